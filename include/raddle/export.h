@@ -1,0 +1,4 @@
+#pragma once
+
+/// Marks the symbols that a shared build exports.
+#define RADDLE_API __attribute__((visibility("default")))

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+
+#include "ir/ir.h"
+
+namespace raddle::ir {
+
+/// Throws InternalError, with the instruction and the broken rule, unless the kernel is well formed.
+void verify(const Kernel& kernel);
+
+/// The kernel as text, for people.
+std::string print(const Kernel& kernel);
+
+/// Merges equal pure instructions, drops unused ones, and lists the pure ones in an order that follows from
+/// their uses alone. So the result does not depend on the order in which a C++ compiler evaluated the traced
+/// operands.
+Kernel simplify(const Kernel& kernel);
+
+/// Expands float32 `Form::math` opcodes into plain arithmetic, for targets that have no vector form of them.
+Kernel lower_math(const Kernel& kernel);
+
+/// What every traced kernel goes through before a back end sees it.
+inline Kernel finalize(const Kernel& kernel) {
+  verify(kernel);
+  return simplify(kernel);
+}
+
+}  // namespace raddle::ir

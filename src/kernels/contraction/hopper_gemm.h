@@ -1,0 +1,43 @@
+#pragma once
+
+#include <span>
+
+#include "kernels/geometry.h"
+#include "runtime/backend.h"
+
+// The native wgmma and TMA product of 16-bit floats.
+
+namespace raddle::kernels {
+
+/// The compile-time shape of the kernel. Sizes and strides are run-time arguments.
+struct HopperGemmTiling {
+  int rows = 0;
+  int columns = 0;
+  int cluster = 1;  ///< Workgroups that share their loads.
+};
+
+/// The tilings that are worth a trial, the heuristic's choice first; at most three. The same for all sizes
+/// that round up to the same powers of two, and any tiling is valid for any problem that
+/// `hopper_gemm_accepts`.
+std::vector<HopperGemmTiling> hopper_gemm_tilings(const ContractionGeometry& geometry, int compute_units);
+
+/// Whether the copy engine can read both operands: each has a unit stride along one of its last two axes, and
+/// its address and other strides are multiples of 16 bytes that are not negative. Sizes need not be multiples
+/// of anything.
+bool hopper_gemm_accepts(const ContractionGeometry& geometry, const runtime::Binding& a,
+                         const runtime::Binding& b);
+
+/// Depends on the geometry only through its dtype and whether each operand's stride along k is 1.
+/// `epilogue` is a function named `epilogue` with the inputs (int32 batch, int32 row, int32 column, float32 x
+/// `lanes`). It is called once for each run of `lanes` columns inside the result. `lanes` is 1, 2, 4 or 8,
+/// and divides n.
+runtime::NativeKernel hopper_gemm_kernel(const ContractionGeometry& geometry, HopperGemmTiling tiling,
+                                         const ir::Kernel& epilogue, int lanes);
+
+/// `bindings` and `scalars` are the epilogue's.
+void launch_hopper_gemm(runtime::Backend& backend, runtime::CommandStream& stream,
+                        const runtime::Executable& executable, const ContractionGeometry& geometry,
+                        HopperGemmTiling tiling, const runtime::Binding& a, const runtime::Binding& b,
+                        std::span<const runtime::Binding> bindings, std::span<const std::uint64_t> scalars);
+
+}  // namespace raddle::kernels

@@ -1,0 +1,126 @@
+#include "runtime/disk_cache.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+#include <vector>
+
+#include "core/counters.h"
+#include "core/format.h"
+#include "raddle/settings.h"
+
+namespace raddle::runtime {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::uintmax_t max_cache_bytes = std::uintmax_t{1} << 30;
+constexpr std::uintmax_t max_entry_bytes = std::uintmax_t{64} << 20;
+constexpr int writes_between_prunings = 256;
+constexpr std::string_view extension = ".raddle";
+
+struct Header {
+  std::array<char, 8> magic_and_version = {'R', 'A', 'D', 'D', 'L', 'E', '0', '1'};
+  Digest key;
+  Digest checksum;
+
+  friend bool operator==(const Header&, const Header&) = default;
+};
+
+/// Entries are code, so only a folder that no other user can write to is used.
+std::optional<fs::path> private_folder(bool create) {
+  const std::string root = cache_dir();
+  if (root.empty()) return std::nullopt;
+  const fs::path folder = fs::path(root) / "v1";
+  if (create) {
+    std::error_code ignored;
+    fs::create_directories(root, ignored);
+    mkdir(folder.c_str(), S_IRWXU);
+  }
+  struct stat status {};
+  if (stat(folder.c_str(), &status) != 0 || !S_ISDIR(status.st_mode)) return std::nullopt;
+  if (status.st_uid != geteuid() || (status.st_mode & (S_IWGRP | S_IWOTH)) != 0) return std::nullopt;
+  return folder;
+}
+
+/// Removes the entries that were used longest ago until the cache is well under its bound.
+void prune(const fs::path& folder) {
+  struct Entry {
+    fs::file_time_type used;
+    std::uintmax_t bytes;
+    fs::path path;
+  };
+  std::vector<Entry> entries;
+  std::uintmax_t total = 0;
+  std::error_code error;
+  for (fs::directory_iterator at(folder, error); !error && at != fs::directory_iterator();
+       at.increment(error)) {
+    std::error_code gone;
+    const std::uintmax_t bytes = at->file_size(gone);
+    if (gone || at->path().extension() != extension) continue;
+    entries.push_back({at->last_write_time(gone), bytes, at->path()});
+    total += bytes;
+  }
+  if (total <= max_cache_bytes) return;
+  std::sort(entries.begin(), entries.end(), [](const Entry& a, const Entry& b) { return a.used < b.used; });
+  for (const Entry& entry : entries) {
+    if (total <= max_cache_bytes / 4 * 3) break;
+    fs::remove(entry.path, error);
+    total -= entry.bytes;
+  }
+}
+
+}  // namespace
+
+std::optional<std::string> read_cache_entry(const Digest& key) {
+  const std::optional<fs::path> folder = private_folder(false);
+  if (!folder) return std::nullopt;
+  const fs::path path = *folder / text("{}{}", to_hex(key), extension);
+  std::error_code error;
+  const std::uintmax_t size = fs::file_size(path, error);
+  if (error || size < sizeof(Header) || size > max_entry_bytes) return std::nullopt;
+
+  Header header;
+  std::string payload(size - sizeof header, '\0');
+  std::ifstream file(path, std::ios::binary);
+  file.read(reinterpret_cast<char*>(&header), sizeof header).read(payload.data(), std::ssize(payload));
+  if (!file || header != Header{.key = key, .checksum = digest_of(payload)}) return std::nullopt;
+  fs::last_write_time(path, fs::file_time_type::clock::now(), error);
+  return payload;
+}
+
+void write_cache_entry(const Digest& key, std::string_view payload) {
+  static std::atomic<int> writes = 0;
+  const std::optional<fs::path> folder = private_folder(true);
+  if (!folder) return;
+  const int serial = writes++;
+  if (serial % writes_between_prunings == 0) prune(*folder);
+
+  // A rename publishes the entry whole, so readers never see part of one.
+  const fs::path draft = *folder / text("{}-{}-{}{}", to_hex(key), getpid(), serial, extension);
+  const Header header{.key = key, .checksum = digest_of(payload)};
+  std::ofstream file(draft, std::ios::binary);
+  file.write(reinterpret_cast<const char*>(&header), sizeof header)
+      .write(payload.data(), std::ssize(payload));
+  file.close();
+  std::error_code error;
+  if (file) fs::rename(draft, *folder / text("{}{}", to_hex(key), extension), error);
+  if (!file || error) fs::remove(draft, error);
+}
+
+std::string cached_binary(std::string_view toolchain, std::string_view source,
+                          FunctionRef<std::string()> compile) {
+  const Digest key = digest_of(text("binary\n{}\n{}", toolchain, source));
+  if (std::optional<std::string> stored = read_cache_entry(key)) return std::move(*stored);
+  std::string binary = compile();
+  ++counters.kernels_compiled;
+  write_cache_entry(key, binary);
+  return binary;
+}
+
+}  // namespace raddle::runtime
