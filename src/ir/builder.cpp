@@ -86,6 +86,11 @@ Value Builder::argument(int slot, DType dtype) {
   return append(Op::argument, {dtype}, {}, slot);
 }
 
+Value Builder::input(Type type) {
+  kernel_.inputs.push_back(type);
+  return append(Op::input, type, {}, kernel_.inputs.size() - 1);
+}
+
 Value Builder::iota(DType dtype, int lanes) { return append(Op::iota, vector_of(dtype, lanes)); }
 
 Array Builder::global(int binding, DType dtype) {

@@ -90,6 +90,8 @@ class Builder {
   /// `term` as `type`: a number becomes a constant, and a scalar is spread over the lanes.
   Value coerce(Term term, Type type);
   Value argument(int slot, DType dtype);
+  /// The function's next parameter.
+  Value input(Type type);
   Value group_id(DType dtype) { return append(Op::group_id, {dtype}); }
   Value thread_id() { return append(Op::thread_id, {int32}); }
   Value iota(DType dtype, int lanes);

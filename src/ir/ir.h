@@ -186,6 +186,7 @@ struct Kernel {
   int resident_groups = 0;  ///< A hint: leave registers for this many workgroups on each compute unit.
   int binding_count = 0;
   int scalar_count = 0;
+  std::vector<Type> inputs;  ///< The parameters, if this is a function.
   std::vector<Memory> memories;
   std::vector<Instruction> body;
 };

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+
+#include "ir/ir.h"
+
+namespace raddle::codegen {
+
+/// CUDA source with one entry point, `kernel.name`, that takes a `struct Arguments`. It includes no header.
+std::string emit_cuda_kernel(const ir::Kernel& kernel);
+
+/// The same as a device function for a native kernel to call: see `runtime::NativeKernel::function`.
+std::string emit_cuda_function(const ir::Kernel& kernel);
+
+}  // namespace raddle::codegen
