@@ -1,0 +1,121 @@
+# shellcheck shell=bash
+# Set-up steps for ./run and the scripts that it starts. Source this file; it sets `root` and `python`.
+# Every step writes to standard error only, and says nothing when there is nothing to do.
+
+root=$(CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE[0]}")/.." && pwd)
+python=$root/.venv/bin/python
+
+say() { printf 'run: %s\n' "$*" >&2; }
+
+die() {
+  say "$@"
+  exit 1
+}
+
+has() { command -v "$1" >/dev/null; }
+
+has_apt() { has apt-get && has dpkg-query; }
+
+can_install() { has_apt && { ((EUID == 0)) || has sudo; }; }
+
+apt_get() {
+  local command=(env DEBIAN_FRONTEND=noninteractive apt-get -q -o DPkg::Lock::Timeout=120 "$@")
+  ((EUID == 0)) || command=(sudo "${command[@]}")
+  "${command[@]}" >&2
+}
+
+# One broken source fails the update, and the others may still have what is needed.
+refresh_package_lists() {
+  [[ -n ${package_lists_refreshed-} ]] || apt_get update || true
+  package_lists_refreshed=yes
+}
+
+# installed_packages PATTERN...: prints the names of those that are installed.
+installed_packages() {
+  { dpkg-query -W -f '${db:Status-Status} ${Package}\n' "$@" 2>/dev/null || true; } | sed -n 's/^installed //p'
+}
+
+# need_packages DEB...: installs those that are missing. Where it cannot, it names them and goes on, since
+# they may have come from somewhere else.
+need_packages() {
+  local installed='' missing=() package
+  if has_apt; then installed=$(installed_packages "$@"); fi
+  for package in "$@"; do
+    [[ $'\n'$installed$'\n' == *$'\n'"$package"$'\n'* ]] || missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+  if ! can_install; then
+    say "cannot install packages here; make sure that you have these (Debian's names): ${missing[*]}"
+    return 0
+  fi
+  say "installing ${missing[*]}"
+  refresh_package_lists
+  apt_get install -y --no-install-recommends "${missing[@]}" || die "could not install ${missing[*]}"
+}
+
+# Prints the newest libllvmNN among the names on standard input, if Raddle can use it.
+newest_llvm() {
+  sed -nE 's/^libllvm(1[5-9]|[2-9][0-9])(t64)?( .*)?$/libllvm\1\2/p' | sort | tail -n 1
+}
+
+# The CPU works without LLVM, only more slowly, so its absence is no error.
+need_llvm() {
+  local package=''
+  if has_apt; then
+    [[ -z $(installed_packages 'libllvm*' | newest_llvm) ]] || return 0
+  fi
+  if can_install; then
+    refresh_package_lists
+    package=$(apt-cache search --names-only '^libllvm[0-9]+' | newest_llvm)
+  fi
+  if [[ -n $package ]]; then
+    need_packages "$package"
+  else
+    say "for fast CPU kernels, make sure that you have LLVM's shared library, version 15 or later"
+  fi
+}
+
+need_build_packages() {
+  need_packages g++ cmake ninja-build ccache pkg-config python3-venv python3-dev libhwy-dev libfmt-dev \
+    nlohmann-json3-dev libxxhash-dev libcli11-dev libpcre2-dev libutf8proc-dev
+  need_llvm
+}
+
+# need_python REQUIREMENT...: makes `$python` an interpreter that has them. A list of those already met
+# spares a warm run the start of pip.
+need_python() {
+  local met=$root/.venv/requirements-met.txt missing=() requirement
+  if [[ ! -x $python || ! -f $met ]]; then
+    if has_apt; then need_packages python3-venv; fi
+    python3 -m venv "$root/.venv" >&2 || die "could not create $root/.venv; install Python 3 with venv"
+    : >"$met"
+  fi
+  for requirement in "$@"; do
+    grep -qxF -- "$requirement" "$met" || missing+=("$requirement")
+  done
+  ((${#missing[@]} > 0)) || return 0
+  say "installing ${missing[*]} into .venv"
+  "$python" -m pip install --quiet --disable-pip-version-check "${missing[@]}" >&2 ||
+    die "could not install ${missing[*]}"
+  printf '%s\n' "${missing[@]}" >>"$met"
+}
+
+# build PRESET [TARGET...]: configures build/PRESET if need be, and brings the targets (or all) up to date.
+build() (
+  set -o pipefail
+  local preset=$1 folder=$root/build/$1
+  shift
+  cd "$root" || exit
+  mkdir -p "$folder" || die "cannot write to $folder"
+  # Two runs at once would write the same objects.
+  exec 9>"$folder/.lock"
+  if has flock; then flock 9; fi
+  if has_apt || [[ ! -f $folder/build.ninja ]]; then need_build_packages; fi
+  if [[ ! -f $folder/build.ninja || CMakePresets.json -nt $folder/.configured ]]; then
+    cmake --preset "$preset" >&2 || die "could not configure the $preset build"
+    touch "$folder/.configured"
+  fi
+  cmake --build "$folder" --target "${@:-all}" 9>&- |
+    { grep --line-buffered -vE 'no work to do|Re-checking globbed directories' >&2 || true; } ||
+    die "the $preset build failed"
+)
