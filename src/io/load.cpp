@@ -1,0 +1,145 @@
+#include <algorithm>
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <utility>
+
+#include "io/mapped_file.h"
+#include "io/safetensors.h"
+#include "raddle/creation.h"
+#include "raddle/io.h"
+#include "raddle/memory.h"
+#include "raddle/stream.h"
+
+namespace raddle {
+namespace io {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Checked tensors, and the file that holds them.
+struct Shard {
+  std::shared_ptr<const MappedFile> file;
+  std::vector<StoredTensor> tensors;
+};
+
+Shard open_shard(const fs::path& path) {
+  auto file = std::make_shared<const MappedFile>(path.string());
+  return {file, read_safetensors(*file)};
+}
+
+/// The index has the last word: a shard's other tensors are left out.
+std::vector<Shard> open_index(const fs::path& path) {
+  std::vector<Shard> shards;
+  for (const auto& [shard_name, names] : read_shard_index(MappedFile(path.string()))) {
+    Shard shard = open_shard(path.parent_path() / shard_name);
+    std::map<std::string, StoredTensor> present;
+    for (StoredTensor& tensor : std::exchange(shard.tensors, {})) present[tensor.name] = tensor;
+    for (const std::string& name : names) {
+      const auto found = present.find(name);
+      if (found == present.end()) {
+        refuse(shard.file->path(), "it lacks tensor {}, which {} puts there", quoted_name(name),
+               path.filename().string());
+      }
+      shard.tensors.push_back(std::move(found->second));
+    }
+    shards.push_back(std::move(shard));
+  }
+  return shards;
+}
+
+/// The usual names first, in the order that transformers tries them; then the only index or the only file.
+fs::path checkpoint_in(const fs::path& folder) {
+  std::vector<std::string> names;
+  std::error_code error;
+  for (fs::directory_iterator at(folder, error); !error && at != fs::directory_iterator();
+       at.increment(error)) {
+    // macOS leaves "._NAME" beside each file that it archives.
+    if (std::string name = at->path().filename().string(); !name.starts_with('.')) names.push_back(name);
+  }
+  if (error) refuse(folder.string(), "{}", error.message());
+  std::sort(names.begin(), names.end());
+
+  for (const char* usual : {"model.safetensors", "model.safetensors.index.json"}) {
+    if (std::binary_search(names.begin(), names.end(), usual)) return folder / usual;
+  }
+  const auto ending_in = [&](std::string_view suffix) {
+    std::vector<std::string> matches = names;
+    std::erase_if(matches, [&](const std::string& name) { return !name.ends_with(suffix); });
+    return matches;
+  };
+  std::vector<std::string> candidates = ending_in(".safetensors.index.json");
+  if (candidates.empty()) {
+    candidates = ending_in(".safetensors");
+    if (!candidates.empty() && candidates[0].find("-of-0") != std::string::npos) {
+      refuse(folder.string(), "it has the shard {}, but no *.safetensors.index.json",
+             quoted_name(candidates[0]));
+    }
+  }
+  if (candidates.size() > 1) {
+    refuse(folder.string(), "it has several checkpoints, such as {} and {}. Name one.",
+           quoted_name(candidates[0]), quoted_name(candidates[1]));
+  }
+  if (!candidates.empty()) return folder / candidates[0];
+  for (const char* suffix : {".bin", ".pt", ".pth"}) {
+    if (const std::vector<std::string> pickles = ending_in(suffix); !pickles.empty()) {
+      refuse(folder.string(), "it has no safetensors file. If {} is a PyTorch pickle, convert it.",
+             quoted_name(pickles[0]));
+    }
+  }
+  refuse(folder.string(), "it has no model.safetensors and no model.safetensors.index.json");
+}
+
+/// Keeps a file mapped for one tensor, and takes that tensor's pages out of memory when it goes. Converting a
+/// checkpoint tensor by tensor then never holds two copies of it.
+class Pages {
+ public:
+  Pages(std::shared_ptr<const MappedFile> file, std::string_view bytes)
+      : file_(std::move(file)), bytes_(bytes) {}
+  Pages(const Pages&) = delete;
+  Pages& operator=(const Pages&) = delete;
+  ~Pages() { file_->release(bytes_); }
+
+ private:
+  std::shared_ptr<const MappedFile> file_;
+  std::string_view bytes_;
+};
+
+Tensor tensor_of(const Shard& shard, const StoredTensor& stored, Device device) {
+  if (stored.bytes.empty()) return empty(stored.shape, stored.dtype, device);
+  const auto pages = std::make_shared<Pages>(shard.file, stored.bytes);
+  char* const data = const_cast<char*>(stored.bytes.data());
+  if (reinterpret_cast<std::uintptr_t>(data) % size_of(stored.dtype) != 0) {
+    return asarray(data, stored.shape, stored.dtype, device);
+  }
+  Tensor tensor = borrow(data, stored.shape, stored.dtype, Device::cpu(),
+                         {.constant = true, .read_only = true, .owner = pages})
+                      .to_device(device);
+  eval(tensor);
+  return tensor;
+}
+
+}  // namespace
+}  // namespace io
+
+std::map<std::string, Tensor> load(const std::string& path, Device device) {
+  if (path.empty() || path.find('\0') != std::string::npos) {
+    io::refuse(io::quoted_name(path), "that is not a file's name");
+  }
+  std::error_code reported_on_opening;
+  const std::filesystem::path file =
+      std::filesystem::is_directory(path, reported_on_opening) ? io::checkpoint_in(path).string() : path;
+  // Every shard is checked before any data is copied.
+  const std::vector<io::Shard> shards =
+      file.extension() == ".json" ? io::open_index(file) : std::vector{io::open_shard(file)};
+
+  std::map<std::string, Tensor> tensors;
+  for (const io::Shard& shard : shards) {
+    for (const io::StoredTensor& stored : shard.tensors) {
+      tensors.emplace(stored.name, io::tensor_of(shard, stored, device));
+    }
+  }
+  return tensors;
+}
+
+}  // namespace raddle
