@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "config.h"
+#include "model.h"
+
+namespace generate {
+
+/// A model on its device.
+struct LoadedModel {
+  std::unique_ptr<Model> model;
+  rd::Device device;
+  rd::DType dtype;
+  std::int64_t weight_bytes;
+};
+
+LoadedModel load_model(const std::string& folder, const Config& config, rd::Device device,
+                       std::optional<rd::DType> dtype);
+
+/// One text as it grows.
+class Generation {
+ public:
+  struct Step {
+    rd::Tensor logits;
+    rd::Tensor token;  ///< `[1, 1]`.
+  };
+
+  /// Allocates a cache for `prompt` and `max_tokens` more. A `temperature` of 0 is greedy.
+  Generation(const LoadedModel& loaded, const Config& config, const Tokens& prompt, std::int64_t max_tokens,
+             double temperature);
+
+  /// Submits the work for one more token. The token stays on the device, where the next step reads it.
+  Step step();
+
+  std::int64_t cache_bytes() const { return cache_bytes_; }
+
+ private:
+  const Model& model_;
+  double temperature_;
+  Cache cache_;
+  std::int64_t cache_bytes_ = 0;
+  rd::Tensor unread_;  ///< The tokens that are not yet in the cache.
+};
+
+}  // namespace generate

@@ -1,0 +1,155 @@
+// Completes a prompt with a language model from a Hugging Face folder. See docs/generate.md.
+
+#include <raddle/raddle.h>
+
+#include <algorithm>
+#include <exception>
+#include <fstream>
+#include <iostream>
+#include <utility>
+
+#include "generation.h"
+#include "options.h"
+#include "report.h"
+#include "tokenizer/tokenizer.h"
+
+namespace generate {
+namespace {
+
+/// Streams the prompt and its continuation to standard output, as text or as ids.
+class Printer {
+ public:
+  Printer(const Options& options, const std::optional<Tokenizer>& tokenizer, const Tokens& prompt) {
+    if (tokenizer && !options.print_ids) text_.emplace(*tokenizer);
+    std::string shown;
+    for (const Token token : prompt) shown += render(token);
+    if (!text_) shown += '\n';
+    write(text_ && options.prompt ? *options.prompt : shown);
+    separator_ = "";
+  }
+
+  void add(Token token) { write(render(token)); }
+  void finish() { write((text_ ? text_->finish() : "") + '\n'); }
+
+ private:
+  std::string render(Token token) {
+    return text_ ? text_->add(token) : std::exchange(separator_, ",") + std::to_string(token);
+  }
+
+  static void write(const std::string& text) {
+    if (!(std::cout << text << std::flush)) fail("cannot write to standard output");
+  }
+
+  std::optional<TextStream> text_;
+  const char* separator_ = "";
+};
+
+class LogitsFile {
+ public:
+  explicit LogitsFile(std::string path) : path_(std::move(path)), file_(path_, std::ios::binary) { check(); }
+
+  void add(const rd::Tensor& logits) {
+    const std::vector<float> values = logits.to_vector<float>();
+    file_.write(reinterpret_cast<const char*>(values.data()), std::ssize(values) * sizeof(float)).flush();
+    check();
+  }
+
+ private:
+  void check() const {
+    if (!file_) fail(path_, ": cannot write the logits there");
+  }
+
+  std::string path_;
+  std::ofstream file_;
+};
+
+/// Checks the prompt against the model, and returns how many tokens may follow it.
+std::int64_t room_after(const Tokens& prompt, const Config& config, std::int64_t max_tokens) {
+  const std::int64_t length = std::ssize(prompt);
+  if (length == 0) fail("the prompt is empty, and this model has no start token");
+  if (length >= config.context_length) {
+    fail("the prompt is too long: it has ", length, " tokens, and this model holds ", config.context_length,
+         " with its continuation");
+  }
+  for (const Token token : prompt) {
+    if (token < 0 || token >= config.vocabulary_size) {
+      fail("the prompt has token ", token, ", outside this model's vocabulary of ", config.vocabulary_size);
+    }
+  }
+  const std::int64_t room = std::min(max_tokens, config.context_length - length);
+  if (config.sliding_window && length + room > *config.sliding_window) {
+    fail("sliding-window attention is not supported, so the prompt (", length, " tokens) and --max-tokens (",
+         max_tokens, ") must fit in this model's window of ", *config.sliding_window);
+  }
+  return room;
+}
+
+void complete(const Options& options, const std::optional<Tokenizer>& tokenizer, const Config& config,
+              Tokens prompt) {
+  if (prompt.empty() && config.start_token) prompt.push_back(*config.start_token);
+  const std::int64_t room = room_after(prompt, config, options.max_tokens);
+  const rd::Device device = options.device ? rd::Device(*options.device) : rd::default_device();
+  if (options.seed) rd::random::seed(*options.seed);
+  std::optional<LogitsFile> logits_file;
+  if (options.logits_path) logits_file.emplace(*options.logits_path);
+
+  Report report;
+  const LoadedModel loaded = load_model(options.model, config, device, options.dtype);
+  rd::synchronize();
+  rd::trim();
+  report.model_loaded();
+
+  Generation generation(loaded, config, prompt, room, options.temperature);
+  Printer printer(options, tokenizer, prompt);
+  bool stopped = false;
+  for (std::int64_t count = 0; count < room && !stopped; ++count) {
+    const Generation::Step step = generation.step();
+    const auto token = static_cast<Token>(step.token.item<std::int64_t>());
+    report.token_arrived();
+    if (logits_file) logits_file->add(step.logits);
+    stopped =
+        !options.ignore_stop && std::count(config.stop_tokens.begin(), config.stop_tokens.end(), token) > 0;
+    if (!stopped || options.print_ids) printer.add(token);
+  }
+  printer.finish();
+
+  if (!stopped && room < options.max_tokens) {
+    std::cerr << "generate: stopped at the end of the model's context, " << config.context_length
+              << " tokens\n";
+  }
+  report.print_summary(std::cerr, loaded, std::ssize(prompt));
+  if (options.stats) report.print_stats(std::cerr, loaded, std::ssize(prompt), generation.cache_bytes());
+}
+
+void run(const Options& options) {
+  // Read first, so that an unknown architecture is reported as such, and not as an unknown tokenizer.
+  std::optional<Config> config;
+  if (options.max_tokens > 0) config = read_config(options.model);
+  std::optional<Tokenizer> tokenizer;
+  Tokens prompt = options.prompt_ids;
+  if (options.prompt || !options.print_ids) {
+    tokenizer.emplace(Json::read(options.model + "/tokenizer.json"));
+    if (options.prompt) prompt = tokenizer->encode(*options.prompt);
+  }
+  if (config) {
+    complete(options, tokenizer, *config, std::move(prompt));
+  } else {
+    Printer(options, tokenizer, prompt).finish();
+  }
+}
+
+}  // namespace
+}  // namespace generate
+
+int main(int count, char** arguments) {
+  try {
+    if (const auto options = generate::parse_options(count, arguments)) generate::run(*options);
+    return 0;
+  } catch (const std::exception& error) {
+    std::string message = error.what();
+    std::replace_if(
+        message.begin(), message.end(), [](unsigned char byte) { return byte < ' '; }, ' ');
+    std::cerr << "generate: " << message << '\n';
+    return 1;
+  }
+}

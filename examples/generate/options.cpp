@@ -1,0 +1,57 @@
+#include "options.h"
+
+#include <CLI/CLI.hpp>
+#include <filesystem>
+#include <iostream>
+
+namespace generate {
+
+std::optional<Options> parse_options(int count, char** arguments) {
+  Options options;
+  std::optional<std::string> dtype;
+  CLI::App app("Completes a prompt with a GPT-2 or Llama-family model.", "generate");
+  app.option_defaults()->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+  CLI::Option* const prompt = app.add_option_function<std::string>(
+      "PROMPT", [&](const std::string& text) { options.prompt = text; },
+      "The text to complete; put -- before one that starts with -");
+  app.add_option("--model", options.model, "A folder with config.json, tokenizer.json and safetensors")
+      ->required();
+  app.add_option("--device", options.device, "cpu, cuda:0, ... (default: RADDLE_DEVICE, else the fastest)");
+  app.add_option("--dtype", dtype, "Default: float32 on the CPU; on a GPU, the checkpoint's 16-bit type")
+      ->check(CLI::IsMember({"float32", "float16", "bfloat16"}));
+  app.add_option("--max-tokens", options.max_tokens, "The most tokens to add; 0 only runs the tokenizer")
+      ->capture_default_str();
+  app.add_option("--temperature", options.temperature, "0 always takes the likeliest token")
+      ->capture_default_str();
+  app.add_option("--seed", options.seed, "Makes sampling repeatable");
+  app.add_flag("--ignore-stop", options.ignore_stop, "Go on past the model's stop tokens");
+  app.add_option("--prompt-ids", options.prompt_ids, "The prompt as token ids, such as 1,2,3")
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
+      ->delimiter(',')
+      ->excludes(prompt);
+  app.add_flag("--print-ids", options.print_ids,
+               "Print ids: the prompt's on one line, the new ones on the next");
+  app.add_option("--logits", options.logits_path,
+                 "Write each new token's logits to this file, as raw float32");
+  app.add_flag("--stats", options.stats, "End standard error with a line of JSON: times, memory and kernels");
+
+  try {
+    app.parse(count, arguments);
+  } catch (const CLI::Success&) {
+    std::cout << app.help();
+    return std::nullopt;
+  } catch (const CLI::ExtrasError& error) {
+    fail(error.what(), ". Put the prompt in quotes, or see --help.");
+  }
+  if (!options.prompt && options.prompt_ids.empty()) fail("a prompt is needed, as in \"Once upon a time\"");
+  if (options.max_tokens < 0) fail("--max-tokens cannot be negative");
+  if (!(options.temperature >= 0 && options.temperature <= 1e6))
+    fail("--temperature should be from 0 to 1e6");
+  if (!std::filesystem::is_directory(options.model)) {
+    fail(options.model, ": there is no such folder. --model takes the folder that holds config.json.");
+  }
+  if (dtype) options.dtype = rd::dtype_from_name(*dtype);
+  return options;
+}
+
+}  // namespace generate

@@ -1,0 +1,60 @@
+#include "weights.h"
+
+#include <raddle/raddle.h>
+
+#include <utility>
+
+namespace generate {
+namespace {
+
+/// The largest weight decides, since some checkpoints keep their norms wider.
+rd::DType default_dtype(const std::map<std::string, rd::Tensor>& stored, rd::Device device) {
+  rd::DType dtype = rd::float32;
+  if (device == rd::Device::cpu()) return dtype;
+  std::int64_t largest = 0;
+  for (const auto& [name, tensor] : stored) {
+    if (rd::is_floating(tensor.dtype()) && tensor.size() > largest) {
+      largest = tensor.size();
+      dtype = tensor.dtype();
+    }
+  }
+  return rd::size_of(dtype) == 2 ? dtype : rd::float32;
+}
+
+}  // namespace
+
+Weights::Weights(std::string folder, rd::Device device, std::optional<rd::DType> dtype)
+    : folder_(std::move(folder)),
+      stored_(rd::load(folder_, rd::Device::cpu())),
+      device_(device),
+      dtype_(dtype.value_or(default_dtype(stored_, device))) {}
+
+rd::Tensor Weights::take(const std::string& name, const rd::Shape& shape) {
+  const auto entry = stored_.extract(name);
+  if (entry.empty()) fail(folder_, ": the checkpoint lacks ", name, ", which config.json calls for");
+  const rd::Tensor& stored = entry.mapped();
+  if (stored.shape() != shape) {
+    fail(folder_, ": ", name, " has the shape ", rd::to_string(stored.shape()),
+         ", but config.json calls for ", rd::to_string(shape));
+  }
+  if (!rd::is_floating(stored.dtype())) {
+    fail(folder_, ": ", name, " is ", rd::name_of(stored.dtype()),
+         ", and quantised weights are not supported");
+  }
+  // The narrower form crosses to the device.
+  const bool narrows = rd::size_of(dtype_) < rd::size_of(stored.dtype());
+  rd::Tensor weight =
+      narrows ? rd::astype(stored, dtype_).to_device(device_) : rd::astype(stored.to_device(device_), dtype_);
+  rd::eval(weight);
+  bytes_taken_ += weight.size() * rd::size_of(dtype_);
+  return weight;
+}
+
+void Weights::require_none_under(const std::string& prefix) const {
+  const auto next = stored_.lower_bound(prefix);
+  if (next != stored_.end() && next->first.starts_with(prefix)) {
+    fail(folder_, ": the checkpoint has ", next->first, ", which config.json does not call for");
+  }
+}
+
+}  // namespace generate
