@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -77,7 +78,7 @@ struct NativeKernel {
   std::string source;
   /// A function that is emitted before `source`, together with `struct Arguments`. It takes the arguments and
   /// then its `input` values: scalars by value, vectors as references to arrays.
-  const ir::Kernel* function = nullptr;
+  std::optional<ir::Kernel> function = {};
   int threads = 0;
   int cluster_size = 1;
   std::int64_t shared_bytes = 0;
