@@ -1,6 +1,7 @@
 #pragma once
 
 #include <span>
+#include <vector>
 
 #include "kernels/geometry.h"
 #include "runtime/backend.h"
@@ -9,12 +10,23 @@
 
 namespace raddle::kernels {
 
+/// What a cluster divides. Along m or n, its workgroups share their loads of the other operand.
+enum HopperClusterAxis : std::uint8_t { along_m, along_n, along_k };
+
 /// The compile-time shape of the kernel. Sizes and strides are run-time arguments.
 struct HopperGemmTiling {
-  int rows = 0;
-  int columns = 0;
-  int cluster = 1;  ///< Workgroups that share their loads.
+  int rows = 0;     ///< 64 or 128.
+  int columns = 0;  ///< 64, 128 or 256.
+  int cluster = 1;  ///< Workgroups that work together.
+  int cluster_axis = along_m;
+  int stages = 4;       ///< Of the load pipeline, each 64 deep.
+  int alternating = 0;  ///< 1 if two warpgroups take tiles in turn, rather than a part of each.
+
+  int cluster_along(HopperClusterAxis axis) const { return cluster_axis == axis ? cluster : 1; }
 };
+
+/// Every tiling that `hopper_gemm_tilings` may give.
+std::vector<HopperGemmTiling> all_hopper_gemm_tilings();
 
 /// The tilings that are worth a trial, the heuristic's choice first; at most three. The same for all sizes
 /// that round up to the same powers of two, and any tiling is valid for any problem that

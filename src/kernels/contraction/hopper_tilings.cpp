@@ -1,0 +1,84 @@
+// Which tilings of the Hopper product exist, and which suit a problem.
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/arithmetic.h"
+#include "kernels/contraction/hopper_gemm.h"
+
+namespace raddle::kernels {
+namespace {
+
+/// A tiling, and roughly how many microseconds it takes when every multiprocessor is busy. The times only
+/// rank the tilings.
+struct Candidate {
+  HopperGemmTiling tiling;
+  double stage_time;   ///< For 64 steps along k.
+  double finish_time;  ///< For a tile's epilogue, and for adding up a cluster's sums.
+};
+
+// Each has as many stages as shared memory holds: small tiles are bound by the bytes that they have in
+// flight.
+constexpr auto candidates = std::to_array<Candidate>({
+    {{128, 256, 2, along_m, 4, 0}, 0.655, 2.0},
+    {{128, 128, 2, along_m, 6, 1}, 0.35, 1.3},
+    {{128, 128, 1, along_m, 6, 1}, 0.36, 1.3},
+    {{64, 128, 1, along_m, 8, 1}, 0.235, 0.8},
+    {{128, 64, 1, along_m, 8, 1}, 0.24, 0.8},
+    {{64, 64, 1, along_m, 12, 1}, 0.15, 0.5},
+    {{128, 64, 2, along_k, 8, 0}, 0.235, 2.0},
+    {{64, 64, 2, along_k, 12, 0}, 0.15, 1.7},
+    {{64, 64, 4, along_k, 12, 0}, 0.15, 2.4},
+    {{64, 64, 8, along_k, 12, 0}, 0.15, 3.5},
+});
+
+constexpr std::size_t trial_count = 3;
+
+double estimate_time(const Candidate& candidate, const ContractionGeometry& geometry, int compute_units) {
+  const HopperGemmTiling& tiling = candidate.tiling;
+  const auto parts = [](std::int64_t size, int part) {
+    return static_cast<double>(ceil_div(power_of_two_above(size), part));
+  };
+  const double clusters = parts(geometry.batches[0], 1) * parts(geometry.batches[1], 1) *
+                          parts(geometry.m, tiling.rows * tiling.cluster_along(along_m)) *
+                          parts(geometry.n, tiling.columns * tiling.cluster_along(along_n));
+  // A cluster must fit in one group of multiprocessors, so those larger than a pair leave some unused.
+  const double usable_units = tiling.cluster > 2 ? 0.9 * compute_units : compute_units;
+  const double waves = std::ceil(clusters * tiling.cluster / usable_units);
+  const double products = parts(geometry.k, 64 * tiling.cluster_along(along_k)) * candidate.stage_time;
+  if (tiling.alternating == 0) return waves * (products + candidate.finish_time);
+  const double tile_time = products + candidate.finish_time;
+  return tile_time + (waves - 1) * std::max(products, tile_time / 2);
+}
+
+}  // namespace
+
+std::vector<HopperGemmTiling> all_hopper_gemm_tilings() {
+  std::vector<HopperGemmTiling> tilings;
+  tilings.reserve(candidates.size());
+  for (const Candidate& candidate : candidates) tilings.push_back(candidate.tiling);
+  return tilings;
+}
+
+std::vector<HopperGemmTiling> hopper_gemm_tilings(const ContractionGeometry& geometry, int compute_units) {
+  auto ranked = candidates;
+  std::stable_sort(ranked.begin(), ranked.end(), [&](const Candidate& a, const Candidate& b) {
+    return estimate_time(a, geometry, compute_units) < estimate_time(b, geometry, compute_units);
+  });
+  // The true sizes may be nearly half of the rounded ones, so the trials should differ in their grain.
+  const auto grain = [](const HopperGemmTiling& tiling) {
+    return std::pair(tiling.rows * tiling.columns, tiling.cluster_along(along_k));
+  };
+  std::vector<HopperGemmTiling> tilings;
+  for (const Candidate& candidate : ranked) {
+    const auto is_alike = [&](const HopperGemmTiling& other) {
+      return grain(other) == grain(candidate.tiling);
+    };
+    if (tilings.size() < trial_count && std::none_of(tilings.begin(), tilings.end(), is_alike)) {
+      tilings.push_back(candidate.tiling);
+    }
+  }
+  return tilings;
+}
+
+}  // namespace raddle::kernels

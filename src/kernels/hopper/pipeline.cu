@@ -1,0 +1,105 @@
+// A ring of shared-memory stages, which one producer thread fills through the copy engine and consumer warps
+// drain. It follows ptx.cu.
+
+// A place in the ring. Each thread that takes part keeps its own.
+template <int stages>
+struct RingCursor {
+  int stage = 0;
+  u32 lap = 0;  // Only its parity is kept.
+
+  RD_INLINE void advance() {
+    if (++stage == stages) {
+      stage = 0;
+      lap ^= 1;
+    }
+  }
+
+  RD_INLINE void skip(int count) {
+    lap ^= (stage + count) / stages & 1;
+    stage = (stage + count) % stages;
+  }
+};
+
+// The producers of the cluster's first `sharers` workgroups write into each other's stages, so a stage is
+// free only when the consumers of all of them are done with it.
+template <int stages, int sharers>
+struct Pipeline {
+  using Cursor = RingCursor<stages>;
+  static constexpr int bytes = 2 * stages * mbarrier_bytes;
+
+  u32 barriers;
+
+  RD_INLINE u32 filled(int stage) const { return barriers + stage * mbarrier_bytes; }
+  RD_INLINE u32 drained(int stage) const { return filled(stages + stage); }
+
+  // For the whole workgroup. `reader_warps` is the number of its warps that read each stage.
+  RD_INLINE void initialize(int reader_warps) const {
+    if (threadIdx.x < stages) {
+      mbarrier_initialize(filled(threadIdx.x), 1);
+      mbarrier_initialize(drained(threadIdx.x), reader_warps * sharers);
+      mbarrier_publish();
+    }
+    __syncthreads();
+    if constexpr (sharers > 1) cluster_rendezvous();
+  }
+
+  // Waits for the stage to be free, and gives the barrier for its copies. `incoming_bytes` includes what the
+  // other producers send.
+  RD_INLINE u32 begin_filling(const Cursor& at, int incoming_bytes) const {
+    mbarrier_wait(drained(at.stage), at.lap ^ 1);
+    mbarrier_arrive_expecting(filled(at.stage), incoming_bytes);
+    return filled(at.stage);
+  }
+
+  // A workgroup must outlive the arrivals that others send to its barriers.
+  RD_INLINE void finish_filling(Cursor at) const {
+    if constexpr (sharers > 1) {
+      for (int i = 0; i < stages; ++i, at.advance()) mbarrier_wait(drained(at.stage), at.lap ^ 1);
+    }
+  }
+
+  RD_INLINE void wait_until_filled(const Cursor& at) const { mbarrier_wait(filled(at.stage), at.lap); }
+
+  // For a whole warp.
+  RD_INLINE void release(int stage) const {
+    if (lane_index() >= sharers) return;
+    if constexpr (sharers > 1) {
+      mbarrier_arrive_in(drained(stage), lane_index());
+    } else {
+      mbarrier_arrive(drained(stage));
+    }
+  }
+};
+
+// A stage's tile of one operand: `extent` rows or columns by 64 along k, as panels of 64 by 64. Its lines run
+// along k if it is `k_major`, and across k if not. Each of `sharers` workgroups loads its part for all.
+template <int extent, bool k_major, int sharers>
+struct OperandTile {
+  static constexpr int depth = swizzle_line_bytes / 2;
+  static constexpr int panel_bytes = depth * swizzle_line_bytes;
+  static constexpr int bytes = extent * swizzle_line_bytes;
+  static constexpr int box_lines = (k_major ? extent : depth) / sharers;
+
+  static RD_INLINE void load(u32 tile, const TensorMap& map, u32 barrier, int rank, int first, int k,
+                             int inner_batch, int outer_batch) {
+    const int line = sharers > 1 ? rank * box_lines : 0;
+    const u32 part = tile + line * swizzle_line_bytes;
+    if constexpr (k_major) {
+      load_box<sharers>(part, map, barrier, k, first + line, inner_batch, outer_batch);
+    } else {
+#pragma unroll
+      for (int panel = 0; panel < extent / depth; ++panel) {
+        load_box<sharers>(part + panel * panel_bytes, map, barrier, first + panel * depth, k + line,
+                          inner_batch, outer_batch);
+      }
+    }
+  }
+
+  static RD_INLINE u64 descriptor(u32 tile) { return matrix_descriptor(tile, panel_bytes); }
+
+  // Moves a tile's descriptor to one of its panels, and to the `step`th 16 elements along k.
+  static RD_INLINE u64 slice(u64 descriptor, int panel, int step) {
+    return advance_descriptor(descriptor,
+                              panel * panel_bytes + step * wgmma_depth * (k_major ? 2 : swizzle_line_bytes));
+  }
+};
