@@ -1,0 +1,25 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "runtime/backend.h"
+
+namespace raddle::runtime {
+
+/// One of the two ways in which the CPU runs kernels. It is made for the instruction set in use at the time.
+class HostCompiler {
+ public:
+  virtual ~HostCompiler() = default;
+
+  virtual std::string description() const = 0;
+  /// See `Capabilities::vector_lanes`.
+  virtual int vector_lanes() const = 0;
+  /// Takes a finalized kernel of one thread. The result must not outlive the compiler.
+  virtual std::unique_ptr<HostExecutable> build(const ir::Kernel& kernel) = 0;
+};
+
+/// Runs kernels an instruction at a time, over precompiled loops. It works everywhere.
+std::unique_ptr<HostCompiler> make_block_compiler();
+
+}  // namespace raddle::runtime
