@@ -1,0 +1,129 @@
+#include "runtime/host_compilers.h"
+
+#if RADDLE_WITH_CPU_JIT
+
+#include <filesystem>
+#include <thread>
+
+#include "core/counters.h"
+
+namespace raddle::runtime {
+namespace {
+
+using ir::Value;
+
+ir::Kernel map_kernel(DType from, DType to, int lanes, FunctionRef<Value(Value)> function) {
+  ir::Builder builder("map");
+  const Value at = builder.group_id(int64) * lanes;
+  const Value x = cast(builder.global(0, from).load(at, lanes), float32);
+  builder.global(1, to).store(at, cast(function(x), to));
+  return ir::finalize(builder.take());
+}
+
+class LlvmCode : public HostCompilerTest {
+ protected:
+  LlvmCompiler& jit() const { return static_cast<LlvmCompiler&>(*compiler); }
+
+  float scaled(float x, int factor) const {
+    std::vector<float> values = {x};
+    run(map_kernel(float32, float32, 1, [&](Value y) { return y * factor; }),
+        {ir::buffer_of(values), ir::buffer_of(values)}, 1);
+    return values[0];
+  }
+};
+
+TEST_P(LlvmCode, UsesTheWidestVectorsAndCallsNothing) {
+  const int lanes = compiler->vector_lanes();
+  for (const DType dtype : {float32, float16, bfloat16, uint8, int32}) {
+    const std::string code = jit().assembly(
+        map_kernel(dtype, dtype, lanes, [](Value x) { return maximum(exp(x), apply(ir::Op::tanh, {x})); }));
+#ifdef __x86_64__
+    const std::vector<std::string> wanted = {"mulps", lanes == 16 ? "zmm" : lanes == 8 ? "ymm" : "xmm"};
+    const std::vector<std::string> unwanted = {"\tcall", "mulss", "maxss", "cvttss2si"};
+#else
+    const std::vector<std::string> wanted = {"fmul", ".4s"};
+    const std::vector<std::string> unwanted = {"\tbl\t", "\tblr\t"};
+#endif
+    for (const std::string& part : wanted) EXPECT_NE(code.find(part), std::string::npos) << part << code;
+    for (const std::string& part : unwanted) EXPECT_EQ(code.find(part), std::string::npos) << part << code;
+  }
+}
+
+TEST_P(LlvmCode, NeverContractsAProductAndASum) {
+  std::vector<float> values = {1 + 0x1p-13F};
+  run(map_kernel(float32, float32, 1, [](Value x) { return x * x - 1; }),
+      {ir::buffer_of(values), ir::buffer_of(values)}, 1);
+  EXPECT_EQ(values[0], 0x1p-12F);
+}
+
+TEST_P(LlvmCode, ThreadsBuildTheSameKernelsAtOnce) {
+  const std::int64_t before = counters.kernels_compiled;
+  std::array<std::thread, 4> threads;
+  for (std::thread& thread : threads) {
+    thread = std::thread([&] {
+      for (int factor = 2; factor < 5; ++factor) EXPECT_EQ(scaled(3, factor), 3 * factor);
+    });
+  }
+  for (std::thread& thread : threads) thread.join();
+  EXPECT_EQ(counters.kernels_compiled - before, 3);
+}
+
+TEST_P(LlvmCode, AnotherCompilerFindsTheBinaryOnDisk) {
+  std::string folder = testing::TempDir() + "raddle-llvm-XXXXXX";
+  ASSERT_NE(mkdtemp(folder.data()), nullptr);
+  set_cache_dir(folder);
+  EXPECT_EQ(scaled(2, 3), 6);
+  const std::int64_t before = counters.kernels_compiled;
+  SetUp();
+  set_cache_dir(folder);
+  EXPECT_EQ(scaled(5, 3), 15);
+  EXPECT_EQ(counters.kernels_compiled, before);
+  std::filesystem::remove_all(folder);
+}
+
+TEST_P(LlvmCode, FailuresAreExceptionsAndLeaveItWorking) {
+  const auto expect_failure = [&](const std::string& part, const std::string& body,
+                                  const std::string& declaration = "") {
+    ir::expect_error<DeviceError>(part, [&] {
+      jit().load({"broken", text("define void @broken(ptr %p) {{\n{}\nret void\n}}\n{}", body, declaration)});
+    });
+    EXPECT_EQ(scaled(1, static_cast<int>(body.size())), body.size());
+  };
+  expect_failure("could not compile", "nonsense");
+  expect_failure("dominate", "%a = add i32 %b, 1\n%b = add i32 %a, 1");
+  expect_failure("could not compile", "call void @llvm.nvvm.membar.gl()",
+                 "declare void @llvm.nvvm.membar.gl()");
+  expect_failure("no_such_function", "call void @no_such_function()", "declare void @no_such_function()");
+}
+
+TEST_P(LlvmCode, BoundsLocalArrays) {
+  const auto round_trip = [&](std::int64_t bytes) {
+    ir::Builder builder("scratch");
+    const ir::Array local = builder.local(uint8, bytes);
+    const Value last = builder.argument(0, int32);
+    builder.loop(0, last + 1, 1, [&](Value i) { local.store(i, cast(i, uint8)); });
+    builder.global(0, uint8).store(0, local.load(last));
+    std::vector<std::uint8_t> result(1);
+    run(builder.take(), {ir::buffer_of(result)}, 1, {static_cast<std::uint64_t>(bytes - 1)});
+    return result[0];
+  };
+  EXPECT_EQ(round_trip(codegen::max_local_array_bytes), 255);
+  ir::expect_error<DeviceError>("exceeds the limit", [&] { round_trip(codegen::max_local_array_bytes + 1); });
+}
+
+INSTANTIATE_TEST_SUITE_P(Compilers, LlvmCode, testing::ValuesIn(jit_choices()),
+                         testing::PrintToStringParamName());
+
+TEST(LlvmLibrary, SaysWhyItCannotBeUsed) {
+  const auto load = [](const std::vector<std::string>& names) { return LlvmCompiler(names).description(); };
+  ir::expect_error<DeviceError>("libabsent.so could not be opened", [&] { load({"libabsent.so"}); });
+  ir::expect_error<DeviceError>("no libLLVM 15 or later", [&] { load({"libabsent.so", "libmissing.so"}); });
+#ifdef __GLIBC__
+  ir::expect_error<DeviceError>("libm.so.6 is not LLVM 15 or later", [&] { load({"libm.so.6"}); });
+#endif
+}
+
+}  // namespace
+}  // namespace raddle::runtime
+
+#endif
