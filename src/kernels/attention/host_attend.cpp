@@ -144,9 +144,13 @@ SoftmaxState attend_blocked(const AttentionTask& task) {
   }
   for (std::int64_t key = task.first_key; key < stop_key; key += block_keys) {
     const std::int64_t count = std::min(block_keys, stop_key - key);
-    const KeyBlock block = {
-        key, count, as_float_rows(task.k.from(key, 0), count, geometry.key_size, {keys, key_stride}),
-        as_float_rows(task.v.from(key, 0), count, geometry.value_size, {values, value_stride})};
+    KeyBlock block = {key, count, task.k.from(key, 0), task.v.from(key, 0)};
+    block.keys = as_float_rows(block.keys, count, geometry.key_size, {keys, key_stride});
+    // Values are read down their columns, which at such strides crowd into a few of the cache's sets.
+    if (geometry.dtype != float32 || block.values.row_stride % 128 == 0) {
+      pack(block.values, count, geometry.value_size, {values, value_stride});
+      block.values = HostRows{values, value_stride}.view();
+    }
     for (const QueryPanel& panel : panels) attend_panel(task, panel, block, {scores, width}, {mask, width});
   }
   const HostRows rows = {result, value_stride};

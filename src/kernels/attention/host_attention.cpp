@@ -3,16 +3,12 @@
 #include "kernels/attention/host_attention.h"
 
 #include <cmath>
-#include <numeric>
 
 #include "kernels/attention/host_attend.h"
 #include "kernels/contraction/host_work.h"
 
 namespace raddle::kernels {
 namespace {
-
-/// With more rows than this to a key head, they fill enough of a vector to run across it.
-constexpr std::int64_t max_streaming_rows = 12;
 
 class Attention {
  public:
@@ -38,8 +34,9 @@ class Attention {
     task_rows_ = std::max(widest_lanes, panel * std::clamp<std::int64_t>(share / panel, 1, most_panels));
     blocks_ = ceil_div(rows_, task_rows_);
     tasks_ = key_heads * blocks_;
-    // The fewest parts that make whole rounds of the team, while a part is still worth its merge.
-    const std::int64_t wanted = tasks_ >= 4 * team_ ? 1 : team_ / std::gcd(team_, tasks_);
+    // The fewest parts that keep most of the team busy, while a part is still worth its merge.
+    std::int64_t wanted = 1;
+    while (8 * tasks_ * wanted < 7 * round_up(tasks_ * wanted, team_)) ++wanted;
     part_keys_ = ceil_div(geometry.keys, std::clamp<std::int64_t>(geometry.keys / 128, 1, wanted));
     parts_ = ceil_div(geometry.keys, part_keys_);
   }
@@ -73,7 +70,9 @@ class Attention {
   }
 
   SoftmaxState attend(const AttentionTask& task) const {
-    return rows_ <= max_streaming_rows ? attend_streaming(task) : attend_blocked(task);
+    // More rows than this fill enough of a vector to run across it.
+    const std::int64_t few = std::max<std::int64_t>(8, register_block().lanes);
+    return rows_ <= few ? attend_streaming(task) : attend_blocked(task);
   }
 
   void finish(std::int64_t index, const SoftmaxState& state) const {
@@ -123,7 +122,9 @@ class Attention {
         pack(state.sums.view(), state.queries, state.value_size, copy.sums);
       }
     });
-    run_tasks(tasks_, team_, [&](std::int64_t first, std::int64_t stop) {
+    constexpr double work_per_merge = 4000;
+    const double merges = static_cast<double>(tasks_ * parts_ * std::min(task_rows_, rows_));
+    run_tasks(tasks_, threads_for(merges * work_per_merge), [&](std::int64_t first, std::int64_t stop) {
       for (std::int64_t index = first; index < stop; ++index) {
         const SoftmaxState whole = kept(index * parts_, task_at(index, 0).rows);
         for (std::int64_t part = 1; part < parts_; ++part)

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 #include "kernels/contraction/host_problem.h"
 #include "runtime/cpu/instruction_set.h"
@@ -32,20 +33,15 @@ struct Tiling {
   double cost = std::numeric_limits<double>::infinity();
 };
 
-/// The size of the fewest equal pieces of `extent` that are at most about `limit`.
-std::int64_t even_piece(std::int64_t extent, std::int64_t limit) {
-  return ceil_div(extent, ceil_div(extent, limit));
-}
-
 bool reads_in_place(const HostMatrix& a) { return a.dtype == float32 && a.column_stride == 1; }
 
 /// The time of one tile, in multiply-adds.
 double tile_cost(const HostProblem& problem, const RegisterBlock& block, std::int64_t rows,
                  std::int64_t columns) {
   const HostMatrix& a = problem.a.first;
-  const std::int64_t pack_b = problem.b.first.column_stride == 1 ? 24 : 32;
-  const std::int64_t read_a = reads_in_place(a) ? 8 : a.column_stride == 1 ? 16 : 40;
-  const std::int64_t write = problem.is_transposed ? 32 : 0;
+  const std::int64_t pack_b = problem.b.first.column_stride == 1 ? 24 : 48;
+  const std::int64_t read_a = reads_in_place(a) ? 8 : a.column_stride == 1 ? 16 : 48;
+  const std::int64_t write = problem.is_transposed ? 48 : 0;
   // One vector alone cannot keep the multipliers busy.
   const std::int64_t width = std::max(round_up(columns, block.lanes), 3 * block.lanes / 2);
   return static_cast<double>(rows * width + pack_b * width + read_a * rows) * static_cast<double>(problem.k) +
@@ -63,64 +59,115 @@ Tiling choose_tiling(const HostProblem& problem, const RegisterBlock& block, Blo
   const std::int64_t row_unit = problem.is_transposed ? widest_lanes : 2;
   const std::int64_t least_down = ceil_div(problem.m, max_tile_rows);
   const std::int64_t least_across = ceil_div(problem.n, max_columns);
-  const std::int64_t choices = ceil_div(best.team, problem.batches);
-  for (std::int64_t across = least_across; across < least_across + choices; ++across) {
+  const std::int64_t most_across = least_across + ceil_div(best.team, problem.batches) - 1;
+  std::int64_t columns = 0;
+  for (std::int64_t across = least_across; across <= most_across && columns != widest_lanes; ++across) {
     const std::int64_t share = ceil_div(problem.n, across);
-    const std::int64_t columns = round_up(share, share > block.columns ? block.columns : widest_lanes);
+    const std::int64_t width = round_up(share, share > 64 ? 64 : widest_lanes);
+    if (std::exchange(columns, width) == width) continue;
     const std::int64_t strips = problem.batches * ceil_div(problem.n, columns);
     // As many tiles as fill the last round of threads, in the fewest rounds or in one more.
     const std::int64_t least_rounds = ceil_div(strips * least_down, best.team);
     for (const std::int64_t rounds : {least_rounds, least_rounds + 1}) {
       const std::int64_t rows = round_up(ceil_div(problem.m, rounds * best.team / strips), row_unit);
-      const double cost = static_cast<double>(ceil_div(strips * ceil_div(problem.m, rows), best.team)) *
-                          tile_cost(problem, block, std::min(rows, problem.m), std::min(columns, problem.n));
-      if (cost < best.cost) best = {rows, round_up(columns, widest_lanes), best.depth, best.team, cost};
+      const std::int64_t down = ceil_div(problem.m, rows);
+      const double largest =
+          tile_cost(problem, block, std::min(rows, problem.m), std::min(columns, problem.n));
+      const double average =
+          tile_cost(problem, block, problem.m / down, problem.n * problem.batches / strips);
+      const double cost = largest + average * static_cast<double>(ceil_div(strips * down, best.team) - 1);
+      if (cost < best.cost) best = {rows, columns, best.depth, best.team, cost};
     }
   }
   return best;
 }
 
-void multiply_tile(const HostProblem& problem, const RegisterBlock& block, const Tiling& tiling,
-                   Corner corner) {
-  const std::int64_t rows = std::min(tiling.rows, problem.m - corner.row);
-  const std::int64_t columns = std::min(tiling.columns, problem.n - corner.column);
-  const HostMatrix a = problem.a.at(corner.batch).from(corner.row, 0);
-  const HostMatrix b = problem.b.at(corner.batch).from(0, corner.column);
-  const bool in_place = problem.writes_in_place();
-  const bool keeps_sums = in_place || tiling.depth < problem.k;
-  const bool packs_b = !reads_in_place(b) || columns % block.lanes != 0 ||
-                       tiling.depth * std::abs(b.row_stride) * 4 > runtime::cache_sizes().level1 / 2;
-  const std::int64_t a_stride = spread_stride(tiling.depth);
-  const std::int64_t sums_stride = spread_stride(columns);
-  const auto [panels, strip, own_sums] =
-      task_arrays({tiling.depth * round_up(columns, block.columns), strip_rows * a_stride,
-                   in_place ? 0 : (keeps_sums ? rows : strip_rows) * sums_stride});
-  const HostRows sums = in_place ? problem.destination.direct(corner) : HostRows{own_sums, sums_stride};
+/// Runs tiles on one thread.
+class TileWorker {
+ public:
+  TileWorker(const HostProblem& problem, const RegisterBlock& block, const Tiling& tiling)
+      : problem_(problem),
+        block_(block),
+        tiling_(tiling),
+        in_place_(problem.writes_in_place()),
+        keeps_sums_(in_place_ || tiling.depth < problem.k) {
+    const HostMatrix& a = problem.a.first;
+    const HostMatrix& b = problem.b.first;
+    // Rows a multiple of a page apart compete for the same few places in the level 1 cache.
+    packs_a_ = !reads_in_place(a) || (a.row_stride % 1024 == 0 && tiling.columns >= 8 * block.columns);
+    packs_b_ = !reads_in_place(b) || problem.n % block.lanes != 0 ||
+               tiling.depth * std::abs(b.row_stride) * 4 > runtime::cache_sizes().level1 / 2;
+    // A copy of few rows stays in the level 1 cache, but reading down columns needs longer runs.
+    pack_rows_ = packs_a_ && a.column_stride == 1 ? block.rows : strip_rows;
+    const std::int64_t a_stride = spread_stride(tiling.depth);
+    const std::int64_t sums_stride = spread_stride(tiling.columns);
+    const auto [panels, strip, sums] =
+        task_arrays({tiling.depth * round_up(tiling.columns, block.columns), pack_rows_ * a_stride,
+                     in_place_ ? 0 : (keeps_sums_ ? tiling.rows : strip_rows) * sums_stride});
+    panels_ = panels;
+    strip_ = {strip, a_stride};
+    sums_ = {sums, sums_stride};
+  }
 
-  for (std::int64_t step = 0; step < problem.k; step += tiling.depth) {
-    const std::int64_t depth = std::min(tiling.depth, problem.k - step);
-    if (packs_b) pack_panels(b.from(step, 0), depth, columns, panels);
-    const HostMatrix right = packs_b ? HostMatrix{panels, float32, block.columns, 1} : b.from(step, 0);
-    for (std::int64_t row = 0; row < rows; row += strip_rows) {
-      const std::int64_t height = std::min(strip_rows, rows - row);
-      const HostMatrix left = as_float_rows(a.from(row, step), height, depth, {strip, a_stride});
-      const HostRows out = keeps_sums ? sums.from(row, 0) : sums;
-      multiply({left, right, out, height, columns, depth, step > 0}, (packs_b ? depth : 1) * block.columns);
-      if (!in_place && step + depth == problem.k) {
-        problem.deliver({corner.batch, corner.row + row, corner.column}, out, height, columns);
+  void run(Corner corner) const {
+    const std::int64_t rows = std::min(tiling_.rows, problem_.m - corner.row);
+    const std::int64_t columns = std::min(tiling_.columns, problem_.n - corner.column);
+    const HostMatrix a = problem_.a.at(corner.batch).from(corner.row, 0);
+    const HostMatrix b = problem_.b.at(corner.batch).from(0, corner.column);
+    const HostRows sums = in_place_ ? problem_.destination.direct(corner) : sums_;
+    for (std::int64_t step = 0; step < problem_.k; step += tiling_.depth) {
+      const std::int64_t depth = std::min(tiling_.depth, problem_.k - step);
+      if (packs_b_) pack_panels(b.from(step, 0), depth, columns, panels_);
+      const HostMatrix right = packs_b_ ? HostRows{panels_, block_.columns}.view() : b.from(step, 0);
+      for (std::int64_t row = 0; row < rows; row += strip_rows) {
+        const std::int64_t height = std::min(strip_rows, rows - row);
+        const HostRows out = keeps_sums_ ? sums.from(row, 0) : sums;
+        multiply_strip({a.from(row, step), right, out, height, columns, depth, step > 0});
+        if (!in_place_ && step + depth == problem_.k) {
+          problem_.deliver({corner.batch, corner.row + row, corner.column}, out, height, columns);
+        }
       }
     }
   }
-}
+
+ private:
+  void multiply_strip(const HostProduct& whole) const {
+    const std::int64_t panel_stride = (packs_b_ ? whole.depth : 1) * block_.columns;
+    if (!packs_a_) return multiply(whole, panel_stride);
+    for (std::int64_t row = 0; row < whole.rows; row += pack_rows_) {
+      const std::int64_t rows = std::min(pack_rows_, whole.rows - row);
+      pack(whole.a.from(row, 0), rows, whole.depth, strip_);
+      multiply({strip_.view(), whole.b, whole.out.from(row, 0), rows, whole.columns, whole.depth,
+                whole.accumulate},
+               panel_stride);
+    }
+  }
+
+  const HostProblem& problem_;
+  RegisterBlock block_;
+  Tiling tiling_;
+  bool in_place_;
+  bool keeps_sums_;  ///< Those of a whole tile, rather than of one strip.
+  bool packs_a_;
+  bool packs_b_;
+  std::int64_t pack_rows_;
+  float* panels_;
+  HostRows strip_;
+  HostRows sums_;
+};
 
 void multiply_tiles(const HostProblem& problem, const RegisterBlock& block, const Tiling& tiling) {
   const std::int64_t down = ceil_div(problem.m, tiling.rows);
   const std::int64_t across = ceil_div(problem.n, tiling.columns);
   run_tasks(problem.batches * down * across, tiling.team, [&](std::int64_t first, std::int64_t stop) {
+    const TileWorker worker(problem, block, tiling);
     for (std::int64_t tile = first; tile < stop; ++tile) {
-      const Corner corner = {tile / across / down, tile / across % down * tiling.rows,
-                             tile % across * tiling.columns};
-      multiply_tile(problem, block, tiling, corner);
+      if (down * across == 1) {
+        worker.run({tile, 0, 0});
+      } else {
+        worker.run(
+            {tile / across / down, tile / across % down * tiling.rows, tile % across * tiling.columns});
+      }
     }
   });
 }

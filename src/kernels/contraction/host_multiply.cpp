@@ -72,6 +72,13 @@ void multiply(const HostProduct& product, std::int64_t panel_stride) {
     const std::int64_t left = product.rows - row;
     const std::int64_t rows = left <= block_rows ? left : left <= block_rows + 2 ? 4 : block_rows;
     const float* a = static_cast<const float*>(product.a.data) + row * product.a.row_stride;
+    if (product.a.column_stride == 1) {
+      // Starts the hardware's prefetcher on the next rows, which may be far away.
+      for (std::int64_t next = rows; next < rows + block_rows; ++next) {
+        prefetch(a, next * product.a.row_stride);
+        prefetch(a, next * product.a.row_stride + widest_lanes);
+      }
+    }
     for (std::int64_t column = 0; column < product.columns; column += panel) {
       const std::int64_t columns = std::min(panel, product.columns - column);
       const float* b = static_cast<const float*>(product.b.data) + column / panel * panel_stride;

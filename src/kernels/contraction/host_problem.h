@@ -15,6 +15,7 @@ struct HostOperand {
   std::int64_t inner_batches;
 
   HostMatrix at(std::int64_t batch) const {
+    if (batch < inner_batches) return first.advanced(batch * batch_strides[1]);
     return first.advanced(batch / inner_batches * batch_strides[0] +
                           batch % inner_batches * batch_strides[1]);
   }

@@ -4,12 +4,10 @@
 #include <algorithm>
 
 #include "kernels/contraction/host_problem.h"
+#include "runtime/cpu/instruction_set.h"
 
 namespace raddle::kernels {
 namespace {
-
-constexpr std::int64_t max_rows = 16;
-constexpr std::int64_t max_depth = 8192;  ///< Of the converted copy of `a`.
 
 class SkinnyProduct {
  public:
@@ -20,6 +18,9 @@ class SkinnyProduct {
                         (work_per_byte * static_cast<double>(element) + static_cast<double>(problem.m)));
     // The sums of one pass stay in the level 1 cache.
     pass_width_ = 4096 / problem.m / widest_lanes * widest_lanes;
+    // So do the inputs, which dot products read again for every few columns.
+    const std::int64_t max_depth = std::max<std::int64_t>(runtime::cache_sizes().level1 / 6 / problem.m, 256);
+    pass_depth_ = round_up(even_piece(problem.k, problem.m > 2 ? max_depth : 16384), 32);
     const std::int64_t wanted = ceil_div(team_, problem.batches);
     if (problem.b.first.row_stride == 1) {
       width_ = widest_lanes;
@@ -54,13 +55,13 @@ class SkinnyProduct {
   /// The sums from `first_step` up to `stop_step`, in `out`, or in scratch memory if that is null.
   HostRows sum(Corner corner, std::int64_t columns, std::int64_t first_step, std::int64_t stop_step,
                HostRows out) const {
-    const std::int64_t a_stride = spread_stride(std::min(problem_.k, max_depth));
+    const std::int64_t a_stride = spread_stride(pass_depth_);
     const auto [inputs, sums] = task_arrays({problem_.m * a_stride, problem_.m * spread_stride(columns)});
     if (out.data == nullptr) out = {sums, spread_stride(columns)};
     const HostMatrix a = problem_.a.at(corner.batch);
     const HostMatrix b = problem_.b.at(corner.batch);
-    for (std::int64_t step = first_step; step < stop_step; step += max_depth) {
-      const std::int64_t depth = std::min(max_depth, stop_step - step);
+    for (std::int64_t step = first_step; step < stop_step; step += pass_depth_) {
+      const std::int64_t depth = std::min(pass_depth_, stop_step - step);
       multiply_streaming({as_float_rows(a.from(0, step), problem_.m, depth, {inputs, a_stride}),
                           b.from(step, corner.column), out, problem_.m, columns, depth, step > first_step});
     }
@@ -113,6 +114,7 @@ class SkinnyProduct {
   const HostProblem& problem_;
   std::int64_t team_;
   std::int64_t pass_width_;
+  std::int64_t pass_depth_;
   std::int64_t width_;
   std::int64_t blocks_;
   std::int64_t part_depth_;
@@ -123,7 +125,8 @@ class SkinnyProduct {
 
 bool is_skinny(const HostProblem& problem) {
   const HostMatrix& b = problem.b.first;
-  if (problem.m > max_rows) return false;
+  if (problem.m > std::max<std::int64_t>(8, register_block().lanes * 3 / 2)) return false;
+
   // A dot product ends in a sum across lanes, which only a long one repays.
   if (b.row_stride == 1) return problem.k >= 8 * problem.m;
   return b.column_stride == 1 && (problem.m == 1 || problem.n * problem.k > 8192);

@@ -83,9 +83,14 @@ HWY_INLINE void dot_block(const HostProduct& product, std::int64_t first_row, st
                 (first_column + (column < columns ? column : 0)) * product.b.column_stride;
     RADDLE_UNROLL for (int row = 0; row < rows; ++row) sums[row][column] = zeros();
   }
+  // Memory is fastest when asked in the order of its addresses, which columns that touch allow.
+  const bool touching = product.b.column_stride == depth;
+  const std::int64_t pace = touching ? dot_columns : 1;
+  const std::int64_t gap = touching ? line : product.b.column_stride;
   std::int64_t step = 0;
   for (; step + line <= depth; step += line) {
-    RADDLE_UNROLL for (const Stored<dtype>* column : b) prefetch(column, step + ahead);
+    RADDLE_UNROLL for (int index = 0; index < dot_columns; ++index)
+        prefetch(b[0], ahead + step * pace + index * gap);
     _Pragma("GCC unroll 2") for (std::int64_t offset = 0; offset < line; offset += lanes) {
       dot_step<dtype, rows>(sums, a, a_stride, b, step + offset, lanes);
     }

@@ -46,6 +46,11 @@ std::array<float*, count> task_arrays(const std::int64_t (&sizes)[count]) {
   return arrays;
 }
 
+/// The size of the fewest equal pieces of `extent` that are at most `limit`.
+constexpr std::int64_t even_piece(std::int64_t extent, std::int64_t limit) {
+  return ceil_div(extent, ceil_div(extent, limit));
+}
+
 /// An odd number of cache lines, so that the rows of a block spread over the cache's sets.
 constexpr std::int64_t spread_stride(std::int64_t columns) {
   return (ceil_div(columns, widest_lanes) | 1) * widest_lanes;
