@@ -1,0 +1,187 @@
+// Elementwise functions, matmul, and the operators that stand for them.
+
+#include "host_data.h"
+
+namespace raddle::python {
+namespace {
+
+using Binary = Tensor (*)(const Operand&, const Operand&);
+
+struct UnaryEntry {
+  const char* name;
+  Tensor (*function)(const Tensor&);
+  const char* description;
+  const char* method = nullptr;
+};
+
+constexpr UnaryEntry unary_table[] = {
+    {"negative", &negative, "`-x`.", "__neg__"},
+    {"positive", &positive, "`+x`.", "__pos__"},
+    {"abs", &abs, "The magnitude.", "__abs__"},
+    {"sign", &sign, "-1, 0 or 1; NaN for NaN."},
+    {"square", &square, "`x * x`."},
+    {"floor", &floor, "Rounds toward minus infinity."},
+    {"ceil", &ceil, "Rounds toward infinity."},
+    {"trunc", &trunc, "Rounds toward zero."},
+    {"round", &round, "Rounds to the nearest integer; halves go to the even one."},
+    {"reciprocal", &reciprocal, "`1 / x`."},
+    {"sqrt", &sqrt, "The square root."},
+    {"rsqrt", &rsqrt, "`1 / sqrt(x)`."},
+    {"exp", &exp, "`e ** x`."},
+    {"expm1", &expm1, "`exp(x) - 1`, accurate near 0."},
+    {"log", &log, "The natural logarithm."},
+    {"log1p", &log1p, "`log(1 + x)`, accurate near 0."},
+    {"log2", &log2, "The logarithm to base 2."},
+    {"log10", &log10, "The logarithm to base 10."},
+    {"sin", &sin, "The sine of radians."},
+    {"cos", &cos, "The cosine of radians."},
+    {"tan", &tan, "The tangent of radians."},
+    {"tanh", &tanh, "The hyperbolic tangent."},
+    {"erf", &erf, "The error function."},
+    {"isnan", &isnan, "True for NaN."},
+    {"isinf", &isinf, "True for either infinity."},
+    {"isfinite", &isfinite, "False for NaN and either infinity."},
+    {"logical_not", &logical_not, "True where `x` is false."},
+    {"bitwise_invert", &bitwise_invert, "`~x`.", "__invert__"},
+};
+
+Tensor matrix_product(const Operand& a, const Operand& b) {
+  if (a.tensor() == nullptr || b.tensor() == nullptr) {
+    throw ValueError("matmul: an operand is a number. Use * to scale a tensor.");
+  }
+  return matmul(*a.tensor(), *b.tensor());
+}
+
+struct BinaryEntry {
+  const char* name;
+  Binary function;
+  const char* description;
+  const char* method = nullptr;  ///< The operator's name, without its underscores.
+  bool is_comparison = false;    ///< Has no reflected or in-place form.
+};
+
+constexpr BinaryEntry binary_table[] = {
+    {"add", &add, "`x1 + x2`.", "add"},
+    {"subtract", &subtract, "`x1 - x2`.", "sub"},
+    {"multiply", &multiply, "`x1 * x2`.", "mul"},
+    {"divide", &divide, "`x1 / x2`; float32 for integers.", "truediv"},
+    {"floor_divide", &floor_divide, "`x1 // x2`. Integer division by zero gives 0.", "floordiv"},
+    {"remainder", &remainder, "`x1 % x2`, which has the sign of `x2`.", "mod"},
+    {"pow", &pow, "`x1 ** x2`.", "pow"},
+    {"maximum", &maximum, "The larger of each pair. NaN passes through."},
+    {"minimum", &minimum, "The smaller of each pair. NaN passes through."},
+    {"equal", &equal, "`x1 == x2`.", "eq", true},
+    {"not_equal", &not_equal, "`x1 != x2`.", "ne", true},
+    {"less", &less, "`x1 < x2`.", "lt", true},
+    {"less_equal", &less_equal, "`x1 <= x2`.", "le", true},
+    {"greater", &greater, "`x1 > x2`.", "gt", true},
+    {"greater_equal", &greater_equal, "`x1 >= x2`.", "ge", true},
+    {"logical_and", &logical_and, "True where both are true."},
+    {"logical_or", &logical_or, "True where either is true."},
+    {"logical_xor", &logical_xor, "True where exactly one is true."},
+    {"bitwise_and", &bitwise_and, "`x1 & x2`.", "and"},
+    {"bitwise_or", &bitwise_or, "`x1 | x2`.", "or"},
+    {"bitwise_xor", &bitwise_xor, "`x1 ^ x2`.", "xor"},
+    {"bitwise_left_shift", &bitwise_left_shift, "`x1 << x2`.", "lshift"},
+    {"bitwise_right_shift", &bitwise_right_shift, "`x1 >> x2`.", "rshift"},
+    {"matmul", &matrix_product,
+     "`x1 @ x2`. Leading axes broadcast, and a vector is a row on the left or a column on the right.",
+     "matmul"},
+};
+
+Tensor apply(Binary function, nb::handle a, nb::handle b) {
+  const OwnedOperand left({a}, b);
+  const OwnedOperand right({b}, a);
+  const ReleasedGil released;
+  return function(left.operand(), right.operand());
+}
+
+/// `result` in the dtype of `target`. As in NumPy, it may be narrowed, but may not change its kind or shape.
+Tensor fit_in_place(const std::string& name, const Tensor& target, const Tensor& result) {
+  if (result.shape() != target.shape()) {
+    throw ValueError(name + ": in place, a result of shape " + to_string(result.shape()) + " does not fit " +
+                     to_string(target.shape()) + ". Write `x = x op y` instead.");
+  }
+  if (result.dtype() == target.dtype()) return result;
+  if (kind_of(result.dtype()) != kind_of(target.dtype())) {
+    throw TypeError(name + ": in place, a " + dtype_name(result.dtype()) + " result does not fit " +
+                    dtype_name(target.dtype()) + ". Write `x = x op y` instead.");
+  }
+  return astype(result, target.dtype());
+}
+
+using Self = nb::pointer_and_handle<TensorObject>;
+
+void def_operators(TensorClass& tensor, const BinaryEntry* entry) {
+  const std::string method = entry->method;
+  const std::string parameters = "(self, other: raddle._types.Operand, /) -> Tensor";
+  const auto def = [&](const std::string& name, const auto& function) {
+    tensor.def(name.c_str(), function, nb::is_operator(), nb::sig(("def " + name + parameters).c_str()));
+  };
+  def("__" + method + "__",
+      [entry](Self self, OperandLike other) { return apply(entry->function, self.h, other.object); });
+  if (entry->is_comparison) return;
+  def("__r" + method + "__",
+      [entry](Self self, OperandLike other) { return apply(entry->function, other.object, self.h); });
+  def("__i" + method + "__", [entry](Self self, OperandLike other) {
+    const OwnedOperand right(other, self.h);
+    self.p->update([&](Tensor& x) { x = fit_in_place(entry->name, x, entry->function(x, right.operand())); });
+    return nb::borrow(self.h);
+  });
+}
+
+Tensor cast(const Tensor& x, DType dtype, bool make_copy, const std::optional<DeviceLike>& device) {
+  const Tensor placed = device ? x.to_device(resolve(device)) : x;
+  return make_copy || dtype != x.dtype() ? astype(placed, dtype) : placed;
+}
+
+Tensor choose(Self condition, OperandLike x1, OperandLike x2) {
+  const OwnedOperand chosen(x1, condition.h);
+  const OwnedOperand otherwise(x2, condition.h);
+  const Tensor mask = condition.p->read();
+  const ReleasedGil released;
+  return where(mask, chosen.operand(), otherwise.operand());
+}
+
+Tensor clamp(Self x, std::optional<OperandLike> min, std::optional<OperandLike> max) {
+  std::optional<OwnedOperand> low;
+  std::optional<OwnedOperand> high;
+  if (min) low.emplace(*min, x.h);
+  if (max) high.emplace(*max, x.h);
+  const Tensor values = x.p->read();
+  const ReleasedGil released;
+  return clip(values, low ? std::optional(low->operand()) : std::nullopt,
+              high ? std::optional(high->operand()) : std::nullopt);
+}
+
+}  // namespace
+
+void bind_elementwise(nb::module_& module, TensorClass& tensor) {
+  for (const UnaryEntry& entry : unary_table) {
+    module.def(entry.name, entry.function, "x"_a, without_gil, entry.description);
+    if (entry.method != nullptr) tensor.def(entry.method, entry.function, without_gil);
+  }
+  for (const BinaryEntry& entry : binary_table) {
+    module.def(
+        entry.name,
+        [function = entry.function](OperandLike a, OperandLike b) {
+          return apply(function, a.object, b.object);
+        },
+        "x1"_a, "x2"_a, entry.description);
+    if (entry.method != nullptr) def_operators(tensor, &entry);
+  }
+  // `==` compares elements, so a tensor is no dictionary key.
+  tensor.attr("__hash__") = nb::none();
+
+  const char* casting =
+      "Rounds to `dtype`, even inside a fused chain. Float to integer saturates, and NaN gives 0.";
+  module.def("astype", &cast, "x"_a, "dtype"_a, nb::kw_only(), "copy"_a = true, "device"_a = nb::none(),
+             without_gil, casting);
+  tensor.def("astype", &cast, "dtype"_a, nb::kw_only(), "copy"_a = true, "device"_a = nb::none(), without_gil,
+             casting);
+  module.def("where", &choose, "condition"_a, "x1"_a, "x2"_a, "`x1` where `condition` is true, else `x2`.");
+  module.def("clip", &clamp, "x"_a, "min"_a = nb::none(), "max"_a = nb::none(),
+             "Limits each element to `[min, max]`. NaN passes through.");
+}
+
+}  // namespace raddle::python

@@ -1,0 +1,274 @@
+// Reads Python numbers, nested sequences and buffers.
+
+#include <bit>
+#include <cstring>
+#include <limits>
+#include <vector>
+
+#include "host_data.h"
+
+namespace raddle::python {
+namespace {
+
+bool is_sequence(PyObject* object) {
+  return PyList_Check(object) || PyTuple_Check(object) || PyRange_Check(object);
+}
+
+bool is_python_number(PyObject* object) { return PyLong_Check(object) || PyFloat_Check(object); }
+
+/// An integer past 64 bits becomes a float, as it does beside one in Python.
+Scalar integer_from_python(PyObject* object) {
+  int overflow = 0;
+  const long long value = PyLong_AsLongLongAndOverflow(object, &overflow);
+  if (overflow == 0) return value;
+  const unsigned long long large = PyLong_AsUnsignedLongLong(object);
+  if (PyErr_Occurred() == nullptr) return large;
+  PyErr_Clear();
+  const double rounded = PyLong_AsDouble(object);
+  if (PyErr_Occurred() != nullptr) throw nb::python_error();
+  return rounded;
+}
+
+void require_exact_integer(nb::handle object, Scalar value, std::optional<DType> dtype) {
+  if (value.kind() == DTypeKind::floating && PyLong_Check(object.ptr()) && !(dtype && is_floating(*dtype))) {
+    throw ValueError("asarray: an integer needs more than 64 bits. Convert it to a float first.");
+  }
+}
+
+bool fits(Scalar value, DType dtype) {
+  const int bits = 8 * size_of(dtype) - (kind_of(dtype) == DTypeKind::signed_integer ? 1 : 0);
+  const std::uint64_t largest = std::numeric_limits<std::uint64_t>::max() >> (64 - bits);
+  const auto pattern = value.as<std::uint64_t>();
+  if (value.kind() != DTypeKind::signed_integer || value.as<std::int64_t>() >= 0) return pattern <= largest;
+  return kind_of(dtype) == DTypeKind::signed_integer && ~pattern <= largest;
+}
+
+/// The numbers of a nested sequence, in row-major order.
+class NestedNumbers {
+ public:
+  explicit NestedNumbers(std::optional<DType> dtype) : dtype_(dtype) {}
+
+  /// False if a leaf is not a number.
+  bool collect(nb::handle object, int depth = 0) {
+    if (!is_sequence(object.ptr())) {
+      const std::optional<Scalar> value = scalar_from_python(object);
+      if (!value) return false;
+      require_exact_integer(object, *value, dtype_);
+      require_regular(depth == shape_.size());
+      values_.push_back(*value);
+      return true;
+    }
+    if (depth == max_rank) throw ValueError("asarray: the sequence is nested more than 64 deep.");
+    const nb::tuple items(object);
+    const auto count = static_cast<std::int64_t>(items.size());
+    if (depth == shape_.size() && !rank_is_known()) shape_.push_back(count);
+    require_regular(depth < shape_.size() && shape_[depth] == count);
+    for (const nb::handle item : items) {
+      if (!collect(item, depth + 1)) return false;
+    }
+    return true;
+  }
+
+  Tensor to_tensor(Device device) const {
+    const DType dtype = dtype_.value_or(inferred_dtype());
+    if (dtype == bool_) return upload<std::uint8_t, bool>(dtype, device);
+    if (dtype == float32) return upload<float>(dtype, device);
+    if (dtype == float64) return upload<double>(dtype, device);
+    // The library rounds to 16 bits, and saturates floats to integers.
+    if (is_floating(dtype) || has(DTypeKind::floating)) return astype(upload<double>(float64, device), dtype);
+    for (const Scalar value : values_) {
+      if (fits(value, dtype)) continue;
+      const bool is_signed = value.kind() == DTypeKind::signed_integer;
+      throw ValueError(
+          "asarray: " +
+          (is_signed ? std::to_string(value.as<std::int64_t>()) : std::to_string(value.as<std::uint64_t>())) +
+          " does not fit in " + dtype_name(dtype) + ". Choose a wider dtype.");
+    }
+    switch (size_of(dtype)) {
+      case 1: return upload<std::uint8_t>(dtype, device);
+      case 2: return upload<std::uint16_t>(dtype, device);
+      case 4: return upload<std::uint32_t>(dtype, device);
+      default: return upload<std::uint64_t>(dtype, device);
+    }
+  }
+
+ private:
+  bool rank_is_known() const { return !values_.empty() || (!shape_.empty() && shape_.back() == 0); }
+
+  static void require_regular(bool regular) {
+    if (!regular) throw ValueError("asarray: the nested sequences differ in length or depth.");
+  }
+
+  bool has(DTypeKind kind) const {
+    return std::any_of(values_.begin(), values_.end(), [kind](Scalar value) { return value.kind() == kind; });
+  }
+
+  DType inferred_dtype() const {
+    if (values_.empty() || has(DTypeKind::floating)) return float32;
+    if (has(DTypeKind::unsigned_integer)) return uint64;
+    return has(DTypeKind::signed_integer) ? int64 : bool_;
+  }
+
+  template <typename Stored, typename Converted = Stored>
+  Tensor upload(DType dtype, Device device) const {
+    std::vector<Stored> stored(values_.size());
+    std::transform(values_.begin(), values_.end(), stored.begin(),
+                   [](Scalar value) { return value.as<Converted>(); });
+    return asarray(stored.data(), shape_, dtype, device);
+  }
+
+  std::optional<DType> dtype_;
+  Shape shape_;
+  std::vector<Scalar> values_;
+};
+
+Tensor from_nested(nb::handle object, std::optional<DType> dtype, Device device) {
+  NestedNumbers numbers(dtype);
+  if (numbers.collect(object)) {
+    const ReleasedGil released;
+    return numbers.to_tensor(device);
+  }
+  if (Py_EnterRecursiveCall(" in asarray") != 0) throw nb::python_error();
+  const std::shared_ptr<void> leave(nullptr, [](void*) { Py_LeaveRecursiveCall(); });
+  std::vector<Tensor> parts;
+  for (const nb::handle item : nb::tuple(object)) parts.push_back(tensor_from_python(item, dtype, device));
+  const ReleasedGil released;
+  return stack(parts);
+}
+
+class BufferView {
+ public:
+  explicit BufferView(nb::handle object) {
+    if (PyObject_GetBuffer(object.ptr(), &view_, PyBUF_FULL_RO) != 0) throw nb::python_error();
+  }
+  BufferView(const BufferView&) = delete;
+  BufferView& operator=(const BufferView&) = delete;
+  ~BufferView() { PyBuffer_Release(&view_); }
+
+  Py_buffer* get() { return &view_; }
+
+ private:
+  Py_buffer view_{};
+};
+
+/// The dtype of a `struct` module format with no byte-order mark.
+DType dtype_of_format(std::string_view format, Py_ssize_t item_size) {
+  const auto is_one_of = [format](std::string_view letters) {
+    return format.size() == 1 && letters.find(format[0]) != std::string_view::npos;
+  };
+  for (const DTypeInfo& info : dtype_table) {
+    const char* letters = info.kind == DTypeKind::boolean          ? "?"
+                          : info.kind == DTypeKind::signed_integer ? "bhilqn"
+                          : info.kind == DTypeKind::floating       ? "efd"
+                                                                   : "BHILQN";
+    if (info.size == item_size && is_one_of(letters)) return info.dtype;
+  }
+  throw TypeError("asarray: no dtype has the buffer format '" + std::string(format) +
+                  "'. Convert the data to a real or boolean type first.");
+}
+
+Tensor from_buffer(nb::handle object, std::optional<DType> stored_as, Device device) {
+  BufferView buffer(object);
+  Py_buffer* view = buffer.get();
+  std::string_view format = view->format != nullptr ? view->format : "B";
+  constexpr bool little_endian = std::endian::native == std::endian::little;
+  const bool swapped =
+      little_endian ? format.starts_with('>') || format.starts_with('!') : format.starts_with('<');
+  format.remove_prefix(std::min(format.find_first_not_of("@=<>!^"), format.size()));
+  const DType dtype = stored_as ? *stored_as : dtype_of_format(format, view->itemsize);
+  Shape shape;
+  for (int axis = 0; axis < view->ndim; ++axis) shape.push_back(view->shape[axis]);
+
+  const void* data = view->buf;
+  std::vector<char> packed;
+  if (view->len > 0 && (swapped || PyBuffer_IsContiguous(view, 'C') == 0)) {
+    packed.resize(view->len);
+    if (PyBuffer_ToContiguous(packed.data(), view, view->len, 'C') != 0) throw nb::python_error();
+    for (auto item = packed.begin(); swapped && item != packed.end(); item += view->itemsize) {
+      std::reverse(item, item + view->itemsize);
+    }
+    data = packed.data();
+  }
+  const ReleasedGil released;
+  return asarray(data, shape, dtype, device);
+}
+
+Tensor from_numpy(nb::object array, Device device) {
+  // NumPy packs a strided array much faster than the buffer protocol does.
+  if (!nb::cast<bool>(array.attr("flags").attr("c_contiguous"))) array = array.attr("copy")();
+  const nb::object dtype = array.attr("dtype");
+  const auto kind = nb::cast<std::string>(dtype.attr("kind"));
+  constexpr int from_another_package = 2;
+  if (kind.find_first_of("biuf") == 0 && nb::cast<int>(dtype.attr("isbuiltin")) != from_another_package) {
+    return from_buffer(array, {}, device);
+  }
+  const auto name = nb::cast<std::string>(dtype.attr("name"));
+  if (name != "bfloat16")
+    throw TypeError("asarray: Raddle has no dtype " + name + ". Convert the array first.");
+  // The buffer protocol has no format for bfloat16.
+  return from_buffer(array.attr("view")("uint16"), bfloat16, device);
+}
+
+Tensor from_array(nb::handle object, Device device) {
+  const bool is_buffer = PyObject_CheckBuffer(object.ptr()) != 0;
+  if (!is_buffer && nb::hasattr(object, "__dlpack__")) {
+    const Tensor borrowed = import_dlpack(object, false);
+    const ReleasedGil released;
+    return borrowed.device() == device ? copy(borrowed) : borrowed.to_device(device);
+  }
+  if (nb::hasattr(object, "__array__")) return from_numpy(object.attr("__array__")(), device);
+  if (is_buffer) return from_buffer(object, {}, device);
+  throw TypeError("asarray: takes numbers, nested lists, arrays, buffers and tensors, not " +
+                  class_name(object) + ".");
+}
+
+}  // namespace
+
+std::optional<Scalar> scalar_from_python(nb::handle object) {
+  PyObject* number = object.ptr();
+  if (PyFloat_Check(number)) return PyFloat_AS_DOUBLE(number);
+  if (PyBool_Check(number)) return number == Py_True;
+  if (PyLong_Check(number)) return integer_from_python(number);
+  // NumPy's scalars differ from its arrays in having no length.
+  if (!nb::hasattr(object, "__array_interface__") || nb::hasattr(object, "__len__")) return std::nullopt;
+  const nb::object item = object.attr("item")();
+  return is_python_number(item.ptr()) ? scalar_from_python(item) : std::nullopt;
+}
+
+Tensor tensor_from_python(nb::handle object, std::optional<DType> dtype, Device device) {
+  // numpy.float64 derives from float, and keeps its dtype.
+  const bool is_number = is_python_number(object.ptr()) && PyObject_CheckBuffer(object.ptr()) == 0;
+  if (is_number || is_sequence(object.ptr())) return from_nested(object, dtype, device);
+  const TensorObject* given = tensor_object(object);
+  Tensor tensor = given != nullptr ? Tensor(given->read()) : from_array(object, device);
+  const ReleasedGil released;
+  tensor = tensor.to_device(device);
+  return dtype && *dtype != tensor.dtype() ? astype(tensor, *dtype) : tensor;
+}
+
+Scalar Number::scalar() const {
+  if (const std::optional<Scalar> value = scalar_from_python(object)) return *value;
+  throw TypeError("expected a bool, an int or a float, not " + class_name(object) + ".");
+}
+
+bool is_operand(nb::handle object) noexcept {
+  return tensor_object(object) != nullptr || is_python_number(object.ptr()) || is_sequence(object.ptr()) ||
+         nb::hasattr(object, "__array_interface__");
+}
+
+OwnedOperand::OwnedOperand(OperandLike source, nb::handle partner, std::optional<DType> list_dtype) {
+  if (const TensorObject* given = tensor_object(source.object)) {
+    tensor_ = given->read();
+    return;
+  }
+  const TensorObject* other = tensor_object(partner);
+  if (const std::optional<Scalar> number = scalar_from_python(source.object)) {
+    if (other != nullptr) require_exact_integer(source.object, *number, other->read().dtype());
+    scalar_ = *number;
+  } else {
+    tensor_ =
+        tensor_from_python(source.object, list_dtype, other != nullptr ? other->read().device() : Device());
+  }
+}
+
+}  // namespace raddle::python

@@ -1,0 +1,79 @@
+#include "bindings.h"
+
+namespace raddle::python {
+namespace {
+
+void set_error(PyObject* type, const char* message) {
+  // Unlike PyErr_SetString, this survives a file name that is not UTF-8.
+  PyErr_Format(type, "%s", message);
+}
+
+void translate_error(const std::exception_ptr& thrown, void*) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const ValueError& error) {
+    set_error(PyExc_ValueError, error.what());
+  } catch (const TypeError& error) {
+    set_error(PyExc_TypeError, error.what());
+  } catch (const IndexError& error) {
+    set_error(PyExc_IndexError, error.what());
+  } catch (const MemoryError& error) {
+    set_error(PyExc_MemoryError, error.what());
+  } catch (const FileError& error) {
+    set_error(PyExc_OSError, error.what());
+  } catch (const Error& error) {
+    set_error(PyExc_RuntimeError, error.what());
+  }
+}
+
+void bind_dtypes(nb::module_& module) {
+  nb::enum_<DType> dtype(module, "DType", "The type of a tensor's elements.");
+  for (const DTypeInfo& info : dtype_table) dtype.value(info.name.data(), info.dtype);
+  dtype.def_prop_ro("itemsize", &size_of, "The size of one element, in bytes.")
+      .def("__str__", &dtype_name)
+      .def("__repr__", [](DType self) { return "raddle." + dtype_name(self); });
+}
+
+/// A public module of the package itself, so that nothing in it carries the extension's private name.
+nb::module_ package_module(const char* name, const char* description) {
+  PyObject* created = PyImport_AddModule(name);
+  if (created == nullptr) throw nb::python_error();
+  auto module = nb::borrow<nb::module_>(created);
+  module.doc() = description;
+  return module;
+}
+
+}  // namespace
+
+void raise(PyObject* type, const std::string& message) {
+  set_error(type, message.c_str());
+  throw nb::python_error();
+}
+
+}  // namespace raddle::python
+
+NB_MODULE(_core, module) {
+  using namespace raddle::python;
+  // Borrowed memory's owners, and what they refer to, may rightly outlive the interpreter.
+  nb::set_leak_warnings(false);
+  nb::register_exception_translator(translate_error);
+  module.attr("__version__") = raddle::version();
+
+  bind_dtypes(module);
+  bind_runtime(module);
+  TensorClass tensor = bind_tensor(module);
+  bind_host_data(module, tensor);
+  bind_creation(module);
+  bind_elementwise(module, tensor);
+  bind_manipulation(module, tensor);
+  bind_reduction(module);
+  bind_indexing(module, tensor);
+  bind_memory(module);
+  bind_dlpack(module, tensor);
+
+  nb::module_ nn =
+      package_module("raddle.nn", "Neural-network operations, with PyTorch's names and layouts.");
+  bind_nn(nn);
+  nb::module_ random = package_module("raddle.random", "Random tensors, made on the device.");
+  bind_random(random);
+}

@@ -1,0 +1,32 @@
+"""Raddle: tensors whose operations are queued, fused, compiled for their device, tuned and cached."""
+
+from math import e as e
+from math import inf as inf
+from math import nan as nan
+from math import pi as pi
+
+# isort: split
+from raddle._core import *  # noqa: F403
+from raddle._core import DType as DType
+from raddle._core import __version__ as __version__
+
+# isort: split
+# The extension has just made these two modules.
+import raddle.nn as nn
+import raddle.random as random
+
+newaxis = None
+
+bool = DType.bool
+int8 = DType.int8
+int16 = DType.int16
+int32 = DType.int32
+int64 = DType.int64
+uint8 = DType.uint8
+uint16 = DType.uint16
+uint32 = DType.uint32
+uint64 = DType.uint64
+float16 = DType.float16
+bfloat16 = DType.bfloat16
+float32 = DType.float32
+float64 = DType.float64
