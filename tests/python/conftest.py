@@ -1,0 +1,107 @@
+"""The conformance suite's devices and switches.
+
+RADDLE_TEST_DEVICES (comma-separated) chooses the devices; by default they are every real one and the
+interpreter. `--full` runs whole matrices instead of samples, and the huge tensors.
+"""
+
+import gc
+import os
+import shutil
+import tempfile
+import zlib
+
+import numpy as np
+import pytest
+
+import raddle as rd
+import support
+
+
+def pytest_addoption(parser):
+    parser.addoption("--full", action="store_true", help="run every combination, and the huge tensors")
+
+
+def pytest_configure(config):
+    support.full = config.getoption("--full")
+    if not os.environ.get("RADDLE_CACHE_DIR"):
+        # Workers and child processes inherit the variable, and so share the folder.
+        folder = os.environ["RADDLE_CACHE_DIR"] = tempfile.mkdtemp(prefix="raddle-test-")
+        rd.set_cache_dir(folder)
+        config.add_cleanup(lambda: (rd.set_cache_dir(""), shutil.rmtree(folder, ignore_errors=True)))
+
+
+def pytest_collection_modifyitems(config, items):
+    if not support.full:
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("full")])
+        items[:] = [item for item in items if not item.get_closest_marker("full")]
+
+
+def pytest_collection_finish():
+    # PyTorch's and transformers' objects would make every later collection slow.
+    gc.freeze()
+
+
+def device_names():
+    chosen = [name.strip() for name in os.environ.get("RADDLE_TEST_DEVICES", "").split(",") if name.strip()]
+    return chosen or [*(device.name for device in rd.devices()), "interpreter"]
+
+
+def pytest_report_header():
+    return f"raddle {rd.__version__}: devices {', '.join(device_names())}; CPU JIT {rd.cpu_jit_enabled()}"
+
+
+def pytest_generate_tests(metafunc):
+    chosen_by_test = any("device" in mark.args[0] for mark in metafunc.definition.iter_markers("parametrize"))
+    if "device" in metafunc.fixturenames and not chosen_by_test:
+        metafunc.parametrize("device", device_names(), indirect=True)
+
+
+def use_default_device(name):
+    before = rd.default_device()
+    rd.set_default_device(name)
+    yield rd.default_device()
+    rd.set_default_device(before)
+
+
+@pytest.fixture
+def device(request):
+    """Each chosen device in turn, as the default device. One that is missing fails."""
+    yield from use_default_device(request.param)
+
+
+@pytest.fixture
+def cpu():
+    """The CPU as the default device, for what does not depend on the runtime."""
+    yield from use_default_device("cpu")
+
+
+@pytest.fixture(params=[True, False], ids=["fused", "unfused"])
+def fusion(request):
+    with support.fusion(request.param):
+        yield request.param
+
+
+@pytest.fixture
+def fused():
+    with support.fusion(True):
+        yield
+
+
+@pytest.fixture
+def rng(request):
+    """Seeded by the test's name, so that a test sees the same data alone and among others."""
+    return np.random.default_rng(zlib.crc32(request.node.name.encode()))
+
+
+@pytest.fixture
+def torch_device(device):
+    """Where PyTorch keeps memory that `device` can borrow. On CUDA, both use one stream."""
+    import torch
+
+    if device.runtime_name != "cuda":
+        yield torch.device("cpu")
+        return
+    stream = torch.cuda.Stream(device.name)
+    with torch.cuda.stream(stream), rd.Stream.adopt(device, stream.cuda_stream):
+        yield torch.device(device.name)
+        rd.synchronize()
