@@ -1,0 +1,129 @@
+"""Runs one kernel row: makes the inputs, checks every contender against float64, and times them."""
+
+import contextlib
+import math
+import warnings
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+import raddle as rd
+from bench.measure import TOLERANCE, Contender, checked_error, median_seconds, rotation
+from bench.results import Result, Settings, one_line
+from bench.workloads import Workload, element_count
+
+FLASH = "FlashAttention-2"
+GPU_ATTENTION = {
+    FLASH: SDPBackend.FLASH_ATTENTION,
+    "cuDNN": SDPBackend.CUDNN_ATTENTION,
+    "memory-efficient": SDPBackend.EFFICIENT_ATTENTION,
+}
+
+
+def last_level_cache_bytes(device: torch.device) -> int:
+    if device.type == "cuda":
+        return int(torch.cuda.get_device_properties(device).L2_cache_size)
+    listed = Path("/sys/devices/system/cpu/cpu0/cache").glob("index*/size")
+    return max((int(path.read_text().strip().removesuffix("K")) << 10 for path in listed), default=64 << 20)
+
+
+def input_copies(workload: Workload, device: torch.device, dtype: torch.dtype) -> list[list[torch.Tensor]]:
+    """Enough sets of inputs that each has left the cache before its next turn."""
+    cache_bytes = max(3 * last_level_cache_bytes(device), 256 << 20)
+    count = max(2, math.ceil(cache_bytes / (element_count(workload.shapes) * dtype.itemsize)))
+    torch.manual_seed(0)
+    draw = torch.rand if workload.positive else torch.randn
+    first = [draw(shape, dtype=dtype, device=device) for shape in workload.shapes]
+    return [first, *([tensor.clone() for tensor in first] for _ in range(count - 1))]
+
+
+def with_backend(backend: SDPBackend, function: Callable[..., Any]) -> Callable[..., Any]:
+    def call(*inputs: torch.Tensor) -> Any:
+        # A back end that does not apply warns at length, and then raises.
+        with sdpa_kernel(backend), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return function(*inputs)
+
+    return call
+
+
+def torch_peers(workload: Workload, on_gpu: bool, settings: Settings) -> dict[str, Callable[..., Any]]:
+    if workload.attention and on_gpu:
+        return {name: with_backend(backend, workload.eager) for name, backend in GPU_ATTENTION.items()}
+    peers = {"cuBLAS" if on_gpu and not workload.compiles else "PyTorch eager": workload.eager}
+    if workload.compiles and settings.compile:
+        torch.compiler.reset()
+        peers["torch.compile"] = torch.compile(workload.eager, dynamic=False, fullgraph=True)
+    return peers
+
+
+@contextlib.contextmanager
+def on_raddles_stream(device: torch.device) -> Iterator[None]:
+    """Puts PyTorch's work and events on Raddle's stream, so that one clock times both."""
+    handle = rd.Stream.current().native_handle
+    with torch.cuda.stream(torch.cuda.ExternalStream(handle, device)) if handle else contextlib.nullcontext():
+        yield
+
+
+def measure(
+    name: str, workload: Workload, device: torch.device, dtype: torch.dtype, settings: Settings
+) -> Result:
+    on_gpu = device.type == "cuda"
+    copies = input_copies(workload, device, dtype)
+    turn = rotation(len(copies))
+
+    def contender(function: Callable[..., Any], convert: Callable[[torch.Tensor], Any]) -> Contender:
+        converted = [[convert(tensor) for tensor in inputs] for inputs in copies]
+        return lambda: function(*converted[next(turn)])
+
+    def sample(tensor: torch.Tensor) -> torch.Tensor:
+        # The last batch's last eighth of the heads: float64 attention keeps its scores in memory.
+        return tensor[-1:, -tensor.shape[1] // 8 :] if workload.attention else tensor
+
+    def evaluated(*inputs: rd.Tensor) -> rd.Tensor:
+        result = workload.raddle(*inputs)
+        rd.eval(result)
+        return result
+
+    expected = workload.eager(*(sample(tensor).double() for tensor in copies[0]))
+    ours = contender(evaluated, lambda tensor: rd.from_dlpack(tensor, constant=True))
+    # Raddle may answer from a heuristic first, so the check is of what it has settled on.
+    for _ in range(50):
+        trials = rd.stats()["tuning_trials"]
+        ours()
+        if rd.stats()["tuning_trials"] == trials:
+            break
+    output = torch.from_dlpack(ours())
+    error = checked_error(sample(output), expected, TOLERANCE[dtype])
+
+    peers = {
+        peer: contender(call, lambda x: x) for peer, call in torch_peers(workload, on_gpu, settings).items()
+    }
+    if workload.numpy is not None and not on_gpu:
+        peers["NumPy"] = contender(workload.numpy, lambda tensor: tensor.numpy())
+    notes = []
+    for peer in list(peers):
+        try:
+            checked_error(sample(torch.as_tensor(peers[peer]())), expected, TOLERANCE[dtype])
+        except Exception as failure:
+            notes.append(f"{peer} left out ({one_line(failure)[:100]})")
+            del peers[peer]
+
+    seconds = median_seconds({"raddle": ours, **peers}, on_gpu, settings.rounds)
+    prefix, scale = ("T", 1e12) if on_gpu else ("G", 1e9)
+    moved_bytes = (element_count(workload.shapes) + output.numel()) * dtype.itemsize
+    return Result(
+        name,
+        workload.work,
+        seconds.pop("raddle"),
+        seconds,
+        workload.target,
+        target_peer=FLASH if workload.attention and on_gpu else None,
+        amount=(workload.flops or moved_bytes) / scale,
+        unit=f"{prefix}FLOP/s" if workload.flops else f"{prefix}B/s",
+        error=error,
+        notes=notes,
+    )

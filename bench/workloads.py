@@ -1,0 +1,123 @@
+"""The kernel rows: each piece of work for Raddle and for its peers, at a size for the device."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+import raddle as rd
+
+Shape = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Workload:
+    work: str
+    shapes: list[Shape]
+    raddle: Callable[..., rd.Tensor]
+    eager: Callable[..., Any]  # Also the reference, in float64.
+    target: float
+    numpy: Callable[..., Any] | None = None
+    flops: float = 0  # Without it, the rate is of the bytes read and written.
+    compiles: bool = True  # False where torch.compile only calls the library that eager calls.
+    attention: bool = False
+    positive: bool = False  # A sum of signed values is too near 0 to check.
+
+
+def sizes(shape: Shape) -> str:
+    return " x ".join(map(str, shape))
+
+
+def matmul(rows: int, columns: int, inner: int, *, weights: bool = False) -> Workload:
+    """With `weights`, the second operand is stored as a model's is, with a row for each output."""
+
+    def product(a: Any, b: Any) -> Any:
+        return a @ (b.T if weights else b)
+
+    shapes: list[Shape] = [(rows, inner), (columns, inner) if weights else (inner, columns)]
+    flops = 2 * rows * columns * inner if rows > 1 else 0
+    return Workload(
+        sizes((rows, columns, inner)), shapes, product, product, 0.85, product, flops, compiles=False
+    )
+
+
+def attention(
+    batch: int, heads: int, key_heads: int, queries: int, keys: int, size: int, causal: bool
+) -> Workload:
+    return Workload(
+        f"{batch} x {heads}/{key_heads} x {queries}/{keys} x {size}",
+        [(batch, heads, queries, size), *[(batch, key_heads, keys, size)] * 2],
+        partial(rd.nn.attention, causal=causal),
+        partial(functional.scaled_dot_product_attention, is_causal=causal, enable_gqa=heads != key_heads),
+        0.8,
+        flops=(2 if causal else 4) * batch * heads * queries * keys * size if queries > 1 else 0,
+        compiles=False,
+        attention=True,
+    )
+
+
+def chain(library: Any) -> Callable[..., Any]:
+    return lambda x, y, w: library.tanh(x * y + w) * x + y
+
+
+def row_workloads(matrix: Shape, long_rows: Shape, target: float) -> dict[str, Workload]:
+    row = matrix[1:]
+
+    def over(
+        shapes: list[Shape], ours: Callable[..., rd.Tensor], eager: Callable[..., Any], **rest: Any
+    ) -> Workload:
+        return Workload(sizes(shapes[0]), shapes, ours, eager, target, **rest)
+
+    def total(axis: int | None) -> Workload:
+        by_numpy = partial(np.sum, axis=axis)
+        return over(
+            [matrix], partial(rd.sum, axis=axis), lambda x: x.sum(axis), numpy=by_numpy, positive=True
+        )
+
+    return {
+        "chain": over([matrix, matrix, row], chain(rd), chain(torch), numpy=chain(np)),
+        "rms_norm": over([matrix, row], rd.nn.rms_norm, lambda x, w: functional.rms_norm(x, row, w, 1e-6)),
+        "layer_norm": over(
+            [matrix, row, row], rd.nn.layer_norm, lambda x, w, b: functional.layer_norm(x, row, w, b)
+        ),
+        "softmax": over([matrix], rd.nn.softmax, lambda x: x.softmax(-1)),
+        "softmax_long": over([long_rows], rd.nn.softmax, lambda x: x.softmax(-1)),
+        "sum_last": total(-1),
+        "sum_first": total(0),
+        "sum_all": total(None),
+    }
+
+
+def workloads(on_gpu: bool) -> dict[str, Workload]:
+    if on_gpu:
+        return {
+            "matmul": matmul(4096, 4096, 4096),
+            "matmul_large": matmul(8192, 8192, 8192),
+            "matmul_ragged": matmul(4097, 4095, 4099),
+            "matmul_transformer": matmul(4096, 14336, 4096, weights=True),
+            "matvec": matmul(1, 14336, 4096, weights=True),
+            **row_workloads((16384, 4096), (1024, 131072), 0.95),
+            "attention_full": attention(4, 32, 32, 4096, 4096, 128, causal=False),
+            "attention_causal": attention(4, 32, 32, 4096, 4096, 128, causal=True),
+            "attention_decode": attention(16, 32, 8, 1, 8192, 128, causal=False),
+        }
+    return {
+        "matmul": matmul(1024, 1024, 1024),
+        "matmul_large": matmul(2048, 2048, 2048),
+        "matmul_ragged": matmul(2049, 2047, 2051),
+        "matmul_transformer": matmul(512, 8192, 2048, weights=True),
+        "matvec": matmul(1, 14336, 4096, weights=True),
+        **row_workloads((4096, 4096), (128, 131072), 1.0),
+        "attention_full": attention(1, 16, 16, 2048, 2048, 64, causal=False),
+        "attention_causal": attention(1, 16, 16, 2048, 2048, 64, causal=True),
+        "attention_decode": attention(2, 32, 8, 1, 8192, 128, causal=False),
+    }
+
+
+def element_count(shapes: list[Shape]) -> int:
+    return sum(math.prod(shape) for shape in shapes)
