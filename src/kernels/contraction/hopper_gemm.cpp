@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "core/arithmetic.h"
-#include "core/format.h"
+#include "core/fail.h"
 #include "kernels/hopper/interleave.h"
 
 namespace raddle::kernels {
@@ -29,7 +29,7 @@ constexpr int warpgroup_rows = 64;
 constexpr int warp_rows = 16;
 constexpr int widest_chunk = 64;  ///< The columns that a warp's epilogue takes at once.
 /// What a consumer has beside its sums, less room for addresses and the epilogue's arithmetic.
-constexpr int epilogue_registers = 80;
+constexpr int epilogue_registers = 88;
 
 /// The kernel's first parameter, as in hopper_gemm.cu.
 struct Problem {
@@ -178,6 +178,7 @@ void launch_hopper_gemm(runtime::Backend& backend, runtime::CommandStream& strea
                         const runtime::Executable& executable, const ContractionGeometry& geometry,
                         HopperGemmTiling tiling, const runtime::Binding& a, const runtime::Binding& b,
                         std::span<const runtime::Binding> bindings, std::span<const std::uint64_t> scalars) {
+  expect(hopper_gemm_accepts(geometry, a, b), "the copy engine can read both operands");
   const Operand left = left_of(geometry);
   const Operand right = right_of(geometry);
   const int cluster_rows = tiling.cluster_along(along_m);

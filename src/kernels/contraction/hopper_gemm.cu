@@ -206,11 +206,12 @@ RD_INLINE void consume(const Problem& problem, const Arguments& arguments, const
   const int steps = step_count(problem);
   Ring::Cursor cursor;
   cursor.skip(turn * steps);
+  // Each tile's first product overwrites these, but CUDA 12 serialises wgmma if they start with no value.
+  Sums sums = {};
   for (int block = cluster_index() + turn * cluster_count(); block < problem.blocks;
        block += cluster_count() * (alternating ? 2 : 1)) {
     // A barrier's parity tells only two laps apart, so a consumer must not look at the ring before its turn.
     if (alternating && block != cluster_index()) named_barrier_wait(1 + turn, 2 * warpgroup_threads);
-    Sums sums;
     const int last_stage = multiply(sums, ring, cursor, tiles, first_panel, steps);
     if (alternating) {
       if (block + cluster_count() < problem.blocks) named_barrier_arrive(2 - turn, 2 * warpgroup_threads);
@@ -244,7 +245,7 @@ extern "C" __global__ void __launch_bounds__((1 + consumers) * warpgroup_threads
 
   // Three warpgroups start with 168 registers a thread, too few for 128 sums and an epilogue.
   if (warp < warpgroup_warps) {
-    if constexpr (consumers > 1) shrink_registers<40>();
+    if constexpr (consumers > 1) shrink_registers<24>();
     if (warp == 0 && elect_one()) produce(problem, ring, tiles);
     if constexpr (cluster_depth > 1) {
       // Matches `gather_depth`. A cluster that splits k has only one block.
@@ -253,7 +254,7 @@ extern "C" __global__ void __launch_bounds__((1 + consumers) * warpgroup_threads
       cluster_rendezvous();
     }
   } else {
-    if constexpr (consumers > 1) grow_registers<232>();
+    if constexpr (consumers > 1) grow_registers<240>();
     const int consumer_warp = warp - warpgroup_warps;
     consume(problem, arguments, ring, tiles, staging + consumer_warp * staging_bytes, consumer_warp);
   }

@@ -39,6 +39,10 @@ int interleavable_runs(const ir::Kernel& epilogue, int limit, int registers) {
   for (const ir::Type type : epilogue.inputs) needed += registers_of(type);
   for (const ir::Instruction& instruction : epilogue.body) {
     if (instruction.op == ir::Op::load) needed += registers_of(instruction.type);
+    // These expand into long sequences, with temporaries of their own.
+    const bool expands = ir::info(instruction.op).form == ir::Form::math ||
+                         (instruction.op == ir::Op::divide && is_floating(instruction.type.dtype));
+    if (expands) needed += static_cast<int>(ceil_div(instruction.type.lanes, 2));
   }
   int runs = 1;
   while (2 * runs <= limit && 2 * runs * needed <= registers) runs *= 2;

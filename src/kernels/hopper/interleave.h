@@ -7,7 +7,7 @@
 
 namespace raddle::kernels {
 
-/// How many calls of `epilogue` to run in lockstep: a power of two up to `limit` whose inputs and loads take
+/// How many calls of `epilogue` to run in lockstep: a power of two up to `limit` whose live values take
 /// at most `registers` 32-bit registers, or else 1.
 int interleavable_runs(const ir::Kernel& epilogue, int limit, int registers);
 

@@ -160,7 +160,7 @@ class CudaBackend final : public Backend {
     driver_.check(driver_.encode_tensor_map(
                       &map, tensor_type_of(request.dtype), extents.size(), request.base.address(),
                       extents.data(), strides.data(), box.data(), steps.data(), TensorInterleave::none,
-                      TensorSwizzle::bytes_128, TensorPromotion::bytes_256, TensorFill::zeros),
+                      TensorSwizzle::bytes_128, TensorPromotion::bytes_128, TensorFill::zeros),
                   "describe an array to the copy engine");
     return map;
   }

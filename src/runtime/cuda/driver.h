@@ -39,7 +39,7 @@ enum class LaunchAttributeId : int { cluster_size = 4, programmatic_serializatio
 enum class TensorType : int { float16 = 6, float32 = 7, bfloat16 = 9 };
 enum class TensorInterleave : int { none = 0 };
 enum class TensorSwizzle : int { bytes_128 = 3 };
-enum class TensorPromotion : int { bytes_256 = 3 };
+enum class TensorPromotion : int { bytes_128 = 2 };
 enum class TensorFill : int { zeros = 0 };
 
 inline constexpr unsigned stream_non_blocking = 1;
