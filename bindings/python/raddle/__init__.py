@@ -12,8 +12,8 @@ from raddle._core import __version__ as __version__
 
 # isort: split
 # The extension has just made these two modules.
-import raddle.nn as nn
-import raddle.random as random
+from . import nn as nn
+from . import random as random
 
 newaxis = None
 
