@@ -2,6 +2,8 @@
 
 #if RADDLE_WITH_CPU_JIT
 
+#include <dlfcn.h>
+
 #include <filesystem>
 #include <thread>
 
@@ -29,6 +31,15 @@ class LlvmCode : public HostCompilerTest {
     run(map_kernel(float32, float32, 1, [&](Value y) { return y * factor; }),
         {ir::buffer_of(values), ir::buffer_of(values)}, 1);
     return values[0];
+  }
+
+  /// Expects a function with this body to be refused, and a new kernel to compile afterwards.
+  void expect_failure(const std::string& part, const std::string& body,
+                      const std::string& declaration = "") const {
+    ir::expect_error<DeviceError>(part, [&] {
+      jit().load({"broken", text("define void @broken(ptr %p) {{\n{}\nret void\n}}\n{}", body, declaration)});
+    });
+    EXPECT_EQ(scaled(1, static_cast<int>(body.size())), body.size());
   }
 };
 
@@ -82,18 +93,17 @@ TEST_P(LlvmCode, AnotherCompilerFindsTheBinaryOnDisk) {
 }
 
 TEST_P(LlvmCode, FailuresAreExceptionsAndLeaveItWorking) {
-  const auto expect_failure = [&](const std::string& part, const std::string& body,
-                                  const std::string& declaration = "") {
-    ir::expect_error<DeviceError>(part, [&] {
-      jit().load({"broken", text("define void @broken(ptr %p) {{\n{}\nret void\n}}\n{}", body, declaration)});
-    });
-    EXPECT_EQ(scaled(1, static_cast<int>(body.size())), body.size());
-  };
   expect_failure("could not compile", "nonsense");
   expect_failure("dominate", "%a = add i32 %b, 1\n%b = add i32 %a, 1");
+  expect_failure("no_such_function", "call void @no_such_function()", "declare void @no_such_function()");
+}
+
+TEST_P(LlvmCode, SurvivesAFatalErrorInTheCodeGenerator) {
+  if (dlsym(RTLD_DEFAULT, "__lsan_do_leak_check") != nullptr) {
+    GTEST_SKIP() << "LLVM's state is abandoned after a fatal error, which the leak checker would report";
+  }
   expect_failure("could not compile", "call void @llvm.nvvm.membar.gl()",
                  "declare void @llvm.nvvm.membar.gl()");
-  expect_failure("no_such_function", "call void @no_such_function()", "declare void @no_such_function()");
 }
 
 TEST_P(LlvmCode, BoundsLocalArrays) {

@@ -106,7 +106,7 @@ HWY_INLINE T integer_unary(T x) {
 
 template <typename T, Op op>
 HWY_INLINE T integer_binary(T a, T b) {
-  const Wrapping<T> bits = a;
+  const Wrapping<T> bits = static_cast<std::make_unsigned_t<T>>(a);
   if constexpr (op == Op::add) return bits + b;
   if constexpr (op == Op::subtract) return bits - b;
   if constexpr (op == Op::multiply) return bits * b;
@@ -132,7 +132,7 @@ HWY_INLINE To convert(From x) {
     using Limits = std::numeric_limits<To>;
     const bool is_high = x >= static_cast<From>(Limits::max());
     const bool is_low = x <= static_cast<From>(Limits::min());
-    const auto inside = static_cast<To>(is_high | is_low | std::isnan(x) ? 0 : x);
+    const auto inside = static_cast<To>((is_high | is_low | std::isnan(x)) ? 0 : x);
     return is_high ? Limits::max() : is_low ? Limits::min() : inside;
   } else {
     return static_cast<To>(x);
