@@ -24,7 +24,12 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-add_compile_options(-Wall -Wextra $<$<BOOL:${RADDLE_WARNINGS_AS_ERRORS}>:-Werror>)
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${RADDLE_WARNINGS_AS_ERRORS}>:-Werror>)
+
+find_program(RADDLE_CCACHE ccache)
+if(PROJECT_IS_TOP_LEVEL AND RADDLE_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${RADDLE_CCACHE})
+endif()
 
 include(cmake/dependencies.cmake)
 include(cmake/embed.cmake)

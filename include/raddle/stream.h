@@ -68,7 +68,8 @@ class RADDLE_API Stream {
   std::shared_ptr<fusion::Queue> queue_;
 };
 
-/// While it lives, this thread's operations on the stream's device go to the stream.
+/// While it lives, this thread's operations on the stream's device go to the stream. Scopes must end in
+/// the reverse of the order in which they began, on the same thread.
 class RADDLE_API StreamScope {
  public:
   explicit StreamScope(Stream stream);
@@ -78,6 +79,7 @@ class RADDLE_API StreamScope {
 
  private:
   Stream stream_;
+  const std::shared_ptr<fusion::Queue>* outer_;
 };
 
 /// Submits the work that these tensors wait for. It does not wait for a GPU to finish.

@@ -101,6 +101,14 @@ RD_INLINE f32 rd_exp2(f32 x) {
 }
 RD_INLINE f64 rd_exp2(f64 x) { return exp2(x); }
 
+// A division would branch to a slow path, which keeps neighbouring elements from overlapping.
+RD_INLINE f32 rd_reciprocal(f32 x) {
+  f32 inverse;
+  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(x));
+  return inverse;
+}
+RD_INLINE f64 rd_reciprocal(f64 x) { return 1 / x; }
+
 // Macros, so that the compiler only looks at the functions that a kernel uses.
 #define rd_abs fabs
 #define rd_modulo fmod

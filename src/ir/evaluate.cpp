@@ -90,6 +90,7 @@ void evaluate_floats(Op op, const Lanes<T>& lanes) {
     case Op::round: return lanes.map([](T x) { return std::nearbyint(x); });
     case Op::exp: return lanes.map([](T x) { return std::exp(x); });
     case Op::exp2: return lanes.map([](T x) { return std::exp2(x); });
+    case Op::reciprocal: return lanes.map([](T x) { return 1 / x; });
     case Op::expm1: return lanes.map([](T x) { return std::expm1(x); });
     case Op::log: return lanes.map([](T x) { return std::log(x); });
     case Op::log1p: return lanes.map([](T x) { return std::log1p(x); });

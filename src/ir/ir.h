@@ -75,6 +75,7 @@ enum class Form : std::uint8_t {
   X(ceil, floating, 1, 0)                                                                                      \
   X(trunc, floating, 1, 0)                                                                                     \
   X(round, floating, 1, 0)       /* Halves go to even. */                                                      \
+  X(reciprocal, math, 1, 0)      /* May flush subnormal operands and results to 0. */                          \
   X(exp, math, 1, 0)                                                                                           \
   X(exp2, math, 1, 0)            /* May flush subnormal results to 0. */                                       \
   X(expm1, math, 1, 0)                                                                                         \

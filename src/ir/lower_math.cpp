@@ -171,6 +171,7 @@ Value lower_erf(Value x) {
 
 Kernel lower_math(const Kernel& kernel) {
   return rewrite(kernel, [](const Instruction& instruction, Value x) {
+    if (instruction.op == Op::reciprocal) return 1 / x;
     if (instruction.type.dtype != float32) return Value();
     switch (instruction.op) {
       case Op::exp: return lower_exp(x);

@@ -1,0 +1,194 @@
+#include "fusion/executor.h"
+
+#include <algorithm>
+
+#include "core/fail.h"
+#include "fusion/queue.h"
+
+namespace raddle::fusion {
+namespace {
+
+using kernels::Step;
+using kernels::StepKind;
+
+/// The exception that is being handled, as an error that names the operation.
+Faults current_failure(const char* operation) {
+  const auto named = [&](const std::exception& error) { return text("{}: {}", operation, error.what()); };
+  std::exception_ptr error;
+  try {
+    throw;
+  } catch (const MemoryError& cause) {
+    error = std::make_exception_ptr(MemoryError(named(cause)));
+  } catch (const std::bad_alloc&) {
+    error = std::make_exception_ptr(MemoryError(text("{}: the host is out of memory.", operation)));
+  } catch (const DeviceError& cause) {
+    error = std::make_exception_ptr(DeviceError(named(cause)));
+  } catch (const std::exception& cause) {
+    error = std::make_exception_ptr(InternalError(named(cause)));
+  }
+  return faults_of(std::make_shared<Fault>(error));
+}
+
+}  // namespace
+
+Executor::Executor(Queue& queue)
+    : queue_(queue),
+      dispatcher_(queue.backend(), queue.stream(), queue.allocator()),
+      fault_words_(queue.backend()) {}
+
+void Executor::run(const Group& group, std::span<NodeRef> pending) {
+  lowered_.lower(group, queue_.backend().capabilities());
+  // From here on, an input that only `lowered_` refers to is dead, and its memory is free to take.
+  retire(group, pending);
+
+  Faults failure;
+  const auto note_if_failed = [&](const NodeRef& input) {
+    if (input && input->binding.memory == nullptr) failure = input->faults;
+  };
+  for (const Lowering::Source& source : lowered_.sources) note_if_failed(source.node);
+  for (const Lowering::Output& output : lowered_.outputs) note_if_failed(output.base);
+  try {
+    if (!failure) {
+      bind_inputs();
+      for (std::size_t i = 0; i < lowered_.outputs.size(); ++i) bind_output(i);
+      dispatcher_.run(lowered_.problem);
+      finish_checks();
+      pass_faults_on();
+    }
+  } catch (const std::exception&) {
+    failure = current_failure(group.root->operation);
+  }
+
+  for (const Lowering::Output& output : lowered_.outputs) {
+    if (failure) {
+      output.node->faults = failure;
+      output.node->block = {};
+      output.node->binding = {};
+    }
+    output.node->ready.store(true, std::memory_order_release);
+  }
+  checks_.clear();
+  lowered_.sources.clear();
+  lowered_.outputs.clear();
+}
+
+void Executor::retire(const Group& group, std::span<NodeRef> pending) {
+  int first = group.root_position;
+  for (const Slot& slot : group.slots) {
+    if (slot.role == Slot::Role::computed) first = std::min(first, slot.node->position);
+  }
+  for (const Slot& slot : group.slots) {
+    if (!slot.is_stored) continue;
+    for (int i = 0; i < slot.node->input_count; ++i) slot.node->inputs[i].node = {};
+    pending[slot.node->position] = {};
+  }
+  // Backward, since each node that goes may have been the last reader of an earlier one.
+  for (int position = group.root_position; position >= first; --position) {
+    if (pending[position] && pending[position]->is_sole_reference()) pending[position] = {};
+  }
+}
+
+void Executor::bind_inputs() {
+  kernels::Problem& problem = lowered_.problem;
+  problem.bindings.clear();
+  for (const Lowering::Source& source : lowered_.sources) {
+    problem.bindings.push_back(source.node ? source.node->binding_at(source.offset) : runtime::Binding());
+  }
+  for (int i = 0; i < std::ssize(problem.steps); ++i) {
+    const Step& step = problem.steps[i];
+    if (step.kind != StepKind::gather) continue;
+    auto [fault, word] = fault_words_.open(lowered_.sources[step.fault].operation,
+                                           problem.accesses[step.access].gather_extent);
+    problem.bindings[step.fault] = word;
+    checks_.emplace_back(i, std::move(fault));
+  }
+}
+
+Node* Executor::find_donor(std::size_t index) const {
+  const kernels::Problem& problem = lowered_.problem;
+  const Lowering::Output& output = lowered_.outputs[index];
+  const Strides& strides = problem.accesses[problem.stores[index].access].strides;
+  // Spare threads read elements that are not theirs, which must not look like bad indices.
+  if (!checks_.empty() || output.node->count != element_count(problem.extents)) return nullptr;
+  for (const Step& step : problem.steps) {
+    if (step.kind != StepKind::load) continue;
+    const kernels::Access& access = problem.accesses[step.access];
+    const Lowering::Source& source = lowered_.sources[access.binding];
+    Node& input = *source.node;
+    if (input.is_sole_reference() && input.block && !input.is_external && !input.is_shared &&
+        input.count == output.node->count && input.bytes() == output.node->bytes() &&
+        access.strides == strides && source.offset == output.offset) {
+      return &input;
+    }
+  }
+  return nullptr;
+}
+
+void Executor::take_memory(Node& from, Node& to) {
+  if (from.is_shared) {
+    queue_.wait_for(*from.queue);
+    for (const std::shared_ptr<Queue>& reader : std::exchange(from.readers, {})) queue_.wait_for(*reader);
+    queue_.allocator().adopt(from.block);
+  }
+  to.block = std::exchange(from.block, {});
+  to.binding = from.binding;
+}
+
+void Executor::bind_output(std::size_t index) {
+  const Lowering::Output& output = lowered_.outputs[index];
+  Node& node = *output.node;
+  Node* base = output.base.get();
+  Node* donor = base == nullptr ? find_donor(index) : nullptr;
+  if (base != nullptr && base->is_sole_reference() && !base->is_external) donor = base;
+
+  if (node.writes_through) {
+    node.binding = base->binding;
+  } else if (donor != nullptr) {
+    take_memory(*donor, node);
+  } else {
+    node.block = queue_.allocator().allocate(node.bytes());
+    node.binding = node.block.binding();
+    if (base != nullptr) queue_.stream().copy(node.binding, base->binding, node.bytes());
+  }
+  kernels::Problem& problem = lowered_.problem;
+  problem.bindings[problem.accesses[problem.stores[index].access].binding] = node.binding_at(output.offset);
+}
+
+void Executor::finish_checks() {
+  if (checks_.empty()) return;
+  const std::shared_ptr<runtime::Marker> marker = queue_.is_host() ? nullptr : queue_.stream().record(false);
+  for (const auto& [step, fault] : checks_) fault->launched(marker);
+  fault_words_.settle(false);
+}
+
+void Executor::pass_faults_on() {
+  const kernels::Problem& problem = lowered_.problem;
+  const auto has_faults = [](const Lowering::Source& source) { return source.node && source.node->faults; };
+  const bool any =
+      !checks_.empty() || std::any_of(lowered_.sources.begin(), lowered_.sources.end(), has_faults);
+  step_faults_.resize(problem.steps.size());
+  // Step by step, so that an output does not inherit the faults of another that it merely shares a kernel
+  // with.
+  auto check = checks_.begin();
+  for (int i = 0; any && i < std::ssize(problem.steps); ++i) {
+    const Step& step = problem.steps[i];
+    Faults& faults = step_faults_[i];
+    const auto inherit = [&](int binding) { faults = merge(faults, lowered_.sources[binding].node->faults); };
+    for (const int argument : step.arguments) {
+      if (argument >= 0) faults = merge(faults, step_faults_[argument]);
+    }
+    if (step.kind == StepKind::load || step.kind == StepKind::gather)
+      inherit(problem.accesses[step.access].binding);
+    if (step.kind == StepKind::gather) faults = merge(faults, faults_of((check++)->second));
+    for (int binding = 0; step.kind == StepKind::anchor && binding < lowered_.operand_count; ++binding)
+      inherit(binding);
+  }
+  for (std::size_t i = 0; i < lowered_.outputs.size(); ++i) {
+    const Lowering::Output& output = lowered_.outputs[i];
+    output.node->faults =
+        merge(step_faults_[problem.stores[i].step], output.base ? output.base->faults : nullptr);
+  }
+  step_faults_.clear();
+}
+
+}  // namespace raddle::fusion

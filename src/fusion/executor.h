@@ -1,0 +1,36 @@
+#pragma once
+
+#include <span>
+
+#include "fusion/lowering.h"
+#include "tune/dispatcher.h"
+
+namespace raddle::fusion {
+
+/// Runs one queue's groups: finds memory for their outputs, launches them, and passes their faults on.
+class Executor {
+ public:
+  explicit Executor(Queue& queue);
+
+  /// Clears the entries of `pending` that the group completes. A failure goes to the group's outputs.
+  void run(const Group& group, std::span<NodeRef> pending);
+
+ private:
+  static void retire(const Group& group, std::span<NodeRef> pending);
+  void bind_inputs();
+  void bind_output(std::size_t index);
+  /// A dead input whose memory the output can take, since each point reads it just where it writes.
+  Node* find_donor(std::size_t index) const;
+  void take_memory(Node& from, Node& to);
+  void finish_checks();
+  void pass_faults_on();
+
+  Queue& queue_;
+  tune::Dispatcher dispatcher_;
+  FaultWords fault_words_;
+  Lowering lowered_;
+  std::vector<std::pair<int, std::shared_ptr<Fault>>> checks_;  ///< By step.
+  std::vector<Faults> step_faults_;
+};
+
+}  // namespace raddle::fusion

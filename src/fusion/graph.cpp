@@ -1,0 +1,169 @@
+#include "fusion/graph.h"
+
+#include "core/fail.h"
+#include "core/numbers.h"
+#include "fusion/queue.h"
+
+namespace raddle::fusion {
+namespace {
+
+/// A node on its way to the queue.
+class Draft {
+ public:
+  Draft(Kind kind, const Shape& shape, DType dtype, Device device) {
+    const std::int64_t count = validate_shape(OperationScope::name(), shape);
+    runtime::Backend& backend = runtime::Backend::of(device);
+    if (const std::int64_t limit = backend.capabilities().max_buffer_bytes; count * size_of(dtype) > limit) {
+      fail<MemoryError>("{}: a {} tensor of shape {} is larger than the largest buffer of {}, {} bytes.",
+                        OperationScope::name(), dtype, shape, backend.name(), limit);
+    }
+    // A stream's own handle flushes it when the last goes, so nodes must not hold that one.
+    node_ = new Node(Queue::current(device)->shared_from_this(), kind, dtype, count);
+    result_ = TensorAccess::make(*node_, shape, row_major_strides(shape), 0);
+    node_->shape = shape;
+  }
+
+  Node* operator->() const { return node_; }
+
+  void read(const Tensor& x, Layout layout) {
+    Node& input = TensorAccess::node(x);
+    if (&input.queue->backend() != &node_->queue->backend()) {
+      fail<ValueError>("{}: the operands are on different devices, {} and {}. Move one with to_device.",
+                       OperationScope::name(), node_->queue->backend().name(), input.queue->backend().name());
+    }
+    node_->inputs[node_->input_count++] = {NodeRef(&input), std::move(layout)};
+  }
+  /// Broadcast to the node's shape.
+  void read(const Tensor& x) {
+    read(x, {broadcast_strides(x.shape(), x.strides(), node_->shape), offset_of(x)});
+  }
+  void read_scalar(std::uint64_t bits) { node_->inputs[node_->input_count++].scalar = bits; }
+
+  Tensor finish() {
+    if (node_->kind == Kind::data || node_->count == 0) {
+      node_->inputs = {};
+      node_->ready = true;
+    } else {
+      node_->queue->push(*node_);
+    }
+    return std::move(result_);
+  }
+
+ private:
+  Node* node_;
+  Tensor result_;
+};
+
+Draft draft_write(const Tensor& base, const Shape& shape, const Layout& region, const Tensor& value) {
+  Draft draft(Kind::write, {}, base.dtype(), base.device());
+  draft->count = TensorAccess::node(base).count;
+  draft->shape = shape;
+  draft.read(value);
+  draft.read(base, region);
+  return draft;
+}
+
+}  // namespace
+
+Tensor allocate(const Shape& shape, DType dtype, Device device) {
+  Draft draft(Kind::data, shape, dtype, device);
+  try {
+    if (draft->count > 0) draft->block = draft->queue->allocator().allocate(draft->bytes());
+  } catch (const MemoryError& error) {
+    fail<MemoryError>("{}: {}", OperationScope::name(), error.what());
+  }
+  draft->binding = draft->block.binding();
+  return draft.finish();
+}
+
+Tensor positions(const Shape& shape, Device device) {
+  return Draft(Kind::position, shape, int64, device).finish();
+}
+
+Tensor apply(const kernels::ElementwiseOp& op, std::span<const Operand> operands, DType operand_dtype,
+             DType dtype, const Shape& shape, Device device) {
+  Draft draft(Kind::elementwise, shape, dtype, device);
+  draft->op = &op;
+  draft->operand_dtype = operand_dtype;
+  for (const Operand& operand : operands) {
+    if (operand.tensor() != nullptr) {
+      draft.read(*operand.tensor());
+    } else {
+      draft.read_scalar(to_bits(operand.scalar(), accumulator_of(operand_dtype)));
+    }
+  }
+  return draft.finish();
+}
+
+Tensor cast(const Tensor& x, DType dtype) {
+  Draft draft(Kind::cast, x.shape(), dtype, x.device());
+  draft.read(x);
+  return draft.finish();
+}
+
+Tensor gather(const Tensor& source, const Tensor& indices, GatherAxis axis) {
+  Draft draft(Kind::gather, source.shape(), source.dtype(), source.device());
+  draft->geometry = axis;
+  draft.read(indices);
+  draft.read(source);
+  return draft.finish();
+}
+
+Tensor reduce(ir::Op combine, kernels::Term term, const Tensor& x, const Tensor& y, const Shape& shape,
+              DType dtype) {
+  Draft draft(Kind::reduce, shape, dtype, x.device());
+  draft->shape = x.shape();
+  draft->combine = combine;
+  draft->term = term;
+  draft->operand_dtype = x.dtype();
+  draft->row_length = x.size() / std::max<std::int64_t>(draft->count, 1);
+  draft.read(x);
+  if (term != kernels::Term::value) draft.read(y);
+  return draft.finish();
+}
+
+Tensor contract(const kernels::ContractionGeometry& geometry, const Tensor& a, const Tensor& b,
+                const Shape& shape) {
+  Draft draft(Kind::contraction, shape, geometry.dtype, a.device());
+  draft->shape = {geometry.batches[0] * geometry.batches[1], geometry.m, geometry.n};
+  draft->geometry = geometry;
+  for (const Tensor* operand : {&a, &b}) draft.read(*operand, {{}, offset_of(*operand)});
+  return draft.finish();
+}
+
+Tensor attend(const kernels::AttentionGeometry& geometry, std::span<const Tensor> operands) {
+  Draft draft(Kind::attention, {geometry.batch, geometry.heads, geometry.queries, geometry.value_size},
+              geometry.dtype, operands[0].device());
+  draft->shape = {geometry.batch * geometry.heads, geometry.queries, geometry.value_size};
+  draft->geometry = geometry;
+  for (const Tensor& operand : operands) draft.read(operand, {{}, offset_of(operand)});
+  return draft.finish();
+}
+
+bool is_broadcast(const Tensor& x) {
+  for (int axis = 0; axis < x.ndim(); ++axis) {
+    if (x.strides()[axis] == 0 && x.shape()[axis] > 1) return true;
+  }
+  return false;
+}
+
+bool is_writable(const Tensor& x) {
+  const Node& node = TensorAccess::node(x);
+  return node.handles() == 1 && !node.is_external && !is_broadcast(x);
+}
+
+void write(Tensor& x, const Shape& shape, const Layout& region, const Tensor& value) {
+  if (element_count(shape) == 0) return;
+  Queue::current(x.device())->flush_readers_of(TensorAccess::node(x));
+  Draft draft = draft_write(x, shape, region, value);
+  x = view(draft.finish(), x.shape(), x.strides(), offset_of(x));
+}
+
+Tensor write_through(const Tensor& destination, const Tensor& value) {
+  Draft draft =
+      draft_write(destination, destination.shape(), {destination.strides(), offset_of(destination)}, value);
+  draft->writes_through = true;
+  return draft.finish();
+}
+
+}  // namespace raddle::fusion

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <span>
+
+#include "fusion/node.h"
+#include "fusion/operation_scope.h"
+
+// The primitives that all operations are composed of. Their callers have checked shapes and dtypes; they
+// check devices and sizes. Each result is row-major, and goes to this thread's stream for its device.
+
+namespace raddle::fusion {
+
+inline std::int64_t offset_of(const Tensor& x) { return TensorAccess::offset(x); }
+/// Another view of the same elements.
+inline Tensor view(const Tensor& x, Shape shape, Strides strides, std::int64_t offset) {
+  return TensorAccess::make(TensorAccess::node(x), std::move(shape), std::move(strides), offset);
+}
+
+/// Memory with no values yet.
+Tensor allocate(const Shape& shape, DType dtype, Device device);
+/// `0, 1, 2, ...` as int64.
+Tensor positions(const Shape& shape, Device device);
+
+/// The operands broadcast to `shape`, and are promoted to `operand_dtype`.
+Tensor apply(const kernels::ElementwiseOp& op, std::span<const Operand> operands, DType operand_dtype,
+             DType dtype, const Shape& shape, Device device);
+Tensor cast(const Tensor& x, DType dtype);
+
+/// `source` moved by `indices` steps along `axis`. Both already have the result's shape.
+Tensor gather(const Tensor& source, const Tensor& indices, GatherAxis axis);
+
+/// Folds a term of `x`, and of `y` unless it is `Term::value`, over the last axes, down to `shape`. Each
+/// result must take at least two elements.
+Tensor reduce(ir::Op combine, kernels::Term term, const Tensor& x, const Tensor& y, const Shape& shape,
+              DType dtype);
+
+/// The tensors give the operands' memory and first elements.
+Tensor contract(const kernels::ContractionGeometry& geometry, const Tensor& a, const Tensor& b,
+                const Shape& shape);
+Tensor attend(const kernels::AttentionGeometry& geometry, std::span<const Tensor> operands);
+
+/// Whether some element appears more than once in `x`.
+bool is_broadcast(const Tensor& x);
+/// Whether `write` may reuse the memory of `x`: Raddle owns it, `x` alone refers to it, and `x` is not
+/// broadcast.
+bool is_writable(const Tensor& x);
+/// Rebinds `x`, which must be writable, to its values with a region replaced. `value` has the dtype of `x`.
+void write(Tensor& x, const Shape& shape, const Layout& region, const Tensor& value);
+/// Queues a write into the memory behind `destination`. The result only carries its faults.
+Tensor write_through(const Tensor& destination, const Tensor& value);
+
+}  // namespace raddle::fusion

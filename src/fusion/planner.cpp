@@ -1,0 +1,244 @@
+#include "fusion/planner.h"
+
+#include <algorithm>
+
+#include "core/fail.h"
+#include "fusion/compose.h"
+#include "raddle/settings.h"
+
+namespace raddle::fusion {
+namespace {
+
+/// Bound a kernel's compile time and registers.
+constexpr int most_slots = 128;
+constexpr int most_bindings = 24;
+constexpr int most_instances = 4;
+/// A launch's arguments must fit in 4 KiB.
+constexpr int most_argument_words = 400;
+/// Up to this size, computing a value again costs less than a launch.
+constexpr std::int64_t small_space = 16 << 10;
+
+bool is_anchor(const Node& node) { return node.kind == Kind::contraction || node.kind == Kind::attention; }
+
+/// Whether the input is read point by point, so that its own operation may join the group.
+bool is_fusible(const Node& node, int input) {
+  return !is_anchor(node) && !(input == 1 && (node.kind == Kind::gather || node.kind == Kind::write));
+}
+
+/// The view of a reduction's whole input space, given the view of its result.
+Layout with_reduced_axes(const Group& group, const Node& node, Layout map) {
+  map.offset *= node.row_length;
+  std::int64_t stride = 1;
+  for (int dimension = group.extents.size() - 1; dimension >= 0; --dimension) {
+    const bool is_inner = has_axis(group.inner, dimension);
+    map.strides[dimension] = is_inner ? stride : map.strides[dimension] * node.row_length;
+    if (is_inner) stride *= group.extents[dimension];
+  }
+  return map;
+}
+
+}  // namespace
+
+std::span<Group> Planner::plan(std::span<const NodeRef> nodes, const Node* unwanted) {
+  fuses_ = fusion_enabled();
+  group_count_ = 0;
+  readers_.assign(nodes.size(), {});
+  uses_.clear();
+  writes_.clear();
+  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
+    place(**node, (*node)->handles() > 0 && node->get() != unwanted);
+  }
+  return std::span(groups_).first(group_count_);
+}
+
+void Planner::place(Node& node, bool is_held) {
+  const Readers readers = readers_[node.position];
+  const bool needs_memory = is_held || readers.pinned_by >= 0;
+  if (readers.first_use < 0 && !needs_memory) return;
+  if (readers.first_use < 0 || !fuses_ || node.kind == Kind::write) return start_group(node);
+
+  // Groups are made in the reverse of the order in which they run.
+  int earliest = 0;
+  int latest = group_count_;
+  for (int use = readers.first_use; use >= 0; use = uses_[use].next) {
+    earliest = std::max(earliest, uses_[use].group);
+    latest = std::min(latest, uses_[use].group);
+  }
+  if (node.is_generated && !needs_memory) {
+    bool is_left_over = false;
+    for (int use = readers.first_use; use >= 0; use = uses_[use].next) {
+      const bool is_done = groups_[uses_[use].group].slots[uses_[use].slot].role == Slot::Role::computed;
+      is_left_over |= !is_done && !try_to_join(uses_[use].group, node, false);
+    }
+    if (is_left_over) start_group(node);
+  } else if (earliest <= readers.pinned_by ||
+             !try_to_join(earliest, node, needs_memory || latest != earliest)) {
+    start_group(node);
+  }
+}
+
+void Planner::start_group(Node& node) {
+  if (group_count_ == std::ssize(groups_)) groups_.emplace_back();
+  Group& group = groups_[group_count_++];
+  group.reset(node);
+  instances_.assign(1, 0);
+  if (node.kind == Kind::reduce) group.add_inner_dimension(node.row_length);
+  if (node.kind == Kind::write) writes_.emplace_back(node.inputs[1].node.get(), node.position);
+  expect(compose_inputs(group, node), "an operation can read its own inputs");
+  compute_in(group_count_ - 1, node);
+}
+
+bool Planner::try_to_join(int index, Node& node, bool is_stored) {
+  Group& group = groups_[index];
+  instances_.clear();
+  for (int use = readers_[node.position].first_use; use >= 0; use = uses_[use].next) {
+    if (uses_[use].group == index) instances_.push_back(uses_[use].slot);
+  }
+  if (!fits(group, node) || would_delay_past_write(group, node)) return false;
+  for (const int slot : instances_) {
+    const bool is_admitted = is_anchor(node)             ? admits_anchor(group, node, slot)
+                             : node.kind == Kind::reduce ? admits_reduction(group, node, slot)
+                                                         : admits_elementwise(group, node, slot);
+    if (!is_admitted) return false;
+  }
+  const auto whole = std::find_if(instances_.begin(), instances_.end(),
+                                  [&](int slot) { return group.covers(group.slots[slot].map, node); });
+  if ((is_stored && whole == instances_.end()) || !compose_inputs(group, node)) return false;
+  if (is_stored) {
+    group.slots[*whole].is_stored = true;
+    ++group.bindings;
+  }
+  compute_in(index, node);
+  return true;
+}
+
+bool Planner::fits(const Group& group, const Node& node) const {
+  const int instances = static_cast<int>(instances_.size());
+  const bool is_heavy = is_anchor(node) || node.kind == Kind::reduce;
+  const int added = instances * node.input_count;
+  const int bindings = group.bindings + added;
+  const int slots = static_cast<int>(group.slots.size()) + added;
+  return instances <= (is_heavy ? 1 : most_instances) && slots <= most_slots &&
+         bindings <= std::min(most_bindings, capabilities_.max_bindings) &&
+         (bindings + 1) * (group.extents.size() + node.shape.size() + 1) + slots <= most_argument_words;
+}
+
+bool Planner::would_delay_past_write(const Group& group, const Node& node) const {
+  // A reader that ran after the write would force it to copy its base.
+  return std::any_of(writes_.begin(), writes_.end(), [&](const std::pair<const Node*, int>& write) {
+    return write.second <= group.root_position &&
+           std::any_of(node.inputs.begin(), node.inputs.begin() + node.input_count,
+                       [&](const Input& input) { return input.node.get() == write.first; });
+  });
+}
+
+bool Planner::allows_several_passes(const Group& group, std::uint64_t inner) const {
+  // Such a row cannot be shared among workgroups, so a few long ones would leave the device idle.
+  constexpr std::int64_t short_row = 64 << 10;
+  return group.extent_of(inner) <= short_row || 2 * group.extent_of(~inner) >= capabilities_.compute_units;
+}
+
+bool Planner::admits_elementwise(Group& group, const Node& node, int slot) const {
+  const std::uint64_t broadcast = group.broadcast_dimensions(group.slots[slot].map);
+  if (broadcast == 0 || broadcast == group.inner || node.is_generated) return true;
+  if (group.inner == 0 && group.anchor < 0 && group.extent_of(broadcast) == node.row_length &&
+      allows_several_passes(group, broadcast)) {
+    group.inner = broadcast;
+    return true;
+  }
+  return element_count(group.extents) <= small_space;
+}
+
+bool Planner::admits_reduction(Group& group, const Node& node, int slot) const {
+  if (group.anchor >= 0) return false;
+  const std::uint64_t broadcast = group.broadcast_dimensions(group.slots[slot].map);
+  if (broadcast == 0 && group.inner == 0) {
+    group.add_inner_dimension(node.row_length);
+    return true;
+  }
+  if (group.extent_of(broadcast) != node.row_length || (group.inner != 0 && group.inner != broadcast))
+    return false;
+  const bool needs_own_pass = group.inner == 0 || group.slots[slot].is_nested;
+  if (needs_own_pass && !allows_several_passes(group, broadcast)) return false;
+  group.inner = broadcast;
+  return true;
+}
+
+bool Planner::admits_anchor(Group& group, const Node& node, int slot) const {
+  const Layout& map = group.slots[slot].map;
+  if (group.anchor >= 0 || group.inner != 0 || map.offset != 0 || !group.covers(map, node)) return false;
+  // The epilogue runs along the anchor's columns, and would scatter an output that is transposed against
+  // them.
+  return group.extents.empty() || map.strides.back() == 1 || node.count <= small_space;
+}
+
+bool Planner::compose_inputs(Group& group, const Node& node) {
+  const auto compose_all = [&]() -> std::optional<Obstacle> {
+    input_maps_.resize(std::max(input_maps_.size(), instances_.size() * node.inputs.size()));
+    auto result = input_maps_.begin();
+    for (const int slot : instances_) {
+      const Layout& map = group.slots[slot].map;
+      // Strides that never merge make each dimension fall within one of the anchor's axes.
+      if (is_anchor(node)) return compose(group.extents, map, node.shape, {{-1, -1, 1}}, *result);
+      for (int i = 0; i < node.input_count; ++i, ++result) {
+        if (!node.inputs[i].node) continue;
+        const auto obstacle = node.kind == Kind::reduce
+                                  ? compose(group.extents, with_reduced_axes(group, node, map), node.shape,
+                                            node.inputs[i].layout, *result)
+                                  : compose(group.extents, map, node.shape, node.inputs[i].layout, *result);
+        if (obstacle) return obstacle;
+      }
+    }
+    return std::nullopt;
+  };
+  while (const std::optional<Obstacle> obstacle = compose_all()) {
+    if (obstacle->dimension < 0) return false;
+    group.split(obstacle->dimension, obstacle->factor);
+  }
+  return true;
+}
+
+void Planner::compute_in(int index, Node& node) {
+  Group& group = groups_[index];
+  auto map = input_maps_.begin();
+  for (const int slot : instances_) {
+    group.slots[slot].role = Slot::Role::computed;
+    // A position needs no memory, but it has strides all the same.
+    if (node.kind != Kind::position) --group.bindings;
+    const bool is_nested = group.slots[slot].is_nested || node.kind == Kind::reduce ||
+                           (group.inner & ~group.broadcast_dimensions(group.slots[slot].map)) != 0;
+    for (int i = 0; i < node.input_count; ++i, ++map) {
+      const Input& input = node.inputs[i];
+      int argument = -1;
+      if (!input.node) {
+        argument = group.add({.map = {},
+                              .role = Slot::Role::scalar,
+                              .scalar = input.scalar,
+                              .scalar_dtype = node.operand_dtype});
+      } else if (is_fusible(node, i)) {
+        const auto [found, is_new] = group.find_or_add(*input.node, *map);
+        argument = found;
+        group.slots[found].is_nested |= is_nested;
+        if (is_new && !input.node->is_ready()) {
+          int& first_use = readers_[input.node->position].first_use;
+          uses_.push_back({index, found, first_use});
+          first_use = static_cast<int>(uses_.size()) - 1;
+        }
+      } else {
+        pin(index, *input.node);
+        ++group.bindings;
+        if (is_anchor(node)) continue;
+        argument = group.add({.node = input.node.get(), .map = *map, .role = Slot::Role::pinned});
+      }
+      group.slots[slot].arguments[i] = static_cast<std::int16_t>(argument);
+    }
+    if (is_anchor(node)) group.anchor = slot;
+  }
+}
+
+void Planner::pin(int group, const Node& node) {
+  if (!node.is_ready())
+    readers_[node.position].pinned_by = std::max(readers_[node.position].pinned_by, group);
+}
+
+}  // namespace raddle::fusion

@@ -1,0 +1,181 @@
+#include "fusion/queue.h"
+
+#include <algorithm>
+
+#include "core/fail.h"
+#include "fusion/operation_scope.h"
+
+namespace raddle::fusion {
+namespace {
+
+/// Work is submitted this often, so that the device is busy while the caller queues more.
+constexpr int pushes_between_runs = 128;
+/// The newest operations then stay behind, since their readers are still to come.
+constexpr int lookahead = 40;
+constexpr std::size_t most_pending = 512;
+
+struct Queues {
+  std::mutex mutex;
+  std::vector<std::weak_ptr<Queue>> all;
+  std::array<std::once_flag, runtime::max_devices> made;
+  std::array<std::shared_ptr<Queue>, runtime::max_devices> defaults;
+};
+
+Queues& queues() {
+  // Never destroyed: tensors may outlive the statics.
+  static auto* instance = new Queues;
+  return *instance;
+}
+
+constinit thread_local std::array<const std::shared_ptr<Queue>*, runtime::max_devices> scoped_queues = {};
+
+bool is_cheap(const Node& node) {
+  return node.kind == Kind::position || node.kind == Kind::cast ||
+         (node.kind == Kind::elementwise && node.op->flags != kernels::ElementwiseOp::costly);
+}
+
+}  // namespace
+
+Queue::Queue(runtime::Backend& backend, std::unique_ptr<runtime::CommandStream> stream)
+    : backend_(backend),
+      is_host_(backend.capabilities().host_memory),
+      stream_(std::move(stream)),
+      allocator_(backend),
+      planner_(backend.capabilities()),
+      executor_(*this) {}
+
+std::shared_ptr<Queue> Queue::create(runtime::Backend& backend,
+                                     std::unique_ptr<runtime::CommandStream> stream) {
+  auto queue = std::make_shared<Queue>(backend, std::move(stream));
+  const std::lock_guard lock(queues().mutex);
+  std::erase_if(queues().all, [](const std::weak_ptr<Queue>& other) { return other.expired(); });
+  queues().all.push_back(queue);
+  return queue;
+}
+
+const std::shared_ptr<Queue>& Queue::current(Device device) {
+  runtime::Backend& backend = runtime::Backend::of(device);
+  if (const std::shared_ptr<Queue>* scoped = scoped_queues[backend.id()]) return *scoped;
+  std::shared_ptr<Queue>& queue = queues().defaults[backend.id()];
+  std::call_once(queues().made[backend.id()], [&] { queue = create(backend, backend.create_stream(true)); });
+  return queue;
+}
+
+const std::shared_ptr<Queue>* Queue::exchange_current(Device device, const std::shared_ptr<Queue>* queue) {
+  return std::exchange(scoped_queues[runtime::Backend::of(device).id()], queue);
+}
+
+std::vector<std::shared_ptr<Queue>> Queue::all(const runtime::Backend* backend) {
+  std::vector<std::shared_ptr<Queue>> found;
+  {
+    const std::lock_guard lock(queues().mutex);
+    for (const std::weak_ptr<Queue>& entry : queues().all) found.push_back(entry.lock());
+  }
+  std::erase_if(found, [&](const auto& queue) {
+    return !queue || (backend != nullptr && &queue->backend_ != backend);
+  });
+  return found;
+}
+
+void Queue::wait_for(const Queue& other) const {
+  if (!is_host_ && &other != this) stream_->wait(*other.stream_->record(false));
+}
+
+void Queue::order_after(Node& node) {
+  if (node.queue.get() == this) return;
+  submit(node);
+  node.is_shared = true;
+  if (is_host_) return;
+  const std::lock_guard lock(node.queue->sharing_mutex_);
+  const bool is_reader = std::any_of(node.readers.begin(), node.readers.end(),
+                                     [&](const auto& reader) { return reader.get() == this; });
+  if (!is_reader || node.is_volatile) wait_for(*node.queue);
+  if (!is_reader) node.readers.push_back(shared_from_this());
+}
+
+void Queue::push(Node& node) {
+  node.operation = OperationScope::name();
+  bool reads_volatile = false;
+  for (const Input& input : std::span(node.inputs).first(node.input_count)) {
+    if (!input.node) continue;
+    order_after(*input.node);
+    reads_volatile |= input.node->is_volatile;
+  }
+  {
+    const DeferredOwners owners;
+    const std::lock_guard lock(mutex_);
+    node.is_generated = is_cheap(node);
+    const bool is_pointwise = node.kind == Kind::elementwise || node.kind == Kind::cast;
+    for (const Input& input : std::span(node.inputs).first(node.input_count)) {
+      if (!input.node) continue;
+      const bool is_pending = !input.node->is_ready();
+      node.is_generated &= is_pending && input.node->is_generated;
+      if (is_pointwise && is_pending && input.node->count == node.count) {
+        node.row_length = std::max(node.row_length, input.node->row_length);
+      }
+    }
+    pending_.emplace_back(&node);
+    // The caller of a write still holds its base, which would have to be copied.
+    if (++pushes_since_run_ >= pushes_between_runs)
+      run(pending_.size() < most_pending ? lookahead : 1, nullptr);
+  }
+  if (reads_volatile) OperationScope::flush_at_end(*this);
+}
+
+void Queue::flush(const Node* unwanted) noexcept {
+  const DeferredOwners owners;
+  const std::lock_guard lock(mutex_);
+  run(0, unwanted);
+}
+
+void Queue::flush_readers_of(const Node& node) {
+  if (!node.is_shared && node.queue.get() == this) return;
+  for (const std::shared_ptr<Queue>& other : all(&backend_)) {
+    if (other.get() != this) other->flush();
+  }
+}
+
+bool Queue::reads(const std::byte* first, const std::byte* stop) {
+  const std::lock_guard lock(mutex_);
+  return std::any_of(pending_.begin(), pending_.end(), [&](const NodeRef& node) {
+    return std::any_of(node->inputs.begin(), node->inputs.end(), [&](const Input& input) {
+      if (!input.node || !input.node->is_ready()) return false;
+      const std::byte* start = input.node->binding.address();
+      return std::less()(start, stop) && std::less()(first, start + input.node->bytes());
+    });
+  });
+}
+
+void Queue::compact() {
+  // Backward, since each node that goes may have been the last reader of an earlier one.
+  for (auto node = pending_.rbegin(); node != pending_.rend(); ++node) {
+    if (*node && (*node)->is_sole_reference()) *node = {};
+  }
+  std::erase_if(pending_, [](const NodeRef& node) { return !node; });
+  for (int i = 0; i < std::ssize(pending_); ++i) pending_[i]->position = i;
+}
+
+void Queue::run(int newest, const Node* unwanted) noexcept {
+  pushes_since_run_ = 0;
+  try {
+    compact();
+    const std::span<Group> groups = planner_.plan(pending_, unwanted);
+    const auto stop = std::ssize(pending_) - newest;
+    for (auto group = groups.rbegin(); group != groups.rend() && group->root_position < stop; ++group) {
+      executor_.run(*group, pending_);
+    }
+    compact();
+  } catch (const std::exception&) {
+    // Planning itself failed, so nothing that is queued can run.
+    const Faults failure = faults_of(std::make_shared<Fault>(std::current_exception()));
+    for (const NodeRef& node : pending_) {
+      if (!node) continue;
+      node->inputs = {};
+      node->faults = failure;
+      node->ready.store(true, std::memory_order_release);
+    }
+    pending_.clear();
+  }
+}
+
+}  // namespace raddle::fusion

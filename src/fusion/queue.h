@@ -1,0 +1,70 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "fusion/executor.h"
+#include "fusion/planner.h"
+
+namespace raddle::fusion {
+
+/// A stream: the operations that wait to be fused, and the device's command stream and memory cache behind
+/// them. No thread ever holds the locks of two queues.
+class Queue : public std::enable_shared_from_this<Queue> {
+ public:
+  static std::shared_ptr<Queue> create(runtime::Backend& backend,
+                                       std::unique_ptr<runtime::CommandStream> stream);
+  Queue(runtime::Backend& backend, std::unique_ptr<runtime::CommandStream> stream);
+
+  /// This thread's queue for the device.
+  static const std::shared_ptr<Queue>& current(Device device);
+  /// Makes `queue`, which must stay where it is, this thread's queue for its device. Returns the one before.
+  static const std::shared_ptr<Queue>* exchange_current(Device device, const std::shared_ptr<Queue>* queue);
+  /// Those that exist now, of one device or of all.
+  static std::vector<std::shared_ptr<Queue>> all(const runtime::Backend* backend = nullptr);
+
+  runtime::Backend& backend() const { return backend_; }
+  runtime::CommandStream& stream() const { return *stream_; }
+  runtime::Allocator& allocator() { return allocator_; }
+  bool is_host() const { return is_host_; }
+
+  /// Queues a node that a tensor already refers to.
+  void push(Node& node);
+  /// Submits all that is queued, except what only `unwanted` needs. Failures go to the results that they
+  /// spoil.
+  void flush(const Node* unwanted = nullptr) noexcept;
+  /// Submits the other queues of the device, if any of them may hold a reader of `node`.
+  void flush_readers_of(const Node& node);
+  /// Whether a queued operation reads any of the bytes from `first` up to `stop`.
+  bool reads(const std::byte* first, const std::byte* stop);
+
+  /// Makes sure that this queue's later work may read `node`, whichever queue it belongs to.
+  void order_after(Node& node);
+  /// Holds this queue's later work back until `other` has done what it has submitted.
+  void wait_for(const Queue& other) const;
+
+ private:
+  /// Runs the groups whose last operation is not among the `newest`.
+  void run(int newest, const Node* unwanted) noexcept;
+  void compact();
+
+  runtime::Backend& backend_;
+  bool is_host_;
+  std::unique_ptr<runtime::CommandStream> stream_;
+  runtime::Allocator allocator_;
+  std::mutex sharing_mutex_;
+
+  std::mutex mutex_;
+  std::vector<NodeRef> pending_;
+  int pushes_since_run_ = 0;
+  Planner planner_;
+  Executor executor_;
+};
+
+/// Submits the work that `node` waits for.
+inline void submit(Node& node) {
+  if (!node.is_ready()) node.queue->flush();
+}
+
+}  // namespace raddle::fusion

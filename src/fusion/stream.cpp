@@ -1,0 +1,87 @@
+#include "raddle/stream.h"
+
+#include "core/fail.h"
+#include "fusion/operation_scope.h"
+#include "fusion/queue.h"
+
+namespace raddle {
+namespace {
+
+using fusion::Queue;
+
+/// Queued nodes keep their queue alive, so the last of the caller's handles has to submit them.
+std::shared_ptr<Queue> open_queue(Device device, std::unique_ptr<runtime::CommandStream> stream) {
+  std::shared_ptr<Queue> queue = Queue::create(runtime::Backend::of(device), std::move(stream));
+  return {queue.get(), [queue](Queue* /*same*/) mutable { std::exchange(queue, nullptr)->flush(); }};
+}
+
+}  // namespace
+
+Event::Event(std::shared_ptr<runtime::Marker> marker, Device device)
+    : marker_(std::move(marker)), device_(device) {}
+
+bool Event::done() const { return marker_->done(); }
+void Event::synchronize() const { marker_->synchronize(); }
+
+double Event::seconds_since(const Event& start) const {
+  if (start.device_ != device_) {
+    fail<ValueError>("seconds_since: the events are on different devices, {} and {}.", start.device_.name(),
+                     device_.name());
+  }
+  start.synchronize();
+  synchronize();
+  return marker_->seconds_since(*start.marker_);
+}
+
+Stream::Stream(std::shared_ptr<Queue> queue) : queue_(std::move(queue)) {}
+Stream::Stream(Device device)
+    : queue_(open_queue(device, runtime::Backend::of(device).create_stream(false))) {}
+
+Stream Stream::adopt(Device device, void* native_handle) {
+  return Stream(open_queue(device, runtime::Backend::of(device).adopt_stream(native_handle)));
+}
+
+Stream Stream::current(Device device) { return Stream(Queue::current(device)); }
+
+Device Stream::device() const { return queue_->backend().device(); }
+void* Stream::native_handle() const { return queue_->stream().native_handle(); }
+void Stream::flush() const { queue_->flush(); }
+
+void Stream::synchronize() const {
+  flush();
+  queue_->stream().synchronize();
+}
+
+Event Stream::record() const {
+  flush();
+  return {queue_->stream().record(true), device()};
+}
+
+void Stream::wait(const Event& event) const {
+  if (event.device_ != device()) return event.synchronize();
+  queue_->stream().wait(*event.marker_);
+}
+
+StreamScope::StreamScope(Stream stream)
+    : stream_(std::move(stream)), outer_(Queue::exchange_current(stream_.device(), &stream_.queue_)) {}
+
+StreamScope::~StreamScope() { Queue::exchange_current(stream_.device(), outer_); }
+
+void eval(const Tensor& tensor) {
+  const fusion::OperationScope scope("eval");
+  fusion::Node& node = fusion::TensorAccess::node(tensor);
+  submit(node);
+  fusion::raise_failures(node.faults, false);
+}
+
+void eval(std::span<const Tensor> tensors) {
+  for (const Tensor& tensor : tensors) eval(tensor);
+}
+
+void synchronize() {
+  const std::vector<std::shared_ptr<Queue>> queues = Queue::all();
+  for (const std::shared_ptr<Queue>& queue : queues) queue->flush();
+  for (const std::shared_ptr<Queue>& queue : queues) queue->stream().synchronize();
+}
+
+}  // namespace raddle

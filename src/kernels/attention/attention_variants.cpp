@@ -1,0 +1,179 @@
+#include <algorithm>
+
+#include "core/arithmetic.h"
+#include "core/format.h"
+#include "core/numbers.h"
+#include "kernels/attention/attention_kernels.h"
+#include "kernels/attention/host_attention.h"
+#include "kernels/epilogue.h"
+
+namespace raddle::kernels {
+namespace {
+
+using runtime::Backend;
+using runtime::Capabilities;
+
+std::int64_t rows_of(const AttentionGeometry& geometry) {
+  return geometry.batch * geometry.heads * geometry.queries;
+}
+
+/// What the kernels that may split their keys have in common.
+class SplittingAttention : public Variant {
+ public:
+  void build(const Problem& problem, Backend& backend) final {
+    const Capabilities& capabilities = backend.capabilities();
+    compute_units_ = capabilities.compute_units;
+    kernel_ = &compile(backend, trace(problem, capabilities.subgroup_size));
+    if (splits_keys_)
+      merge_ = &compile(backend, trace_attention_merge(problem, merge_team, capabilities.subgroup_size));
+  }
+
+  void launch(const Problem& problem, Launcher& launcher) const final {
+    constexpr std::int64_t most_parts = 128;
+    const AttentionGeometry& geometry = problem.attention;
+    std::int64_t parts = 1;
+    if (splits_keys_)
+      parts = std::clamp<std::int64_t>(tasks_to_fill_ * compute_units_ / tasks(geometry), 1, most_parts);
+    const std::int64_t part_length = round_up(ceil_div(geometry.keys, parts), key_step_);
+    parts = ceil_div(geometry.keys, part_length);
+
+    runtime::Block workspace;
+    if (splits_keys_) {
+      // Few distinct sizes, so that a growing cache keeps reusing the same blocks.
+      const std::int64_t rows = rows_of(geometry) * power_of_two_above(parts);
+      workspace = launcher.allocator().allocate(rows * AttentionCode::workspace_row_length(geometry) *
+                                                size_of(accumulator_of(geometry.dtype)));
+    }
+    const auto run = [&](const runtime::Executable& kernel, std::int64_t count, std::int64_t per_group) {
+      launcher.begin(problem);
+      AttentionCode::add_arguments(geometry, part_length, workspace, launcher);
+      launcher.add({count, per_group});
+      launcher.launch(kernel, ceil_div(count, per_group));
+    };
+    run(*kernel_, tasks(geometry) * parts, tasks_per_group_);
+    if (splits_keys_)
+      run(*merge_, rows_of(geometry) * (geometry.value_size / problem.lanes), merge_team.teams);
+  }
+
+ protected:
+  /// `tasks_to_fill` keep one compute unit busy, and a part is a multiple of `key_step` keys.
+  SplittingAttention(bool splits_keys, int tasks_per_group, int tasks_to_fill, int key_step)
+      : splits_keys_(splits_keys),
+        tasks_per_group_(tasks_per_group),
+        tasks_to_fill_(tasks_to_fill),
+        key_step_(key_step) {}
+
+  bool splits_keys() const { return splits_keys_; }
+  virtual ir::Kernel trace(const Problem& problem, int subgroup_size) const = 0;
+  /// For one part.
+  virtual std::int64_t tasks(const AttentionGeometry& geometry) const = 0;
+
+ private:
+  static constexpr lang::TeamShape merge_team{.size = 16, .teams = 8, .unroll = 2};
+
+  bool splits_keys_;
+  int tasks_per_group_;
+  int tasks_to_fill_;
+  int key_step_;
+  int compute_units_ = 1;
+  const runtime::Executable* kernel_ = nullptr;
+  const runtime::Executable* merge_ = nullptr;
+};
+
+class PortableAttention final : public SplittingAttention {
+ public:
+  PortableAttention(lang::TeamShape team, bool splits_keys)
+      : SplittingAttention(splits_keys, team.teams, 32, 16), team_(team) {}
+
+  std::string name() const override { return "portable"; }
+
+ private:
+  ir::Kernel trace(const Problem& problem, int subgroup_size) const override {
+    return trace_portable_attention(problem, team_, subgroup_size, splits_keys());
+  }
+  std::int64_t tasks(const AttentionGeometry& geometry) const override { return rows_of(geometry); }
+
+  lang::TeamShape team_;
+};
+
+class FlashAttention final : public SplittingAttention {
+ public:
+  explicit FlashAttention(const FlashTiling& tiling)
+      : SplittingAttention(tiling.splits_keys, 1, tiling.subgroups == 1 ? 5 : 2, tiling.keys),
+        tiling_(tiling) {}
+
+  std::string name() const override {
+    return text("flash {} subgroups {}x{}", tiling_.subgroups, tiling_.rows(), tiling_.keys);
+  }
+
+ private:
+  ir::Kernel trace(const Problem& problem, int subgroup_size) const override {
+    return trace_flash_attention(problem, tiling_, subgroup_size);
+  }
+  std::int64_t tasks(const AttentionGeometry& geometry) const override {
+    const std::int64_t rows = geometry.queries * (geometry.heads / geometry.key_heads);
+    return geometry.batch * geometry.key_heads * ceil_div(rows, tiling_.rows());
+  }
+
+  FlashTiling tiling_;
+};
+
+class HostAttention final : public Variant {
+ public:
+  std::string name() const override { return "blocked"; }
+  void build(const Problem& problem, Backend& backend) override { epilogue_.build(problem, backend); }
+  void launch(const Problem& problem, Launcher& launcher) const override {
+    const auto operand = [&](int binding) { return problem.bindings[binding].address(); };
+    const void* mask = problem.attention.mask == MaskKind::none ? nullptr : operand(3);
+    epilogue_.run(problem, launcher, [&](const HostOutput& output) {
+      host_attention(problem.attention, operand(0), operand(1), operand(2), mask, output);
+    });
+  }
+
+ private:
+  HostEpilogue epilogue_;
+};
+
+std::vector<FlashTiling> flash_tilings(const AttentionGeometry& geometry, const Capabilities& capabilities) {
+  const std::int64_t size = std::max(geometry.key_size, geometry.value_size);
+  const std::int64_t rows = power_of_two_above(geometry.queries) * (geometry.heads / geometry.key_heads);
+  const std::int64_t all_rows =
+      power_of_two_above(geometry.queries) * power_of_two_above(geometry.batch * geometry.heads);
+  // Wide heads leave fewer registers for scores.
+  const int keys = size <= 128 && geometry.mask == MaskKind::none ? 64 : 32;
+  if (rows <= 16) return {{1, 1, keys, true}};
+  if (rows <= 64) return {{4, 1, keys, true}};
+  if (keys < 64 || all_rows < 128 * capabilities.compute_units) return {{4, 1, keys}};
+  if (size <= 64) return {{4, 2, 64}, {4, 2, 128}, {4, 1, 128}};
+  return {{4, 2, 64}, {4, 2, 32}, {4, 1, 64}};
+}
+
+}  // namespace
+
+std::unique_ptr<Variant> portable_attention(const Capabilities& capabilities, bool splits_keys) {
+  const lang::TeamShape team{.size = capabilities.subgroup_size, .teams = capabilities.is_gpu() ? 4 : 1};
+  return std::make_unique<PortableAttention>(team, splits_keys);
+}
+
+Variants attention_variants(const Problem& problem, const Capabilities& capabilities) {
+  constexpr std::int64_t largest_flash_size = 256;
+  const AttentionGeometry& geometry = problem.attention;
+  const auto& aligned = problem.aligned_operands;
+  Variants variants;
+  if (capabilities.native == runtime::NativeTarget::host && accumulator_of(geometry.dtype) == float32) {
+    variants.push_back(std::make_unique<HostAttention>());
+  } else if (capabilities.matrix_fragments && is_narrow_float(geometry.dtype) && aligned[0] && aligned[1] &&
+             aligned[2] && std::max(geometry.key_size, geometry.value_size) <= largest_flash_size) {
+    for (const FlashTiling& tiling : flash_tilings(geometry, capabilities)) {
+      if (flash_attention_shared_bytes(geometry, tiling) > capabilities.shared_bytes) continue;
+      variants.push_back(std::make_unique<FlashAttention>(tiling));
+    }
+  }
+  if (variants.empty()) {
+    const bool is_decode = capabilities.is_gpu() && geometry.queries <= 16;
+    variants.push_back(portable_attention(capabilities, is_decode));
+  }
+  return variants;
+}
+
+}  // namespace raddle::kernels

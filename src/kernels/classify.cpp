@@ -1,0 +1,199 @@
+#include <algorithm>
+#include <cstdlib>
+
+#include "core/arithmetic.h"
+#include "core/layout.h"
+#include "kernels/contraction/hopper_gemm.h"
+#include "kernels/problem.h"
+
+namespace raddle::kernels {
+namespace {
+
+using runtime::Capabilities;
+
+constexpr int piece_bytes = 16;
+/// Leaves room for a workgroup to step past the end.
+constexpr std::int64_t max_narrow_index = std::int64_t{1} << 30;
+
+std::uint64_t stride_class(std::int64_t stride) { return stride == 0 || stride == 1 ? stride : 2; }
+
+bool reduces(const Problem& problem) {
+  return std::any_of(problem.steps.begin(), problem.steps.end(),
+                     [](const Step& step) { return step.kind == StepKind::reduce; });
+}
+
+/// A reduction runs its lanes across the rows when that is the direction in which its inputs are contiguous.
+int choose_vector_dimension(const Problem& problem) {
+  const int inner = problem.extents.size() - 1;
+  if (!reduces(problem)) return inner;
+  const int outer = problem.axes[0].stop - 1;
+  int votes_for_outer = 0;
+  for (const Access& access : problem.accesses) {
+    if (access.binding < 0 || access.strides[inner] == 0 || access.strides[outer] == 0) continue;
+    votes_for_outer +=
+        static_cast<int>(access.strides[outer] == 1) - static_cast<int>(access.strides[inner] == 1);
+  }
+  return votes_for_outer > 0 ? outer : inner;
+}
+
+int choose_lanes(const Problem& problem, const Capabilities& capabilities) {
+  const int dimension = problem.vector_dimension;
+  const bool is_inner = dimension == problem.extents.size() - 1;
+  const std::int64_t extent = problem.extents[dimension];
+  int lanes = capabilities.vector_lanes;
+  if (extent == 1) return 1;
+  if (capabilities.is_gpu()) {
+    const bool moves_narrow =
+        std::any_of(problem.accesses.begin(), problem.accesses.end(), [&](const Access& at) {
+          return at.binding >= 0 && at.strides[dimension] == 1 && size_of(at.dtype) <= 2;
+        });
+    lanes = moves_narrow ? 8 : 4;
+    // A small map finishes sooner spread thin over many threads.
+    if (problem.skeleton == Skeleton::row && !reduces(problem) && element_count(problem.extents) <= 8192)
+      lanes = 1;
+  } else if (!is_inner) {
+    // Several vectors side by side use more of each cache line and page.
+    return static_cast<int>(
+        std::min<std::int64_t>(std::max(lanes, std::min(4 * lanes, 64)), power_of_two_above(extent)));
+  } else if (problem.axes[problem.skeleton == Skeleton::row ? 1 : 2].dimensions() == 1) {
+    return lanes;
+  } else {
+    // Native kernels cut their tiles at multiples of 16.
+    lanes = std::min(lanes, 16);
+  }
+  while (extent % lanes != 0) lanes /= 2;
+  return lanes;
+}
+
+bool is_consecutive(const Problem& problem, const Access& access, const Capabilities& capabilities) {
+  if (access.binding < 0 || access.strides[problem.vector_dimension] != 1) return false;
+  if (!capabilities.is_gpu()) return true;
+  const int size = size_of(access.dtype);
+  std::int64_t bits = problem.bindings[access.binding].offset | (access.gather_stride * size);
+  for (int dimension = 0; dimension < access.strides.size(); ++dimension) {
+    if (dimension != problem.vector_dimension) bits |= access.strides[dimension] * size;
+  }
+  return bits % std::min(piece_bytes, problem.lanes * size) == 0;
+}
+
+bool stores_result_as_is(const Problem& problem) {
+  return problem.skeleton != Skeleton::row && problem.steps.size() == 1 && problem.stores.size() == 1 &&
+         problem.accesses[0].dtype == float32 && is_row_major(problem.extents, problem.accesses[0].strides);
+}
+
+/// Collects the key, and the largest index that a kernel will form.
+class KeyWriter {
+ public:
+  explicit KeyWriter(std::vector<std::uint64_t>& words) : words_(words) { words.clear(); }
+
+  /// Packs up to four small fields into a word.
+  template <typename... Fields>
+  void fields(Fields... values) {
+    std::uint64_t word = 0;
+    ((word = word << 16 | static_cast<std::uint16_t>(values)), ...);
+    words_.push_back(word);
+  }
+  void word(std::uint64_t value) { words_.push_back(value); }
+  void reach(std::int64_t index) { largest_index_ = std::max(largest_index_, index); }
+
+  /// An anchor's operand with the given sizes. Returns whether its lines are made of whole, aligned pieces.
+  bool operand(const runtime::Binding& binding, DType dtype, const Shape& extents, const Strides& strides) {
+    reach(reach_of(extents, strides).count());
+    const int size = size_of(dtype);
+    const int last = extents.size() - 1;
+    const int line = strides[last] == 1 || strides[last - 1] != 1 ? last : last - 1;
+    std::int64_t bits = binding.offset | (extents[line] * size);
+    for (int axis = 0; axis <= last; ++axis) bits |= axis == line ? 0 : strides[axis] * size;
+    const bool aligned = strides[line] == 1 && bits % piece_bytes == 0;
+    fields(aligned, stride_class(strides[last - 1]), stride_class(strides[last]));
+    return aligned;
+  }
+
+  std::int64_t largest_index() const { return largest_index_; }
+
+ private:
+  std::vector<std::uint64_t>& words_;
+  std::int64_t largest_index_ = 0;
+};
+
+void write_contraction(Problem& problem, const Capabilities& capabilities, KeyWriter& key) {
+  const ContractionGeometry& at = problem.contraction;
+  const auto [outer, inner] = at.batches;
+  problem.aligned_operands = {
+      key.operand(problem.bindings[0], at.dtype, {outer, inner, at.m, at.k}, Strides(at.a_strides)),
+      key.operand(problem.bindings[1], at.dtype, {outer, inner, at.k, at.n}, Strides(at.b_strides))};
+  key.word(power_of_two_above(at.k));
+  key.reach(at.k);
+  key.fields(at.dtype, capabilities.native == runtime::NativeTarget::hopper &&
+                           hopper_gemm_accepts(at, problem.bindings[0], problem.bindings[1]));
+}
+
+void write_attention(Problem& problem, KeyWriter& key) {
+  const AttentionGeometry& at = problem.attention;
+  const auto operand = [&](int binding, const Shape& extents, const std::array<std::int64_t, 3>& strides) {
+    return key.operand(problem.bindings[binding], at.dtype, extents, {strides[0], strides[1], strides[2], 1});
+  };
+  problem.aligned_operands = {operand(0, {at.batch, at.heads, at.queries, at.key_size}, at.q_strides),
+                              operand(1, {at.batch, at.key_heads, at.keys, at.key_size}, at.k_strides),
+                              operand(2, {at.batch, at.key_heads, at.keys, at.value_size}, at.v_strides)};
+  key.reach(reach_of({at.batch, at.heads, at.queries, at.keys}, Strides(at.mask_strides)).count());
+  key.reach(at.keys);
+  key.word(at.key_size);
+  key.word(at.value_size);
+  key.word(at.heads / at.key_heads);
+  // The count of keys is left out, so that a growing cache keeps its plan.
+  key.fields(at.dtype, at.mask, at.causal, at.scale > 0);
+}
+
+}  // namespace
+
+std::int64_t size_class(std::int64_t size) {
+  const std::int64_t above = power_of_two_above(size);
+  return above >= 4 && size <= above / 4 * 3 ? above / 4 * 3 : above;
+}
+
+Digest classify(Problem& problem, const Capabilities& capabilities, std::vector<std::uint64_t>& words) {
+  problem.vector_dimension = choose_vector_dimension(problem);
+  problem.lanes = choose_lanes(problem, capabilities);
+
+  problem.has_tail = problem.vector_dimension != problem.extents.size() - 1 &&
+                     problem.extents[problem.vector_dimension] % problem.lanes != 0;
+
+  KeyWriter key(words);
+  key.fields(problem.skeleton, problem.vector_dimension, problem.lanes, problem.scalars.size());
+  key.fields(problem.steps.size(), problem.accesses.size(), problem.stores.size(), problem.bindings.size());
+  for (const Axis axis : problem.axes) {
+    const std::int64_t extent = problem.extent(axis);
+    key.fields(axis.first, axis.stop);
+    key.word(problem.skeleton == Skeleton::row && axis.first > 0 ? size_class(extent)
+                                                                 : power_of_two_above(extent));
+  }
+  key.reach(element_count(problem.extents));
+  for (const Step& step : problem.steps) {
+    key.fields(step.kind, step.dtype, step.operand_dtype, step.combine);
+    key.fields(step.arguments[0], step.arguments[1], step.arguments[2], step.access);
+    key.fields(step.scalar, step.fault, step.term);
+    if (step.op != nullptr) key.word(step.op->id);
+  }
+  for (Access& access : problem.accesses) {
+    access.consecutive = is_consecutive(problem, access, capabilities);
+    key.fields(access.binding, access.dtype, access.consecutive);
+    std::array<std::uint64_t, 2> classes = {};
+    for (int dimension = 0; dimension < access.strides.size(); ++dimension) {
+      classes[dimension / 32] |= stride_class(access.strides[dimension]) << (dimension % 32 * 2);
+    }
+    for (const std::uint64_t word : classes) key.word(word);
+    key.reach(reach_of(problem.extents, access.strides).count() +
+              std::abs(access.gather_stride) * access.gather_extent + access.gather_extent);
+  }
+  for (const Store store : problem.stores) key.fields(store.step, store.access);
+  if (problem.skeleton == Skeleton::contraction) write_contraction(problem, capabilities, key);
+  if (problem.skeleton == Skeleton::attention) write_attention(problem, key);
+
+  problem.index_dtype = capabilities.is_gpu() && key.largest_index() < max_narrow_index ? int32 : int64;
+  problem.stores_result_as_is = stores_result_as_is(problem);
+  key.fields(problem.index_dtype, problem.has_tail, problem.stores_result_as_is);
+  return digest_of(words.data(), words.size() * sizeof(std::uint64_t));
+}
+
+}  // namespace raddle::kernels

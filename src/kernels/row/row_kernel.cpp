@@ -1,0 +1,237 @@
+#include "kernels/row/row_kernel.h"
+
+#include <algorithm>
+#include <optional>
+#include <tuple>
+
+#include "core/numbers.h"
+#include "kernels/fused_code.h"
+
+namespace raddle::kernels {
+namespace {
+
+bool is_along_inner(const Problem& problem, Store store) {
+  const Strides& strides = problem.accesses[store.access].strides;
+  return std::any_of(strides.begin() + problem.axes[1].first, strides.end(),
+                     [](std::int64_t s) { return s != 0; });
+}
+
+class RowTracer {
+ public:
+  RowTracer(const char* name, const Problem& problem, const RowTiling& tiling, int subgroup_size)
+      : problem_(problem),
+        tiling_(tiling),
+        passes_(problem),
+        builder_(name, tiling.team.threads()),
+        code_(builder_, problem),
+        team_(builder_, subgroup_size, tiling.team, problem.index_dtype),
+        row_lanes_(is_across_rows(problem) ? problem.lanes : 1),
+        inner_lanes_(is_across_rows(problem) ? 1 : problem.lanes) {
+    if (tiling.split) {
+      for (const int step : passes_.reductions) workspaces_.push_back(code_.next_array(dtype_of_step(step)));
+    }
+    row_tasks_ = code_.next_argument();
+    parts_ = code_.next_argument();
+    part_length_ = code_.next_argument();
+    tasks_per_group_ = code_.next_argument();
+  }
+
+  ir::Kernel trace_main() {
+    const Value length = code_.extent(problem_.axes[1]);
+    team_.for_each_task(tiling_.split ? row_tasks_ * parts_ : row_tasks_, tasks_per_group_, [&](Value task) {
+      Value row = task;
+      Value part = code_.index(0);
+      if (tiling_.split) {
+        // Neighbouring tasks read neighbouring memory.
+        row = is_across_rows(problem_) ? task % row_tasks_ : task / parts_;
+        part = is_across_rows(problem_) ? task / row_tasks_ : task % parts_;
+        if (problem_.extent(problem_.axes[0]) == 1) std::tie(row, part) = std::pair(code_.index(0), task);
+      }
+      const Value first = part * part_length_;
+      Point point = enter_row(row);
+      plan_scratch();
+      for (int pass = 0; pass < passes_.count; ++pass) {
+        run_pass(pass, point, first, tiling_.split ? minimum(first + part_length_, length) : length);
+      }
+      if (workspaces_.empty()) return store_row_outputs(point);
+      team_.once([&] {
+        for (std::size_t i = 0; i < workspaces_.size(); ++i) {
+          workspaces_[i].store(workspace_index(part, row), point.values[passes_.reductions[i]]);
+        }
+      });
+    });
+    return builder_.take();
+  }
+
+  ir::Kernel trace_finish() {
+    team_.for_each_task(row_tasks_, tasks_per_group_, [&](Value row) {
+      Point point = enter_row(row);
+      for (std::size_t i = 0; i < workspaces_.size(); ++i) {
+        const int step = passes_.reductions[i];
+        lang::Accumulator total(team_, problem_.steps[step].combine, dtype_of_step(step), row_lanes_, false);
+        team_.for_each(code_.index(0), parts_, 1, [&](const Span& span) {
+          total.add(span, workspaces_[i].load(workspace_index(span.index, row), row_lanes_));
+        });
+        point.values[step] = total.result();
+      }
+      code_.evaluate(point);
+      store_row_outputs(point);
+    });
+    return builder_.take();
+  }
+
+ private:
+  DType dtype_of_step(int step) const { return accumulator_of(problem_.steps[step].dtype); }
+  Value workspace_index(Value part, Value row) const { return (part * row_tasks_ + row) * row_lanes_; }
+
+  Point enter_row(Value row) {
+    const Axis rows = problem_.axes[0];
+    if (!is_across_rows(problem_)) return code_.along(code_.origin(), rows, row);
+    const Axis last{rows.stop - 1, rows.stop};
+    const Value extent = code_.extent(last);
+    const Value blocks = (extent + (row_lanes_ - 1)) / row_lanes_;
+    Span span{.index = (rows.dimensions() > 1 ? row % blocks : row) * row_lanes_, .lanes = row_lanes_};
+    if (problem_.has_tail) span.count = minimum(extent - span.index, row_lanes_);
+    return code_.along(code_.along(code_.origin(), {rows.first, last.first}, row / blocks), last, span);
+  }
+
+  /// Finds the values that one pass computes and a later one needs, and gives them scratch where there is
+  /// room.
+  void plan_scratch() {
+    const std::size_t steps = problem_.steps.size();
+    scratch_.resize(steps);
+    computed_in_.assign(steps, -1);
+    std::int64_t room = tiling_.scratch > 0 ? max_scratch_bytes : 0;
+    for (int pass = 0; pass < passes_.count; ++pass) {
+      std::vector<bool> needed = roots_of(pass);
+      for (int i = static_cast<int>(steps) - 1; i >= 0; --i) {
+        const Step& step = problem_.steps[i];
+        if (!needed[i] || !code_.varies_along(i, problem_.axes[1]) || scratch_[i]) continue;
+        const std::int64_t bytes = tiling_.scratch * size_of(dtype_of_step(i));
+        const bool costly = step.op != nullptr && step.op->flags == ElementwiseOp::costly;
+        if (computed_in_[i] >= 0 && (tiling_.items > 0 || (costly && room > 0 && bytes <= room))) {
+          scratch_[i].emplace(team_, dtype_of_step(i), tiling_.scratch);
+          room -= bytes;
+          continue;
+        }
+        computed_in_[i] = pass;
+        need_arguments(step, needed);
+      }
+    }
+  }
+
+  static void need_arguments(const Step& step, std::vector<bool>& needed) {
+    for (const int argument : step.arguments) {
+      if (argument >= 0) needed[argument] = true;
+    }
+  }
+
+  std::vector<bool> roots_of(int pass) const {
+    std::vector<bool> needed(problem_.steps.size());
+    for (const int step : reductions_of(pass)) need_arguments(problem_.steps[step], needed);
+    for (const Store store : inner_stores_of(pass)) needed[store.step] = true;
+    return needed;
+  }
+
+  std::vector<int> reductions_of(int pass) const {
+    std::vector<int> steps = passes_.reductions;
+    std::erase_if(steps, [&](int step) { return passes_.pass_of[step] != pass + 1; });
+    return steps;
+  }
+
+  std::vector<Store> inner_stores_of(int pass) const {
+    std::vector<Store> stores = problem_.stores;
+    std::erase_if(stores,
+                  [&](Store store) { return pass != passes_.count - 1 || !is_along_inner(problem_, store); });
+    return stores;
+  }
+
+  void run_pass(int pass, Point& row, Value first, Value stop) {
+    const std::vector<int> reductions = reductions_of(pass);
+    const std::vector<Store> stores = inner_stores_of(pass);
+    std::vector<lang::Accumulator> totals;
+    totals.reserve(reductions.size());
+    for (const int step : reductions) {
+      totals.emplace_back(team_, problem_.steps[step].combine, dtype_of_step(step), problem_.lanes,
+                          !is_across_rows(problem_));
+    }
+    const auto body = [&](const Span& span) {
+      Point point = row;
+      code_.fix(point, problem_.axes[1], span);
+      for (std::size_t i = 0; i < scratch_.size(); ++i) {
+        if (scratch_[i] && computed_in_[i] < pass) point.values[i] = scratch_[i]->load(span);
+      }
+      code_.evaluate(point);
+      for (std::size_t i = 0; i < scratch_.size(); ++i) {
+        if (scratch_[i] && computed_in_[i] == pass) scratch_[i]->store(span, point.values[i]);
+      }
+      for (std::size_t i = 0; i < totals.size(); ++i) {
+        totals[i].add(span, code_.reduction_term(point, span, problem_.steps[reductions[i]]));
+      }
+      if (stores.empty()) return;
+      team_.commit(span, [this, &stores, point] {
+        for (const Store store : stores) code_.store(point, store);
+      });
+    };
+    if (tiling_.items > 0) {
+      team_.for_each_unrolled(first, stop, inner_lanes_, tiling_.items, body);
+    } else {
+      team_.for_each(first, stop, inner_lanes_, body);
+    }
+    for (std::size_t i = 0; i < totals.size(); ++i) row.values[reductions[i]] = totals[i].result();
+    if (workspaces_.empty()) code_.evaluate(row);
+  }
+
+  void store_row_outputs(const Point& row) {
+    for (const Store store : problem_.stores) {
+      if (!is_along_inner(problem_, store)) team_.once([&] { code_.store(row, store); });
+    }
+  }
+
+  static constexpr std::int64_t max_scratch_bytes = 128 << 10;
+
+  const Problem& problem_;
+  RowTiling tiling_;
+  RowPasses passes_;
+  Builder builder_;
+  FusedCode code_;
+  lang::Team team_;
+  int row_lanes_;
+  int inner_lanes_;
+  std::vector<Array> workspaces_;
+  Value row_tasks_;
+  Value parts_;
+  Value part_length_;
+  Value tasks_per_group_;
+  std::vector<std::optional<lang::Scratch>> scratch_;
+  std::vector<int> computed_in_;
+};
+
+}  // namespace
+
+RowPasses::RowPasses(const Problem& problem) {
+  for (const Step& step : problem.steps) {
+    int pass = 0;
+    for (const int argument : step.arguments) pass = std::max(pass, argument >= 0 ? pass_of[argument] : 0);
+    if (step.kind == StepKind::reduce) {
+      reductions.push_back(static_cast<int>(pass_of.size()));
+      count = std::max(count, ++pass);
+    }
+    pass_of.push_back(pass);
+  }
+  for (const Store store : problem.stores) {
+    if (is_along_inner(problem, store)) count = std::max(count, pass_of[store.step] + 1);
+  }
+}
+
+ir::Kernel trace_row(const Problem& problem, const RowTiling& tiling, int subgroup_size) {
+  const RowPasses passes(problem);
+  const char* name = passes.reductions.empty() ? "map" : passes.count == 1 ? "reduce" : "row";
+  return RowTracer(name, problem, tiling, subgroup_size).trace_main();
+}
+
+ir::Kernel trace_row_finish(const Problem& problem, lang::TeamShape team, int subgroup_size) {
+  return RowTracer("reduce_parts", problem, {.team = team, .split = true}, subgroup_size).trace_finish();
+}
+
+}  // namespace raddle::kernels

@@ -1,0 +1,213 @@
+#include <algorithm>
+
+#include "core/arithmetic.h"
+#include "core/format.h"
+#include "core/numbers.h"
+#include "kernels/row/row_kernel.h"
+#include "kernels/variant.h"
+
+namespace raddle::kernels {
+namespace {
+
+using lang::TeamShape;
+using runtime::Capabilities;
+
+/// What a CPU workgroup should have to do, so that handing it to another thread pays.
+constexpr std::int64_t cpu_group_elements = 32 << 10;
+
+int clamped_power(std::int64_t value, std::int64_t low, std::int64_t high) {
+  return static_cast<int>(std::clamp(power_of_two_above(value), low, high));
+}
+
+/// The sizes of a problem's class, which are all that the choice of a tiling may depend on.
+struct Sizes {
+  explicit Sizes(const Problem& problem)
+      : across(is_across_rows(problem)),
+        length(size_class(problem.extent(problem.axes[1]))),
+        rows(power_of_two_above(problem.extent(problem.axes[0]))),
+        row_tasks(across ? ceil_div(rows, problem.lanes) : rows),
+        spans(across ? length : ceil_div(length, problem.lanes)) {}
+
+  bool across;
+  std::int64_t length;
+  std::int64_t rows;
+  std::int64_t row_tasks;
+  std::int64_t spans;  ///< In one task.
+};
+
+class RowVariant final : public Variant {
+ public:
+  /// A part is at least `part_length` long, and longer if that leaves more than `max_parts`.
+  RowVariant(const RowTiling& tiling, std::int64_t part_length = 0, std::int64_t max_parts = 0)
+      : tiling_(tiling), part_length_(part_length), max_parts_(max_parts) {
+    tiling_.split = part_length > 0;
+  }
+
+  std::string name() const override {
+    return text("row team {}x{} unroll {} items {} part {} of {}", tiling_.team.size, tiling_.team.teams,
+                tiling_.team.unroll, tiling_.items, part_length_, max_parts_);
+  }
+
+  void build(const Problem& problem, runtime::Backend& backend) override {
+    const Capabilities& capabilities = backend.capabilities();
+    is_gpu_ = capabilities.is_gpu();
+    main_ = &compile(backend, trace_row(problem, tiling_, capabilities.subgroup_size));
+    if (tiling_.split) workspace_count_ = static_cast<int>(RowPasses(problem).reductions.size());
+    if (workspace_count_ == 0) return;
+    if (is_gpu_) {
+      const int size = is_across_rows(problem) ? 32 : 128;
+      finish_team_ = {.size = size, .teams = 128 / size, .interleaved = is_across_rows(problem), .unroll = 4};
+    }
+    finish_ = &compile(backend, trace_row_finish(problem, finish_team_, capabilities.subgroup_size));
+  }
+
+  void launch(const Problem& problem, Launcher& launcher) const override {
+    const std::int64_t length = problem.extent(problem.axes[1]);
+    std::int64_t row_tasks = problem.extent(problem.axes[0]);
+    std::int64_t row_lanes = 1;
+    if (is_across_rows(problem)) {
+      const std::int64_t last = problem.extents[problem.vector_dimension];
+      row_lanes = problem.lanes;
+      row_tasks = row_tasks / last * ceil_div(last, row_lanes);
+    }
+    std::int64_t part_length = tiling_.split ? part_length_ : length;
+    if (max_parts_ > 0) part_length = round_up(ceil_div(length, max_parts_), part_length_);
+    const std::int64_t parts = ceil_div(length, part_length);
+
+    const std::int64_t workspace_bytes = round_up(parts * row_tasks * row_lanes * 8, 256);
+    runtime::Block workspace;
+    if (workspace_count_ > 0) workspace = launcher.allocator().allocate(workspace_count_ * workspace_bytes);
+    const auto run = [&](const runtime::Executable& kernel, TeamShape team, std::int64_t tasks,
+                         std::int64_t work) {
+      const std::int64_t per_group =
+          is_gpu_ ? team.teams : ceil_div(cpu_group_elements, work * row_lanes + 16);
+      launcher.begin(problem);
+      for (int i = 0; i < workspace_count_; ++i) launcher.add(workspace.binding(i * workspace_bytes));
+      launcher.add({row_tasks, parts, part_length, per_group});
+      launcher.launch(kernel, ceil_div(tasks, per_group));
+    };
+    run(*main_, tiling_.team, row_tasks * parts, std::min(part_length, length));
+    if (finish_ != nullptr) run(*finish_, finish_team_, row_tasks, parts);
+  }
+
+ private:
+  RowTiling tiling_;
+  std::int64_t part_length_;
+  std::int64_t max_parts_;
+  TeamShape finish_team_;
+  bool is_gpu_ = false;
+  int workspace_count_ = 0;
+  const runtime::Executable* main_ = nullptr;
+  const runtime::Executable* finish_ = nullptr;
+};
+
+class RowChoices {
+ public:
+  RowChoices(const Problem& problem, const Capabilities& capabilities)
+      : problem_(problem), capabilities_(capabilities), passes_(problem), sizes_(problem) {}
+
+  Variants take() {
+    if (!capabilities_.is_gpu()) {
+      add_cpu();
+    } else if (passes_.reductions.empty()) {
+      add_gpu_map();
+    } else if (sizes_.across) {
+      add_gpu_across_rows();
+    } else {
+      add_gpu_rows();
+    }
+    return std::move(variants_);
+  }
+
+ private:
+  void add(const RowTiling& tiling, std::int64_t part_length = 0, std::int64_t max_parts = 0) {
+    auto variant = std::make_unique<RowVariant>(tiling, part_length, max_parts);
+    const auto is_same = [&](const std::unique_ptr<Variant>& other) {
+      return other->name() == variant->name();
+    };
+    if (std::none_of(variants_.begin(), variants_.end(), is_same)) variants_.push_back(std::move(variant));
+  }
+
+  void add_cpu() {
+    if (passes_.reductions.empty())
+      return add({}, sizes_.length > cpu_group_elements ? cpu_group_elements : 0);
+    const bool splittable = passes_.count == 1;
+    if (sizes_.across) {
+      // A part is as many rows of the input as the prefetcher can follow at once.
+      if (!splittable || sizes_.length <= 256) return add({});
+      for (const int part_length : {32, 128}) add({}, part_length, 4096);
+      return;
+    }
+    const bool has_latency_to_hide = problem_.lanes <= 16 && sizes_.spans >= 8;
+    RowTiling tiling{.team = {.unroll = has_latency_to_hide ? 4 : 1}};
+    // Parts also keep the rounding error of a long sum small.
+    if (splittable && sizes_.length > 2 * cpu_group_elements) return add(tiling, cpu_group_elements);
+    if (!splittable) tiling.scratch = std::max<std::int64_t>(power_of_two_above(sizes_.length), 4096);
+    add(tiling);
+  }
+
+  void add_gpu_map() {
+    constexpr int threads = 128;
+    const bool fills_device = sizes_.rows * sizes_.spans >= std::int64_t{4096} * capabilities_.compute_units;
+    // Enough bytes in flight to cover the latency of memory.
+    const int wanted = !fills_device ? 1 : problem_.lanes < 4 ? 8 : 2;
+    const int items = static_cast<int>(std::clamp<std::int64_t>(sizes_.spans / 16, 1, wanted));
+    const int size = sizes_.rows == 1 ? threads : clamped_power(ceil_div(sizes_.spans, items), 1, threads);
+    const std::int64_t reach = std::int64_t{size} * items * problem_.lanes;
+    add({.team = {.size = size, .teams = threads / size}, .items = items},
+        sizes_.rows == 1 || sizes_.length > reach ? reach : 0);
+  }
+
+  /// How many parts each task needs for teams of `size` threads to fill the device.
+  std::int64_t parts_to_fill(int size) const {
+    if (passes_.count > 1) return 1;
+    const std::int64_t wanted =
+        ceil_div(std::int64_t{2048} * capabilities_.compute_units, sizes_.row_tasks * size);
+    return std::min(wanted, sizes_.spans / (8 * size));
+  }
+
+  void add_gpu_across_rows() {
+    for (const int most_teams : {32, 8}) {
+      const int teams = clamped_power(sizes_.row_tasks, 1, most_teams);
+      const int size = clamped_power(ceil_div(sizes_.spans, 4), 1, 256 / teams);
+      const RowTiling tiling{
+          .team = {.size = size, .teams = std::max(teams, 128 / size), .interleaved = true, .unroll = 4}};
+      const std::int64_t parts = parts_to_fill(size);
+      parts > 1 ? add(tiling, 4 * size, parts) : add(tiling);
+    }
+  }
+
+  void add_gpu_rows() {
+    const int most_threads = std::min(capabilities_.max_threads, 1024);
+    const auto team_of = [](int size) {
+      return TeamShape{.size = size, .teams = std::max(128 / size, 1), .unroll = 4};
+    };
+    if (const std::int64_t parts = parts_to_fill(256); parts > 1) {
+      return add({.team = team_of(256)}, 256 * 4 * problem_.lanes, parts);
+    }
+    // With few rows, latency matters more than throughput, and wider teams are quicker.
+    const bool few_rows = sizes_.rows < capabilities_.compute_units;
+    for (const int wanted_items : few_rows ? std::array{1, 2, 2} : std::array{4, 2, 8}) {
+      const int size = clamped_power(ceil_div(sizes_.spans, wanted_items), 1, most_threads);
+      const std::int64_t items = ceil_div(sizes_.spans, size);
+      // The row stays in registers, of which a full workgroup has 64 a thread.
+      const bool fits = items <= 16 && items * problem_.lanes <= (size <= 512 ? 64 : 32);
+      add({.team = team_of(size), .items = fits ? static_cast<int>(items) : 0});
+      if (!fits) add({.team = team_of(size / 2)});
+    }
+  }
+
+  const Problem& problem_;
+  const Capabilities& capabilities_;
+  RowPasses passes_;
+  Sizes sizes_;
+  Variants variants_;
+};
+
+}  // namespace
+
+Variants row_variants(const Problem& problem, const Capabilities& capabilities) {
+  return RowChoices(problem, capabilities).take();
+}
+
+}  // namespace raddle::kernels

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <limits>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "kernels/problem.h"
+#include "runtime/allocator.h"
+#include "runtime/backend.h"
+
+namespace raddle::kernels {
+
+/// Gathers a launch's arguments, and submits it. Reusing one allocates nothing.
+class Launcher {
+ public:
+  Launcher(runtime::Backend& backend, runtime::CommandStream& stream, runtime::Allocator& allocator)
+      : backend_(backend), stream_(stream), allocator_(allocator) {}
+
+  runtime::Backend& backend() const { return backend_; }
+  runtime::CommandStream& stream() const { return stream_; }
+  runtime::Allocator& allocator() const { return allocator_; }
+
+  /// Starts from the problem's own arguments, laid out as `FusedCode` reads them.
+  void begin(const Problem& problem);
+  /// These follow, in the order of the kernel's calls to `FusedCode::next_array` and `next_argument`.
+  void add(const runtime::Binding& binding) { bindings_.push_back(binding); }
+  void add(std::initializer_list<std::int64_t> values) { add(std::span(values.begin(), values.size())); }
+  void add(std::span<const std::int64_t> values) {
+    scalars_.insert(scalars_.end(), values.begin(), values.end());
+  }
+
+  std::span<const runtime::Binding> bindings() const { return bindings_; }
+  std::span<const std::uint64_t> scalars() const { return scalars_; }
+
+  void launch(const runtime::Executable& executable, std::int64_t groups);
+
+  /// Autotune runs a slow reference on the first workgroups only.
+  std::int64_t group_limit = std::numeric_limits<std::int64_t>::max();
+
+ private:
+  runtime::Backend& backend_;
+  runtime::CommandStream& stream_;
+  runtime::Allocator& allocator_;
+  std::vector<runtime::Binding> bindings_;
+  std::vector<std::uint64_t> scalars_;
+};
+
+/// One way to run every problem that has a given key.
+class Variant {
+ public:
+  virtual ~Variant() = default;
+
+  /// Unique among a problem's variants. Tuning results are stored under it.
+  virtual std::string name() const = 0;
+  /// Traces and compiles, which `launch` needs.
+  virtual void build(const Problem& problem, runtime::Backend& backend) = 0;
+  virtual void launch(const Problem& problem, Launcher& launcher) const = 0;
+};
+
+using Variants = std::vector<std::unique_ptr<Variant>>;
+
+/// The variants worth trying on a classified problem, the heuristic's choice first.
+Variants variants_for(const Problem& problem, const runtime::Capabilities& capabilities);
+
+/// The plain variant that trials are checked against. Null if that is the first of `variants_for`.
+std::unique_ptr<Variant> reference_for(const Problem& problem, const runtime::Capabilities& capabilities);
+
+/// Finalizes and compiles a traced kernel, unless this process has done so already. The result is never
+/// freed.
+const runtime::Executable& compile(runtime::Backend& backend, const ir::Kernel& traced);
+const runtime::Executable& compile(runtime::Backend& backend, const runtime::NativeKernel& kernel);
+
+// Each skeleton's share of the above.
+Variants row_variants(const Problem& problem, const runtime::Capabilities& capabilities);
+Variants contraction_variants(const Problem& problem, const runtime::Capabilities& capabilities);
+Variants attention_variants(const Problem& problem, const runtime::Capabilities& capabilities);
+std::unique_ptr<Variant> portable_contraction(const runtime::Capabilities& capabilities);
+std::unique_ptr<Variant> portable_attention(const runtime::Capabilities& capabilities, bool splits_keys);
+
+}  // namespace raddle::kernels

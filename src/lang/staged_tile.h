@@ -1,0 +1,45 @@
+#pragma once
+
+#include "lang/gpu.h"
+
+namespace raddle::lang {
+
+/// A block of a global array of 16-bit floats, staged in shared memory for matrix fragments. It is made of
+/// lines, each of which is a run along the array's contiguous axis.
+class StagedTile {
+ public:
+  struct Line {
+    Value index;  ///< Of its first element in the global array.
+    Value real;   ///< False past the array's edge, where the tile holds zeros.
+  };
+
+  /// Room for `stages` blocks, in shared memory's phase 1.
+  StagedTile(Array global, int lines, int width, int stages);
+
+  /// Starts to fill `stage` with the first `columns` elements of each line, and zeros after them. With no
+  /// `step`, the elements are consecutive, and lines and `columns` are multiples of 16 bytes, so the copy is
+  /// asynchronous.
+  void fill(Term stage, FunctionRef<Line(Value line)> locate, Term columns, Value step = {}) const;
+
+  /// The fragment that starts at (`line`, `column`). With `transposed`, its rows run along the lines'
+  /// elements.
+  Value fragment(const Fragments& fragments, Role role, Term stage, Term line, Term column,
+                 bool transposed) const;
+
+  static std::int64_t bytes(int lines, int width, int stages) {
+    return 2 * stages * lines * (width + padding);
+  }
+
+ private:
+  /// Moves each line to other banks, so that fragment loads do not conflict.
+  static constexpr int padding = 8;
+
+  Value position(Term stage, Term line, Term column) const;
+
+  Array global_;
+  Array shared_;
+  int lines_;
+  int width_;
+};
+
+}  // namespace raddle::lang

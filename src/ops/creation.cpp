@@ -1,0 +1,126 @@
+#include "raddle/creation.h"
+
+#include <cmath>
+
+#include "fusion/queue.h"
+#include "ops/pointwise.h"
+#include "raddle/elementwise.h"
+
+namespace raddle {
+namespace {
+
+using ops::OperationScope;
+
+/// Each element's column less its row.
+Tensor diagonal_numbers(std::int64_t rows, std::int64_t columns, Device device) {
+  return fusion::positions({columns}, device) - fusion::positions({rows, 1}, device);
+}
+
+Tensor triangle(const char* name, const Tensor& x, std::int64_t k,
+                Tensor (*keeps)(const Operand&, const Operand&)) {
+  const OperationScope scope(name);
+  if (x.ndim() < 2) fail<ValueError>("{}: needs at least two axes, but the shape is {}.", name, x.shape());
+  return where(keeps(diagonal_numbers(x.shape(-2), x.shape(-1), x.device()), k), x, false);
+}
+
+/// In float64, so that each element is the nearest to its exact value.
+Tensor ramp(double start, double step, std::int64_t count, Device device) {
+  return astype(fusion::positions({count}, device), float64) * step + start;
+}
+
+}  // namespace
+
+Tensor asarray(const void* data, const Shape& shape, DType dtype, Device device) {
+  const OperationScope scope("asarray");
+  Tensor x = fusion::allocate(shape, dtype, device);
+  const fusion::Node& node = fusion::TensorAccess::node(x);
+  if (node.count == 0) return x;
+  if (data == nullptr)
+    fail<ValueError>("{}: the pointer is null, but the shape is {}.", OperationScope::name(), shape);
+  node.queue->stream().upload(node.binding, data, node.bytes());
+  return x;
+}
+
+Tensor asarray(const void* data, std::int64_t count, const Shape& shape, DType dtype, Device device) {
+  if (validate_shape("asarray", shape) != count) {
+    fail<ValueError>("asarray: shape {} takes {} values, but {} were given.", shape, element_count(shape),
+                     count);
+  }
+  return asarray(data, shape, dtype, device);
+}
+
+Tensor full(const Shape& shape, Scalar value, std::optional<DType> dtype, Device device) {
+  const OperationScope scope("full");
+  return ops::fill(value, shape, dtype.value_or(ops::default_dtype(value)), device);
+}
+
+Tensor zeros(const Shape& shape, DType dtype, Device device) {
+  const OperationScope scope("zeros");
+  return full(shape, 0, dtype, device);
+}
+
+Tensor ones(const Shape& shape, DType dtype, Device device) {
+  const OperationScope scope("ones");
+  return full(shape, 1, dtype, device);
+}
+
+Tensor empty(const Shape& shape, DType dtype, Device device) {
+  const OperationScope scope("empty");
+  return fusion::allocate(shape, dtype, device);
+}
+
+Tensor full_like(const Tensor& x, Scalar value) { return full(x.shape(), value, x.dtype(), x.device()); }
+Tensor zeros_like(const Tensor& x) { return zeros(x.shape(), x.dtype(), x.device()); }
+Tensor ones_like(const Tensor& x) { return ones(x.shape(), x.dtype(), x.device()); }
+Tensor empty_like(const Tensor& x) { return empty(x.shape(), x.dtype(), x.device()); }
+
+Tensor arange(Scalar start, Scalar stop, Scalar step, std::optional<DType> dtype, Device device) {
+  constexpr double most_elements = 0x1p58;
+  const OperationScope scope("arange");
+  const auto is_float = [](Scalar value) { return value.kind() == DTypeKind::floating; };
+  const bool is_whole = !is_float(start) && !is_float(stop) && !is_float(step);
+  const double steps = (stop.as<double>() - start.as<double>()) / step.as<double>();
+  if (step.as<double>() == 0 || !(steps < most_elements)) {
+    fail<ValueError>("arange: from {} to {} in steps of {} never ends.", start.as<double>(),
+                     stop.as<double>(), step.as<double>());
+  }
+  if (!is_whole) {
+    const auto count = static_cast<std::int64_t>(std::ceil(std::max(steps, 0.0)));
+    return astype(ramp(start.as<double>(), step.as<double>(), count, device), dtype.value_or(float32));
+  }
+  // Exact even where float64 is not. Long double holds every 64-bit integer.
+  const bool rises = step.as<double>() > 0;
+  const auto [low, high] = rises ? std::pair(start, stop) : std::pair(stop, start);
+  const auto stride = rises ? step.as<std::uint64_t>() : 0 - step.as<std::uint64_t>();
+  std::int64_t count = 0;
+  if (low.as<long double>() < high.as<long double>()) {
+    count = static_cast<std::int64_t>((high.as<std::uint64_t>() - low.as<std::uint64_t>() - 1) / stride + 1);
+  }
+  return astype(fusion::positions({count}, device) * step.as<std::int64_t>() + start.as<std::int64_t>(),
+                dtype.value_or(int64));
+}
+
+Tensor arange(Scalar stop, std::optional<DType> dtype, Device device) {
+  return arange(0, stop, 1, dtype, device);
+}
+
+Tensor linspace(double start, double stop, std::int64_t num, DType dtype, Device device,
+                LinspaceOptions options) {
+  const OperationScope scope("linspace");
+  validate_shape("linspace", {num});
+  const std::int64_t intervals = options.endpoint ? num - 1 : num;
+  if (intervals <= 0) return astype(full({num}, start, float64, device), dtype);
+  const Tensor values = ramp(start, (stop - start) / static_cast<double>(intervals), num, device);
+  return astype(where(fusion::positions({num}, device) == intervals, stop, values), dtype);
+}
+
+Tensor eye(std::int64_t rows, std::int64_t columns, std::int64_t k, DType dtype, Device device) {
+  const OperationScope scope("eye");
+  validate_shape("eye", {rows, columns});
+  return astype(diagonal_numbers(rows, columns, device) == k, dtype);
+}
+
+Tensor tril(const Tensor& x, std::int64_t k) { return triangle("tril", x, k, less_equal); }
+Tensor triu(const Tensor& x, std::int64_t k) { return triangle("triu", x, k, greater_equal); }
+
+}  // namespace raddle

@@ -1,0 +1,99 @@
+#include "ops/pointwise.h"
+
+#include "raddle/elementwise.h"
+
+namespace raddle::ops {
+namespace {
+
+bool fits(Scalar value, DType dtype) {
+  if (!is_integer(dtype) || value.kind() == DTypeKind::floating) return true;
+  if (value.as<double>() < 0) return value.as<std::int64_t>() >= lowest_of(dtype).as<std::int64_t>();
+  return value.as<std::uint64_t>() <= highest_of(dtype).as<std::uint64_t>();
+}
+
+/// A number only counts if it is of a higher kind than every tensor.
+DType promote(std::span<const Operand> operands) {
+  DType dtype = bool_;
+  for (const Operand& operand : operands) {
+    if (operand.tensor() != nullptr) dtype = result_type(dtype, operand.tensor()->dtype());
+  }
+  for (const Operand& operand : operands) {
+    if (operand.tensor() != nullptr) continue;
+    const DType own = default_dtype(operand.scalar());
+    if (dtype == bool_ || (is_floating(own) && !is_floating(dtype))) dtype = own;
+  }
+  return dtype;
+}
+
+DType operand_dtype_for(Domain domain, std::span<const Operand> operands) {
+  if (domain == Domain::logic) return bool_;
+  DType dtype = promote(operands);
+  if (domain == Domain::floats) return floating_dtype(dtype);
+  const bool needs_bits = domain == Domain::bits || domain == Domain::integers;
+  const bool needs_numbers = domain == Domain::numbers || domain == Domain::integers;
+  if ((needs_bits && is_floating(dtype)) || (needs_numbers && dtype == bool_)) {
+    fail<TypeError>("{}: is not defined for {}. Cast to an integer dtype with astype.",
+                    OperationScope::name(), dtype);
+  }
+  for (const Operand& operand : operands) {
+    if (operand.tensor() != nullptr || fits(operand.scalar(), dtype)) continue;
+    // A comparison has a right answer all the same, which a wider dtype gives.
+    if (domain != Domain::predicate) require_fits(operand.scalar(), dtype);
+    dtype = dtype != uint64 && fits(operand.scalar(), int64) ? int64 : float64;
+  }
+  return dtype;
+}
+
+}  // namespace
+
+DType default_dtype(Scalar value) {
+  return value.kind() == DTypeKind::boolean ? bool_ : value.kind() == DTypeKind::floating ? float32 : int64;
+}
+
+void require_fits(Scalar value, DType dtype) {
+  if (fits(value, dtype)) return;
+  fail<ValueError>(
+      "{}: {} is out of range for {}. Use a wider dtype.", OperationScope::name(),
+      value.as<double>() < 0 ? text("{}", value.as<std::int64_t>()) : text("{}", value.as<std::uint64_t>()),
+      dtype);
+}
+
+Tensor pointwise(const ElementwiseOp& op, Domain domain, std::initializer_list<Operand> operands) {
+  const OperationScope scope(op.name.data());
+  const Tensor* first = nullptr;
+  Shape shape;
+  for (const Operand& operand : operands) {
+    const Tensor* tensor = operand.tensor();
+    if (tensor == nullptr) continue;
+    if (first == nullptr) {
+      first = tensor;
+      shape = tensor->shape();
+    } else if (shape != tensor->shape()) {
+      std::optional<Shape> both = try_broadcast(shape, tensor->shape());
+      if (!both) {
+        fail<ValueError>(
+            "{}: shapes {} and {} do not broadcast. Counting from the last axis, sizes must be equal or 1.",
+            OperationScope::name(), shape, tensor->shape());
+      }
+      shape = std::move(*both);
+    }
+  }
+  if (first == nullptr) fail<TypeError>("{}: at least one operand must be a tensor.", OperationScope::name());
+  const std::span<const Operand> all(operands.begin(), operands.size());
+  const DType dtype = operand_dtype_for(domain, all.subspan(op.flags == ElementwiseOp::selects ? 1 : 0));
+  return fusion::apply(op, all, dtype, domain == Domain::predicate ? bool_ : dtype, shape, first->device());
+}
+
+Tensor fill(const Operand& operand, const Shape& shape, DType dtype, Device device) {
+  static constexpr ElementwiseOp copy_op("copy", [](Value x, Value, Value) { return x; });
+  Operand source = operand;
+  if (operand.tensor() == nullptr) {
+    require_fits(operand.scalar(), dtype);
+    source = from_bits(to_bits(operand.scalar(), dtype), dtype);
+  }
+  return fusion::apply(copy_op, {&source, 1}, dtype, dtype, shape, device);
+}
+
+Tensor widened(const Tensor& x) { return astype(x, accumulator_of(floating_dtype(x.dtype()))); }
+
+}  // namespace raddle::ops

@@ -1,0 +1,86 @@
+#include "raddle/tensor.h"
+
+#include "fusion/queue.h"
+#include "ops/pointwise.h"
+#include "raddle/creation.h"
+#include "raddle/elementwise.h"
+#include "raddle/manipulation.h"
+
+namespace raddle {
+namespace {
+
+using fusion::Node;
+using fusion::TensorAccess;
+using ops::OperationScope;
+
+/// Submits the work that a contiguous tensor waits for, and throws if it failed.
+runtime::Binding finished_memory(const Tensor& x) {
+  Node& node = TensorAccess::node(x);
+  submit(node);
+  fusion::raise_failures(node.faults, true);
+  return node.binding_at(fusion::offset_of(x));
+}
+
+}  // namespace
+
+Tensor::Tensor(const Tensor& other)
+    : node_(other.node_),
+      shape_(other.shape_),
+      strides_(other.strides_),
+      offset_(other.offset_),
+      dtype_(other.dtype_) {
+  if (node_ != nullptr) node_->retain(Node::one_handle);
+}
+
+Tensor::Tensor(Tensor&& other) noexcept { *this = std::move(other); }
+
+Tensor& Tensor::operator=(const Tensor& other) { return *this = Tensor(other); }
+
+Tensor& Tensor::operator=(Tensor&& other) noexcept {
+  if (this == &other) return *this;
+  Node* old = std::exchange(node_, std::exchange(other.node_, nullptr));
+  shape_ = std::move(other.shape_);
+  strides_ = std::move(other.strides_);
+  offset_ = other.offset_;
+  dtype_ = other.dtype_;
+  if (old != nullptr) old->release(Node::one_handle);
+  return *this;
+}
+
+Tensor::~Tensor() {
+  if (node_ != nullptr) node_->release(Node::one_handle);
+}
+
+Device Tensor::device() const { return TensorAccess::node(*this).queue->backend().device(); }
+std::int64_t Tensor::shape(int axis) const { return shape_[normalize_axis("shape", axis, ndim())]; }
+std::int64_t Tensor::size() const { return element_count(shape_); }
+bool Tensor::is_contiguous() const { return is_row_major(shape_, strides_); }
+
+void Tensor::require_one_element() const {
+  if (size() != 1) fail<ValueError>("item: needs exactly one element, but the shape is {}.", shape_);
+}
+
+void Tensor::copy_to_host(void* destination, DType dtype) const {
+  const OperationScope scope("copy_to_host");
+  const Tensor dense = dtype == dtype_ ? contiguous(*this) : astype(*this, dtype);
+  const runtime::Binding source = finished_memory(dense);
+  if (size() == 0) return;
+  if (destination == nullptr)
+    fail<ValueError>("copy_to_host: the pointer is null, but the shape is {}.", shape_);
+  dense.node_->queue->stream().download(destination, source, size() * size_of(dtype));
+}
+
+Tensor Tensor::to_device(Device target) const {
+  const OperationScope scope("to_device");
+  if (device() == target) return *this;
+  if (node_->queue->is_host()) {
+    const Tensor dense = contiguous(*this);
+    const runtime::Binding source = finished_memory(dense);
+    return asarray(size() == 0 ? nullptr : source.address(), shape_, dtype_, target);
+  }
+  const Tensor staged = fusion::allocate(shape_, dtype_, Device::cpu());
+  copy_to_host(staged.node_->binding.address(), dtype_);
+  return staged.to_device(target);
+}
+
+}  // namespace raddle

@@ -1,0 +1,177 @@
+#include "runtime/allocator.h"
+
+#include <algorithm>
+#include <atomic>
+#include <bit>
+
+#include "core/counters.h"
+#include "core/fail.h"
+
+namespace raddle::runtime {
+namespace {
+
+// Sixteen classes for each power of two waste at most a sixteenth of a block.
+constexpr int class_bits = 4;
+constexpr int granule_bits = 8;
+constexpr int class_count = (64 - granule_bits) << class_bits;
+/// The cache may always hold this much, and otherwise as much as is in use.
+constexpr std::int64_t cache_floor = std::int64_t{1} << 30;
+
+int class_of(std::int64_t bytes) {
+  const auto granules = static_cast<std::uint64_t>(std::max<std::int64_t>(bytes, 1) - 1) >> granule_bits;
+  const int shift = std::max(static_cast<int>(std::bit_width(granules)) - class_bits - 1, 0);
+  return (shift << class_bits) + static_cast<int>(granules >> shift);
+}
+
+std::int64_t capacity_of(int size_class) {
+  const int shift = std::max((size_class >> class_bits) - 1, 0);
+  return static_cast<std::int64_t>(size_class - (shift << class_bits) + 1) << (shift + granule_bits);
+}
+
+struct Ledger {
+  std::mutex mutex;
+  std::vector<Allocator*> allocators;
+  std::array<std::atomic<std::int64_t>, max_devices> held = {};
+  std::array<std::atomic<std::int64_t>, max_devices> limit = {};
+};
+
+Ledger& ledger() {
+  // Never destroyed: tensors may outlive the statics.
+  static auto* instance = new Ledger;
+  return *instance;
+}
+
+void count_in_use(std::int64_t bytes) {
+  const std::int64_t now = counters.bytes_in_use.fetch_add(bytes, std::memory_order_relaxed) + bytes;
+  std::int64_t peak = counters.bytes_peak.load(std::memory_order_relaxed);
+  while (now > peak && !counters.bytes_peak.compare_exchange_weak(peak, now, std::memory_order_relaxed)) {
+  }
+}
+
+}  // namespace
+
+Block::~Block() {
+  if (memory_ != nullptr) allocator_->release(memory_, bytes_, true);
+}
+
+void Block::free_uncached() noexcept {
+  if (memory_ != nullptr) allocator_->release(std::exchange(memory_, nullptr), bytes_, false);
+}
+
+Allocator::Allocator(Backend& backend) : backend_(backend), bins_(class_count) {
+  const std::lock_guard lock(ledger().mutex);
+  ledger().allocators.push_back(this);
+}
+
+Allocator::~Allocator() {
+  const std::lock_guard lock(ledger().mutex);
+  std::erase(ledger().allocators, this);
+  shrink_to(0);
+}
+
+Block Allocator::allocate(std::int64_t bytes) {
+  if (bytes > backend_.capabilities().max_buffer_bytes) {
+    fail<MemoryError>("{}: {} bytes are more than its largest buffer, {} bytes.", backend_.name(), bytes,
+                      backend_.capabilities().max_buffer_bytes);
+  }
+  const int size_class = class_of(bytes);
+  const std::int64_t capacity = capacity_of(size_class);
+  void* memory = nullptr;
+  std::unique_lock lock(mutex_);
+  if (std::vector<Cached>& bin = bins_[size_class]; !bin.empty()) {
+    memory = bin.back().memory;
+    bin.pop_back();
+    cached_bytes_ -= capacity;
+    counters.bytes_cached.fetch_sub(capacity, std::memory_order_relaxed);
+  } else {
+    // Only a miss grows the footprint, so a steady loop never gives back what it will ask for again.
+    shrink_to(std::max(cache_floor, bytes_in_use_));
+    lock.unlock();
+    memory = allocate_from_device(capacity);
+    lock.lock();
+  }
+  bytes_in_use_ += capacity;
+  count_in_use(capacity);
+  return {this, memory, bytes};
+}
+
+void Allocator::adopt(Block& block) {
+  const std::int64_t capacity = capacity_of(class_of(block.bytes_));
+  for (const auto& [allocator, change] :
+       {std::pair(block.allocator_, -capacity), std::pair(this, capacity)}) {
+    const std::lock_guard lock(allocator->mutex_);
+    allocator->bytes_in_use_ += change;
+  }
+  block.allocator_ = this;
+}
+
+void* Allocator::allocate_from_device(std::int64_t capacity) {
+  std::atomic<std::int64_t>& held = ledger().held[backend_.id()];
+  const std::int64_t limit = ledger().limit[backend_.id()];
+  for (const bool is_retry : {false, true}) {
+    if (is_retry) trim(&backend_);
+    if (limit > 0 && held + capacity > limit) continue;
+    if (void* memory = backend_.allocate(capacity)) {
+      held += capacity;
+      return memory;
+    }
+  }
+  fail<MemoryError>(
+      "{}: out of memory: {} more bytes were asked for with {} in use{}. Free tensors or use smaller ones.",
+      backend_.name(), capacity, held.load(), limit > 0 ? text(" and a limit of {}", limit) : "");
+}
+
+void Allocator::release(void* memory, std::int64_t bytes, bool keep) noexcept {
+  const int size_class = class_of(bytes);
+  const std::int64_t capacity = capacity_of(size_class);
+  count_in_use(-capacity);
+  const std::lock_guard lock(mutex_);
+  bytes_in_use_ -= capacity;
+  if (!keep) return free_to_device(memory, capacity);
+  try {
+    bins_[size_class].push_back({memory, ++clock_});
+  } catch (const std::bad_alloc&) {
+    return free_to_device(memory, capacity);
+  }
+  cached_bytes_ += capacity;
+  counters.bytes_cached.fetch_add(capacity, std::memory_order_relaxed);
+}
+
+void Allocator::free_to_device(void* memory, std::int64_t capacity) noexcept {
+  backend_.free(memory, capacity);
+  ledger().held[backend_.id()] -= capacity;
+}
+
+void Allocator::shrink_to(std::int64_t bytes) noexcept {
+  while (cached_bytes_ > bytes) {
+    const auto age = [](const std::vector<Cached>& bin) {
+      return bin.empty() ? ~std::uint64_t{0} : bin[0].freed_at;
+    };
+    const auto oldest = std::min_element(bins_.begin(), bins_.end(),
+                                         [&](const auto& a, const auto& b) { return age(a) < age(b); });
+    const std::int64_t capacity = capacity_of(static_cast<int>(oldest - bins_.begin()));
+    auto block = oldest->begin();
+    for (; block != oldest->end() && cached_bytes_ > bytes; ++block) {
+      free_to_device(block->memory, capacity);
+      cached_bytes_ -= capacity;
+      counters.bytes_cached -= capacity;
+    }
+    oldest->erase(oldest->begin(), block);
+  }
+}
+
+void Allocator::trim(const Backend* backend) {
+  const std::lock_guard ledger_lock(ledger().mutex);
+  for (Allocator* allocator : ledger().allocators) {
+    if (backend != nullptr && &allocator->backend_ != backend) continue;
+    const std::lock_guard lock(allocator->mutex_);
+    allocator->shrink_to(0);
+  }
+}
+
+void Allocator::set_limit(const Backend& backend, std::int64_t bytes) {
+  ledger().limit[backend.id()] = bytes;
+  if (bytes > 0 && ledger().held[backend.id()] > bytes) trim(&backend);
+}
+
+}  // namespace raddle::runtime

@@ -1,0 +1,158 @@
+#include "tune/trials.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "core/counters.h"
+#include "core/layout.h"
+#include "core/numbers.h"
+#include "raddle/error.h"
+
+namespace raddle::tune {
+namespace {
+
+using kernels::Launcher;
+using kernels::Problem;
+using kernels::Variant;
+
+/// Repeated, it is a NaN or a huge negative number in every float dtype.
+constexpr std::uint8_t poison = 0xfe;
+constexpr std::int64_t sample_elements = 1 << 15;
+
+/// The problem with its outputs moved to scratch memory that has the same layout and alignment.
+class Rehearsal {
+ public:
+  Rehearsal(Problem problem, Launcher& launcher) : problem_(std::move(problem)), launcher_(launcher) {
+    for (const kernels::Store store : problem_.stores) {
+      const kernels::Access& access = problem_.accesses[store.access];
+      const Reach reach = reach_of(problem_.extents, access.strides);
+      const int size = size_of(access.dtype);
+      runtime::Binding& binding = problem_.bindings[access.binding];
+      const std::int64_t start = (binding.offset + reach.first * size) % 256;
+      outputs_.push_back(
+          {launcher.allocator().allocate(start + reach.count() * size), access.dtype, start, reach.count()});
+      binding = outputs_.back().block.binding(start - reach.first * size);
+    }
+  }
+
+  /// Runs `variant` on poisoned outputs, and returns the elements at both ends of each.
+  std::vector<std::vector<std::uint64_t>> sample(const Variant& variant, std::int64_t group_limit) {
+    for (const Output& output : outputs_)
+      launcher_.stream().fill(output.block.binding(), poison, output.block.binding().size);
+    Launcher limited(launcher_.backend(), launcher_.stream(), launcher_.allocator());
+    limited.group_limit = group_limit;
+    variant.launch(problem_, limited);
+
+    std::vector<std::vector<std::uint64_t>> samples;
+    for (const Output& output : outputs_) {
+      const int size = size_of(output.dtype);
+      const std::int64_t count = std::min(output.elements, sample_elements);
+      std::vector<std::byte> bytes(count * size);
+      std::vector<std::uint64_t>& elements = samples.emplace_back();
+      for (const std::int64_t first : {std::int64_t{0}, output.elements - count}) {
+        launcher_.stream().download(bytes.data(), output.block.binding(output.start + first * size),
+                                    count * size);
+        for (std::int64_t i = 0; i < count; ++i)
+          std::memcpy(&elements.emplace_back(), &bytes[i * size], size);
+      }
+    }
+    return samples;
+  }
+
+  bool agrees(const std::vector<std::vector<std::uint64_t>>& expected,
+              const std::vector<std::vector<std::uint64_t>>& actual) const {
+    for (std::size_t i = 0; i < outputs_.size(); ++i) {
+      if (!is_close(expected[i], actual[i], outputs_[i].dtype)) return false;
+    }
+    return true;
+  }
+
+  double seconds(const Variant& variant, int launches) {
+    const std::unique_ptr<runtime::Marker> start = launcher_.stream().record(true);
+    for (int i = 0; i < launches; ++i) variant.launch(problem_, launcher_);
+    const std::unique_ptr<runtime::Marker> stop = launcher_.stream().record(true);
+    stop->synchronize();
+    return stop->seconds_since(*start) / launches;
+  }
+
+ private:
+  struct Output {
+    runtime::Block block;
+    DType dtype;
+    std::int64_t start;
+    std::int64_t elements;
+  };
+
+  /// Variants sum in different orders, so this only tells a wrong result from a rounded one.
+  static bool is_close(const std::vector<std::uint64_t>& expected, const std::vector<std::uint64_t>& actual,
+                       DType dtype) {
+    constexpr double tolerance = 0.03;
+    std::uint64_t unwritten = 0;
+    std::memset(&unwritten, poison, size_of(dtype));
+    double error = 0;
+    double norm = 0;
+    for (std::size_t i = 0; i < expected.size(); ++i) {
+      if (expected[i] == unwritten) continue;
+      const auto want = from_bits(expected[i], dtype).as<double>();
+      const auto have = from_bits(actual[i], dtype).as<double>();
+      if (!std::isfinite(want)) continue;
+      error += (have - want) * (have - want);
+      norm += want * want;
+    }
+    return error <= tolerance * tolerance * norm;
+  }
+
+  Problem problem_;
+  Launcher& launcher_;
+  std::vector<Output> outputs_;
+};
+
+std::size_t find_fastest(const Problem& problem, const kernels::Variants& variants, Launcher& launcher) {
+  constexpr double seconds_per_round = 1e-3;
+  constexpr double seconds_per_variant = 0.1;
+  constexpr int most_rounds = 5;
+  constexpr std::int64_t reference_groups = 512;
+  // A later variant has to beat the noise to displace the heuristic's choice.
+  constexpr double required_gain = 0.99;
+
+  runtime::Backend& backend = launcher.backend();
+  Rehearsal rehearsal(problem, launcher);
+  const std::unique_ptr<Variant> reference = kernels::reference_for(problem, backend.capabilities());
+  Variant& trusted = reference ? *reference : *variants[0];
+  trusted.build(problem, backend);
+  const auto expected = rehearsal.sample(trusted, reference ? reference_groups : launcher.group_limit);
+
+  std::vector<double> times(variants.size(), INFINITY);
+  for (std::size_t i = 0; i < variants.size(); ++i) {
+    variants[i]->build(problem, backend);
+    ++counters.tuning_trials;
+    if (rehearsal.agrees(expected, rehearsal.sample(*variants[i], launcher.group_limit))) {
+      times[i] = rehearsal.seconds(*variants[i], 1);
+    }
+  }
+  // Rounds interleave the variants, so that a drifting clock treats them alike.
+  for (int round = 1; round <= most_rounds; ++round) {
+    for (std::size_t i = 0; i < variants.size(); ++i) {
+      if (times[i] * round > seconds_per_variant) continue;
+      const int launches =
+          static_cast<int>(std::clamp(seconds_per_round / std::max(times[i], 1e-6), 1.0, 20.0));
+      times[i] = std::min(times[i], rehearsal.seconds(*variants[i], launches));
+    }
+  }
+  times[0] *= required_gain;
+  return std::min_element(times.begin(), times.end()) - times.begin();
+}
+
+}  // namespace
+
+std::optional<std::size_t> run_trials(const Problem& problem, const kernels::Variants& variants,
+                                      Launcher& launcher) {
+  try {
+    return find_fastest(problem, variants, launcher);
+  } catch (const MemoryError&) {
+    return std::nullopt;
+  }
+}
+
+}  // namespace raddle::tune

@@ -1,0 +1,16 @@
+find_package(GTest REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
+add_executable(raddle_tests ${sources})
+target_include_directories(raddle_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(raddle_tests PRIVATE raddle raddle_internals GTest::gmock GTest::gtest_main)
+# Tests take longer to optimise than to run.
+target_compile_options(raddle_tests PRIVATE -O1)
+
+# With the toolkit's headers at hand, our declarations of the driver's ABI are checked against them.
+find_path(RADDLE_CUDA_INCLUDE_DIR nvrtc.h HINTS ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES include)
+if(RADDLE_CUDA_INCLUDE_DIR)
+  target_include_directories(raddle_tests SYSTEM PRIVATE ${RADDLE_CUDA_INCLUDE_DIR})
+endif()
+
+add_test(NAME raddle_tests COMMAND raddle_tests)
