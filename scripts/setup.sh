@@ -85,13 +85,13 @@ need_build_packages() {
 # spares a warm run the start of pip.
 need_python() {
   local met=$root/.venv/requirements-met.txt missing=() requirement
-  if [[ ! -x $python || ! -f $met ]]; then
+  if [[ ! -x $python || ! -e $root/.venv/bin/pip ]]; then
     if has_apt; then need_packages python3-venv; fi
     python3 -m venv "$root/.venv" >&2 || die "could not create $root/.venv; install Python 3 with venv"
     : >"$met"
   fi
   for requirement in "$@"; do
-    grep -qxF -- "$requirement" "$met" || missing+=("$requirement")
+    grep -sqxF -- "$requirement" "$met" || missing+=("$requirement")
   done
   ((${#missing[@]} > 0)) || return 0
   say "installing ${missing[*]} into .venv"
