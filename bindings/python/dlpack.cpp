@@ -165,9 +165,7 @@ nb::object request_capsule(nb::handle source) {
     throw TypeError("from_dlpack: " + class_name(source) +
                     " does not support DLPack. Use asarray to copy it.");
   }
-  const nb::object where = source.attr("__dlpack_device__")();
-  const Device device =
-      from_dlpack(DLDevice(static_cast<int>(nb::int_(where[0])), static_cast<int>(nb::int_(where[1]))));
+  const Device device = from_dlpack(nb::cast<DLDevice>(source.attr("__dlpack_device__")()));
   const nb::object stream = device == Device::cpu() ? nb::none() : nb::cast(current_stream_number(device));
   try {
     return source.attr("__dlpack__")("stream"_a = stream, "max_version"_a = nb::make_tuple(1, 0));

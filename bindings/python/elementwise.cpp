@@ -103,7 +103,7 @@ Tensor fit_in_place(const std::string& name, const Tensor& target, const Tensor&
                      to_string(target.shape()) + ". Write `x = x op y` instead.");
   }
   if (result.dtype() == target.dtype()) return result;
-  if (kind_of(result.dtype()) != kind_of(target.dtype())) {
+  if (is_floating(result.dtype()) != is_floating(target.dtype()) || target.dtype() == bool_) {
     throw TypeError(name + ": in place, a " + dtype_name(result.dtype()) + " result does not fit " +
                     dtype_name(target.dtype()) + ". Write `x = x op y` instead.");
   }
@@ -132,7 +132,9 @@ void def_operators(TensorClass& tensor, const BinaryEntry* entry) {
 
 Tensor cast(const Tensor& x, DType dtype, bool make_copy, const std::optional<DeviceLike>& device) {
   const Tensor placed = device ? x.to_device(resolve(device)) : x;
-  return make_copy || dtype != x.dtype() ? astype(placed, dtype) : placed;
+  if (dtype != x.dtype()) return astype(placed, dtype);
+  // The library would return borrowed memory itself, which the caller may go on to change.
+  return make_copy ? copy(astype(placed, dtype)) : placed;
 }
 
 Tensor choose(Self condition, OperandLike x1, OperandLike x2) {

@@ -64,25 +64,20 @@ class Program:
         self.names = numpy_names()
         self.live, self.lines = [], []
         self.sizes = self.random.sample(SIZES, 3)
-        expressions = [
-            self.source,
-            self.unary,
-            self.view,
-            self.view,
-            self.reduction,
-            self.matmul,
-            self.gather,
-        ]
-        expressions += [self.binary] * 4 + [self.concat]
-        statements = [self.write, self.write, self.update, self.drop, self.drop, self.drop, self.observe]
+        expressions = [self.unary, self.binary, self.view] * 3 + [self.reduction, self.matmul] * 2
+        expressions += [self.source, self.gather, self.concat]
+        statements = [self.write, self.update, self.drop, self.observe]
         while len(self.lines) < length:
-            with contextlib.suppress(ValueError, TypeError, IndexError), np.errstate(all="ignore"):
-                if len(self.live) < 2:
-                    self.define(self.source())
-                elif self.random.random() < 0.65:
-                    self.define(self.random.choice(expressions)())
-                else:
-                    self.random.choice(statements)()
+            starting = len(self.live) < 2
+            is_statement = not starting and self.random.random() < 0.3
+            step = (
+                self.source if starting else self.random.choice(statements if is_statement else expressions)
+            )
+            # Several tries, or the kinds of step that seldom find operands to fit would be rare.
+            for _ in range(20):
+                with contextlib.suppress(ValueError, TypeError, IndexError), np.errstate(all="ignore"):
+                    step() if is_statement else self.define(step())
+                    break
 
     def evaluate(self, expression):
         value = np.asarray(eval(expression, self.names))
@@ -103,7 +98,7 @@ class Program:
     def define(self, expression):
         self.evaluate(expression)
         # Rebinding a name drops its old value while the work on it is still queued.
-        rebind = self.live and self.random.random() < 0.4
+        rebind = len(self.live) > 2 and self.random.random() < 0.4
         name = self.pick()[0] if rebind else f"v{len(self.lines)}"
         self.run(f"{name} = own({expression})")
         self.live = [*(other for other in self.live if other != name), name]
@@ -128,7 +123,7 @@ class Program:
         if self.random.random() < 0.2:
             return f"cast(xp.reshape(xp.arange({np.prod(shape)}) % 5, {shape}), '{dtype}')"
         values = np.random.default_rng(self.random.getrandbits(32)).integers(-3, 4, shape)
-        name = f"data{len(self.names)}"
+        name = f"data{len(self.lines)}"
         self.names[name] = values
         return f"array({name}, '{dtype}')"
 
