@@ -31,10 +31,13 @@ struct Layer {
 };
 
 Layer load_layer(const Config& config, Weights& weights, const std::string& prefix, std::int64_t index) {
-  // GPT-2 stores its matrices as [inputs, outputs].
+  // GPT-2 stores its matrices as [inputs, outputs]. Decoding is faster with each output's weights in a row.
   const auto linear = [&](const std::string& name, std::int64_t outputs, std::int64_t inputs) {
-    return Linear{rd::matrix_transpose(weights.take(prefix + name + ".weight", {inputs, outputs})),
-                  weights.take(prefix + name + ".bias", {outputs})};
+    const rd::Tensor stored = weights.take(prefix + name + ".weight", {inputs, outputs});
+    Linear layer{rd::contiguous(rd::matrix_transpose(stored)),
+                 weights.take(prefix + name + ".bias", {outputs})};
+    rd::eval(layer.weight);
+    return layer;
   };
   const std::int64_t hidden = config.hidden_size;
   const double divisor =
