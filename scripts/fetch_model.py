@@ -3,6 +3,7 @@
 import argparse
 import json
 import logging
+import os
 import sys
 from pathlib import Path
 
@@ -55,6 +56,9 @@ def download(name: str) -> Path:
     if download_if_present(name, "tokenizer.json") is None:
         raise UnusableModelError("it has no tokenizer.json")
     download_if_present(name, "generation_config.json")
+    print(f"run: downloading the weights of {name}", file=sys.stderr)
+    if not sys.stderr.isatty():
+        os.environ.setdefault("TQDM_POSITION", "-1")  # The client's switch for progress without a terminal.
     if download_if_present(name, WEIGHTS) is None:
         index = download_if_present(name, INDEX)
         if index is None:
