@@ -68,9 +68,9 @@ class DeviceClock:
 
 
 def median_seconds(contenders: dict[str, Contender], on_gpu: bool, rounds: int) -> dict[str, float]:
-    """Times the contenders in turn. The first is Raddle; a peer far behind the best is timed only once."""
+    """Times the contenders in turn. The first is Raddle; a CPU peer far behind the best is dropped early."""
     clock = DeviceClock() if on_gpu else HostClock()
-    estimates = {name: clock.time(contender, 1) for name, contender in contenders.items()}
+    estimates = {name: min(clock.time(call, 1) for _ in range(2)) for name, call in contenders.items()}
     ours, *peers = estimates
     best_peer = min((estimates[peer] for peer in peers), default=0)
     close = [ours, *(peer for peer in peers if on_gpu or estimates[peer] < 3 * best_peer)]
