@@ -119,7 +119,8 @@ void Queue::push(Node& node) {
     if (++pushes_since_run_ >= pushes_between_runs)
       run(pending_.size() < most_pending ? lookahead : 1, nullptr);
   }
-  if (reads_volatile) OperationScope::flush_at_end(*this);
+  // The caller of a write through flushes for itself.
+  if (reads_volatile && !node.writes_through) OperationScope::flush_at_end(*this);
 }
 
 void Queue::flush(const Node* unwanted) noexcept {

@@ -145,6 +145,13 @@ Value select(Value condition, Term if_true, Term if_false) {
 }
 
 Value cast(Value value, DType dtype) {
+  // Widening a 16-bit float loses nothing, so narrowing it again only undoes that.
+  const std::vector<Instruction>& body = value.builder().kernel().body;
+  const Instruction& source = body[value.id()];
+  if (is_narrow_float(dtype) && source.op == Op::cast && source.type.dtype == float32 &&
+      body[source.operands[0]].type.dtype == dtype) {
+    return {&value.builder(), source.operands[0]};
+  }
   return value.dtype() == dtype ? value : value.builder().append(Op::cast, value.type().with(dtype), {value});
 }
 
