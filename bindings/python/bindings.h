@@ -28,6 +28,9 @@ using TensorClass = nb::class_<TensorObject>;
 TensorObject* tensor_object(nb::handle object) noexcept;
 nb::object to_python(Tensor tensor);
 
+/// Without `noconvert`, an integer would pass for a dtype, and `zeros(2, 3)` would make two of them.
+inline auto dtype_argument() { return "dtype"_a.noconvert(); }
+
 /// The string comes first because a default `Device` starts the default device.
 using DeviceLike = std::variant<std::string, Device>;
 /// With no choice, the default device.

@@ -17,13 +17,13 @@ void def_filled(nb::module_& module, const std::string& name, Tensor (*create)(c
       [create](const Shape& shape, DTypeChoice dtype, const DeviceChoice& device) {
         return create(shape, dtype.value_or(float32), resolve(device));
       },
-      "shape"_a, "dtype"_a = nb::none(), "device"_a = nb::none(), without_gil,
+      "shape"_a, dtype_argument() = nb::none(), "device"_a = nb::none(), without_gil,
       ("A tensor of " + contents + ", by default float32.").c_str());
   module.def((name + "_like").c_str(),
              [create](const Tensor& x, DTypeChoice dtype, const DeviceChoice& device) {
                return create(x.shape(), dtype.value_or(x.dtype()), device_like(x, device));
              },
-             "x"_a, "dtype"_a = nb::none(), "device"_a = nb::none(), without_gil,
+             "x"_a, dtype_argument() = nb::none(), "device"_a = nb::none(), without_gil,
              ("A tensor of " + contents + " with the shape, dtype and device of `x`.").c_str());
 }
 
@@ -50,7 +50,7 @@ void def_distribution(nb::module_& module, const char* name,
              std::optional<std::uint64_t> seed) {
         return draw(shape, dtype.value_or(float32), resolve(device), {.seed = seed});
       },
-      "shape"_a, "dtype"_a = nb::none(), "device"_a = nb::none(), nb::kw_only(), "seed"_a = nb::none(),
+      "shape"_a, dtype_argument() = nb::none(), "device"_a = nb::none(), nb::kw_only(), "seed"_a = nb::none(),
       without_gil, description);
 }
 
@@ -65,16 +65,16 @@ void bind_creation(nb::module_& module) {
       [](const Shape& shape, Number value, DTypeChoice dtype, const DeviceChoice& device) {
         return filled(shape, value, dtype, resolve(device));
       },
-      "shape"_a, "fill_value"_a, "dtype"_a = nb::none(), "device"_a = nb::none(),
+      "shape"_a, "fill_value"_a, dtype_argument() = nb::none(), "device"_a = nb::none(),
       "A tensor of one value. Without a dtype: bool, int64 or float32, after the value's type.");
   module.def(
       "full_like",
       [](const Tensor& x, Number value, DTypeChoice dtype, const DeviceChoice& device) {
         return filled(x.shape(), value, dtype.value_or(x.dtype()), device_like(x, device));
       },
-      "x"_a, "fill_value"_a, "dtype"_a = nb::none(), "device"_a = nb::none(),
+      "x"_a, "fill_value"_a, dtype_argument() = nb::none(), "device"_a = nb::none(),
       "A tensor of one value with the shape, dtype and device of `x`.");
-  module.def("arange", &range, "start"_a, "stop"_a = nb::none(), "step"_a = 1, "dtype"_a = nb::none(),
+  module.def("arange", &range, "start"_a, "stop"_a = nb::none(), "step"_a = 1, dtype_argument() = nb::none(),
              "device"_a = nb::none(),
              "`start, start + step, ...` short of `stop`: int64, or float32 if any argument is a float.");
   module.def(
@@ -83,7 +83,7 @@ void bind_creation(nb::module_& module) {
          bool endpoint) {
         return linspace(start, stop, count, dtype.value_or(float32), resolve(device), {.endpoint = endpoint});
       },
-      "start"_a, "stop"_a, "num"_a, nb::kw_only(), "dtype"_a = nb::none(), "device"_a = nb::none(),
+      "start"_a, "stop"_a, "num"_a, nb::kw_only(), dtype_argument() = nb::none(), "device"_a = nb::none(),
       "endpoint"_a = true, without_gil, "`num` evenly spaced values from `start` to `stop`.");
   module.def(
       "eye",
@@ -91,7 +91,7 @@ void bind_creation(nb::module_& module) {
          const DeviceChoice& device) {
         return eye(rows, columns.value_or(rows), k, dtype.value_or(float32), resolve(device));
       },
-      "n_rows"_a, "n_cols"_a = nb::none(), "k"_a = 0, "dtype"_a = nb::none(), "device"_a = nb::none(),
+      "n_rows"_a, "n_cols"_a = nb::none(), "k"_a = 0, dtype_argument() = nb::none(), "device"_a = nb::none(),
       without_gil, "Ones on diagonal `k`, which is above the main one if positive.");
   module.def("tril", &tril, "x"_a, "k"_a = 0, without_gil,
              "The last two axes with zeros above diagonal `k`.");

@@ -177,10 +177,10 @@ void bind_elementwise(nb::module_& module, TensorClass& tensor) {
 
   const char* casting =
       "Rounds to `dtype`, even inside a fused chain. Float to integer saturates, and NaN gives 0.";
-  module.def("astype", &cast, "x"_a, "dtype"_a, nb::kw_only(), "copy"_a = true, "device"_a = nb::none(),
+  module.def("astype", &cast, "x"_a, dtype_argument(), nb::kw_only(), "copy"_a = true,
+             "device"_a = nb::none(), without_gil, casting);
+  tensor.def("astype", &cast, dtype_argument(), nb::kw_only(), "copy"_a = true, "device"_a = nb::none(),
              without_gil, casting);
-  tensor.def("astype", &cast, "dtype"_a, nb::kw_only(), "copy"_a = true, "device"_a = nb::none(), without_gil,
-             casting);
   module.def("where", &choose, "condition"_a, "x1"_a, "x2"_a, "`x1` where `condition` is true, else `x2`.");
   module.def("clip", &clamp, "x"_a, "min"_a = nb::none(), "max"_a = nb::none(),
              "Limits each element to `[min, max]`. NaN passes through.");

@@ -256,7 +256,7 @@ bool is_operand(nb::handle object) noexcept {
          nb::hasattr(object, "__array_interface__");
 }
 
-OwnedOperand::OwnedOperand(OperandLike source, nb::handle partner, std::optional<DType> list_dtype) {
+OwnedOperand::OwnedOperand(OperandLike source, nb::handle partner, std::optional<DType> dtype) {
   if (const TensorObject* given = tensor_object(source.object)) {
     tensor_ = given->read();
     return;
@@ -266,8 +266,11 @@ OwnedOperand::OwnedOperand(OperandLike source, nb::handle partner, std::optional
     if (other != nullptr) require_exact_integer(source.object, *number, other->read().dtype());
     scalar_ = *number;
   } else {
-    tensor_ =
-        tensor_from_python(source.object, list_dtype, other != nullptr ? other->read().device() : Device());
+    // A list's floats are Python numbers too: they neither widen a tensor nor lose bits beside a float64.
+    if (other != nullptr && is_sequence(source.object.ptr()) && is_floating(other->read().dtype())) {
+      dtype = other->read().dtype();
+    }
+    tensor_ = tensor_from_python(source.object, dtype, other != nullptr ? other->read().device() : Device());
   }
 }
 

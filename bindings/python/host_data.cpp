@@ -92,8 +92,8 @@ nb::object to_numpy(const Tensor& x, nb::handle numpy_dtype, std::optional<bool>
 }  // namespace
 
 void bind_host_data(nb::module_& module, TensorClass& tensor) {
-  module.def("asarray", &as_tensor, "obj"_a, "dtype"_a = nb::none(), "device"_a = nb::none(), nb::kw_only(),
-             "copy"_a = nb::none(),
+  module.def("asarray", &as_tensor, "obj"_a, dtype_argument() = nb::none(), "device"_a = nb::none(),
+             nb::kw_only(), "copy"_a = nb::none(),
              "A snapshot of a number, a nested list, an array or a buffer.\n\nPython floats give float32, "
              "ints give int64, and arrays keep their dtype. A tensor stays on its device; all else goes to "
              "the default one.");

@@ -31,8 +31,8 @@ bool is_operand(nb::handle object) noexcept;
 /// An operand that no longer refers to Python, and so can be used without the GIL.
 class OwnedOperand {
  public:
-  /// A list or an array goes to the device of `partner`, if that is a tensor. A list takes `list_dtype`.
-  OwnedOperand(OperandLike source, nb::handle partner, std::optional<DType> list_dtype = {});
+  /// A list or an array goes to the device of `partner`, if that is a tensor. It is cast to `dtype`.
+  OwnedOperand(OperandLike source, nb::handle partner, std::optional<DType> dtype = {});
 
   Operand operand() const { return tensor_.defined() ? Operand(tensor_) : Operand(scalar_); }
 

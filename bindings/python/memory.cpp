@@ -31,7 +31,7 @@ void evaluate_into(const Tensor& value, nb::handle destination) {
 }  // namespace
 
 void bind_memory(nb::module_& module) {
-  module.def("borrow", &borrow_address, "data"_a, "shape"_a, "dtype"_a, "device"_a, nb::kw_only(),
+  module.def("borrow", &borrow_address, "data"_a, "shape"_a, dtype_argument(), "device"_a, nb::kw_only(),
              "strides"_a = nb::none(), "constant"_a = false, "read_only"_a = false, "owner"_a = nb::none(),
              "A tensor over the memory at the address `data`, which is not checked; prefer `from_dlpack`.\n\n"
              "`strides` are in elements. `owner` is kept alive until Raddle has finished with the memory.");

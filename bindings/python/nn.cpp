@@ -102,7 +102,7 @@ void bind_attention(nb::module_& module) {
              const std::optional<DeviceLike>& device) {
             new (self) CacheObject(nn::KeyValueCache(shape, dtype.value_or(float32), resolve(device)));
           },
-          "shape"_a, "dtype"_a = nb::none(), "device"_a = nb::none(), without_gil,
+          "shape"_a, dtype_argument() = nb::none(), "device"_a = nb::none(), without_gil,
           "`shape` is `[batch, heads, capacity, size]`.")
       .def(
           "append",

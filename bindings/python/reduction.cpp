@@ -24,8 +24,8 @@ void def_accumulation(nb::module_& module, const char* name, Reduction reduce, c
         };
         return converted(reduce(converted(x), to_axes(axis), {.keepdims = keepdims}));
       },
-      "x"_a, "axis"_a = nb::none(), nb::kw_only(), "dtype"_a = nb::none(), "keepdims"_a = false, without_gil,
-      description);
+      "x"_a, "axis"_a = nb::none(), nb::kw_only(), dtype_argument() = nb::none(), "keepdims"_a = false,
+      without_gil, description);
 }
 
 void def_spread(nb::module_& module, const char* name,

@@ -38,6 +38,10 @@ void bind_devices(nb::module_& module) {
       .def_prop_ro("index", &Device::index, "The position among its runtime's devices.")
       .def("info", &Device::info, without_gil)
       .def("__hash__", [](Device self) { return std::hash<std::string>()(self.name()); })
+      .def(
+          "__reduce__",
+          [](Device self) { return nb::make_tuple(nb::type<Device>(), nb::make_tuple(self.name())); },
+          nb::sig("def __reduce__(self) -> tuple[type[Device], tuple[str]]"))
       .def("__str__", &Device::name)
       .def("__repr__", [](Device self) { return "Device('" + self.name() + "')"; });
   def_equality(device);

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import raddle as rd
-from support import DTYPES, check, combinations, draw, is_simulated, operand, run_python, sized
+from support import DTYPES, check, combinations, draw, is_simulated, operand, run_python
 
 NUMPY_DTYPES = [dtype for dtype in DTYPES if dtype != rd.bfloat16]
 ARRAY_VIEWS = {
@@ -192,7 +192,7 @@ def slow_chain(x):
 
 @pytest.mark.parametrize("side_stream", [False, True])
 def test_streams_are_ordered_both_ways(cuda, side_stream):
-    side = sized(cuda, simulated=0, cpu=2048)
+    side = 2048
     stream = torch.cuda.Stream(cuda.name) if side_stream else torch.cuda.default_stream(cuda.name)
     with torch.cuda.stream(stream), rd.Stream(cuda):
         # The first round compiles, which would hide a missing wait.

@@ -255,6 +255,7 @@ def test_numbers_keep_every_bit():
     check(rd.zeros(1, rd.int64) + (2**62 + 1), [2**62 + 1])
     check(rd.zeros(1, rd.uint64) + (2**64 - 1), np.array([2**64 - 1], np.uint64))
     check(rd.ones(1, rd.float64) * 0.1, [0.1])
+    check(rd.ones(1, rd.float64) * [0.1], [0.1])
 
 
 OPERATORS = ["add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "and", "or", "xor", "lshift", "rshift"]

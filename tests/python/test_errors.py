@@ -1,5 +1,7 @@
 """Bad arguments raise at the call, with the operation's name and what was given."""
 
+import copy
+
 import pytest
 
 import raddle as rd
@@ -92,6 +94,11 @@ def test_error(case):
     assert [detail for detail in details if detail not in message] == []
 
 
+def test_a_size_does_not_pass_for_a_dtype():
+    with pytest.raises(TypeError):
+        rd.zeros(2, 3)
+
+
 def test_mixing_devices(device):
     other = rd.ones((2, 2), device="interpreter" if device.name == "cpu" else "cpu")
     x = ones(2, 2)
@@ -112,7 +119,7 @@ def test_a_tensor_too_large_for_the_device():
 def test_devices_and_runtimes(device):
     assert rd.devices()[0] == rd.Device.cpu() == rd.Device("cpu")
     assert rd.Device.best() in rd.devices()
-    assert {rd.Device(), rd.Device(device.name), rd.ones(1).device} == {device}
+    assert {rd.Device(), rd.Device(device.name), rd.ones(1).device, copy.deepcopy(device)} == {device}
     assert device.info().description
     assert device.info().compute_units > 0
     working = {status.name for status in rd.runtimes() if status.available}

@@ -106,8 +106,7 @@ def test_threads_change_and_read_one_python_object():
     def work(row):
         target = x
         for column in range(50):
-            target[row, column] += 1 if row == 0 else 0
-            target[row, column] = column
+            target[row, column] += column
             assert target[row, column].item() == column
 
     with ThreadPoolExecutor(4) as pool:
