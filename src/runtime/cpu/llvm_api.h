@@ -16,6 +16,8 @@ struct Diagnostic;
 struct Dylib;
 struct Failure;
 struct Jit;
+struct JitBuilder;
+struct Linker;
 struct Machine;
 struct Module;
 struct PassOptions;
@@ -63,11 +65,15 @@ enum class FileType : int { assembly, object };
   X(GetTargetFromTriple, int(const char*, Target**, char**))                                                 \
   X(InstallFatalErrorHandler, void(void (*)(const char*)))                                                   \
   X(OrcAbsoluteSymbols, Unit*(Symbol*, std::size_t))                                                         \
-  X(OrcCreateLLJIT, Failure*(Jit**, void*))                                                                  \
+  X(OrcCreateLLJIT, Failure*(Jit**, JitBuilder*))                                                            \
+  X(OrcCreateLLJITBuilder, JitBuilder*())                                                                    \
+  X(OrcCreateRTDyldObjectLinkingLayerWithSectionMemoryManager, Linker*(Session*))                            \
   X(OrcDisposeLLJIT, Failure*(Jit*))                                                                         \
   X(OrcExecutionSessionSetErrorReporter, void(Session*, void (*)(void*, Failure*), void*))                   \
   X(OrcJITDylibDefine, Failure*(Dylib*, Unit*))                                                              \
   X(OrcLLJITAddObjectFile, Failure*(Jit*, Dylib*, Buffer*))                                                  \
+  X(OrcLLJITBuilderSetObjectLinkingLayerCreator,                                                             \
+    void(JitBuilder*, Linker* (*)(void*, Session*, const char*), void*))                                     \
   X(OrcLLJITGetDataLayoutStr, const char*(Jit*))                                                             \
   X(OrcLLJITGetExecutionSession, Session*(Jit*))                                                             \
   X(OrcLLJITGetMainJITDylib, Dylib*(Jit*))                                                                   \

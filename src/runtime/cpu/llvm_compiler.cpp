@@ -106,8 +106,15 @@ void LlvmCompiler::check(llvm::Failure* failure, std::string_view step) {
 }
 
 void LlvmCompiler::start_jit() {
+  // The default linker of some LLVM builds looks for LLVM's own symbols among the global ones, where they are
+  // not.
+  const auto create_linker = [](void* api, llvm::Session* session, const char* /*triple*/) {
+    return static_cast<llvm::Api*>(api)->OrcCreateRTDyldObjectLinkingLayerWithSectionMemoryManager(session);
+  };
+  llvm::JitBuilder* builder = api_.OrcCreateLLJITBuilder();
+  api_.OrcLLJITBuilderSetObjectLinkingLayerCreator(builder, create_linker, &api_);
   llvm::Jit* jit = nullptr;
-  check(api_.OrcCreateLLJIT(&jit, nullptr), "start");
+  check(api_.OrcCreateLLJIT(&jit, builder), "start");
   jit_.reset(jit);
   const auto on_error = [](void* self, llvm::Failure* failure) {
     auto& compiler = *static_cast<LlvmCompiler*>(self);
