@@ -111,7 +111,8 @@ def test_large(device, rng, layout, dtype, view):
         "square": ((side, side + 1), 0),
     }[layout]
     x, values = operand(rng, shape, dtype, view, 0, 1)
-    check(rd.mean(x * 2, axis), np.mean(values * 2, axis), dtype, ulps=256)
+    # Down a column NumPy adds one by one, which in float64 drifts further than the tolerance.
+    check(rd.mean(x * 2, axis), np.mean(values * 2, axis, np.longdouble), dtype, ulps=256)
     check(rd.argmax(x, axis), np.argmax(values, axis))
 
 
