@@ -40,6 +40,8 @@ class Emitter {
     values_.reserve(kernel_.body.size());
     for (const Instruction& instruction : kernel_.body) values_.push_back(emit(instruction));
     writer_.end_loop(loops_.back());
+    // Stores that bypass the cache are not ordered with the signal that the work is done.
+    if (bypasses_cache_) writer_.line("fence seq_cst");
     return writer_.finish();
   }
 
@@ -195,6 +197,19 @@ class Emitter {
     end_if();
   }
 
+  static constexpr int line_bytes = 64;
+
+  static int bytes_of(const Access& access) { return access.type.lanes * size_of(access.type.dtype); }
+
+  /// Into the second-level cache, which can wait for more lines at once than the first.
+  void prefetch(const Instruction& load, const Access& access) {
+    for (int line = 0; load.immediate != 0 && line < bytes_of(access); line += line_bytes) {
+      const std::string ahead =
+          writer_.assign("getelementptr i8, {}, i64 {}", access.pointer, load.immediate + line);
+      writer_.call("void", "llvm.prefetch.p0", {"ptr " + ahead, "i32 0", "i32 2", "i32 1"});
+    }
+  }
+
   LlvmValue load(const Instruction& instruction) {
     const Access access = locate(instruction, instruction.type);
     const LlvmValue& count = operand(instruction, 1);
@@ -213,7 +228,10 @@ class Emitter {
     keep(zero.name);
     choose_access(
         access, count,
-        [&] { keep(writer_.assign("load {}, {}, align {}", type, access.pointer, alignment)); },
+        [&] {
+          prefetch(instruction, access);
+          keep(writer_.assign("load {}, {}, align {}", type, access.pointer, alignment));
+        },
         [&] {
           keep(writer_.call(
               type, masked_intrinsic(access, "load", "gather"),
@@ -229,7 +247,14 @@ class Emitter {
     const LlvmValue& count = operand(instruction, 2);
     const int alignment = size_of(access.type.dtype);
     choose_access(
-        access, count, [&] { writer_.line("store {}, {}, align {}", value, access.pointer, alignment); },
+        access, count,
+        [&] {
+          if (instruction.immediate == 0)
+            return writer_.line("store {}, {}, align {}", value, access.pointer, alignment);
+          writer_.line("store {}, {}, align {}, !nontemporal !{{i32 1}}", value, access.pointer,
+                       std::min(bytes_of(access), line_bytes));
+          bypasses_cache_ = true;
+        },
         [&] {
           writer_.call("void", masked_intrinsic(access, "store", "scatter"),
                        {value, access.pointer, text("i32 {}", alignment), mask(access.type, count).typed()});
@@ -240,6 +265,7 @@ class Emitter {
   LlvmTarget target_;
   LlvmWriter writer_;
   const LlvmValue absent_ = {};
+  bool bypasses_cache_ = false;
   std::vector<std::string> arrays_;
   std::vector<LlvmValue> scalars_;
   std::vector<LlvmValue> values_;

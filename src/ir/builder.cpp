@@ -35,14 +35,15 @@ Type Value::type() const { return builder_->kernel().body[id_].type; }
 
 DType Array::dtype() const { return builder_->kernel().memories[memory_].dtype; }
 
-Value Array::load(Term index, int lanes, Value count) const {
+Value Array::load(Term index, int lanes, Value count, std::int64_t bytes_ahead) const {
   const Value at = index_value(*builder_, index);
   const Type type = at.lanes() > 1 ? at.type().with(dtype()) : vector_of(dtype(), lanes);
-  return builder_->append(Op::load, type, {at, count}, 0, memory_);
+  return builder_->append(Op::load, type, {at, count}, bytes_ahead, memory_);
 }
 
-void Array::store(Term index, Value value, Value count) const {
-  builder_->append(Op::store, {}, {index_value(*builder_, index), value, count}, 0, memory_);
+void Array::store(Term index, Value value, Value count, bool bypasses_cache) const {
+  builder_->append(Op::store, {}, {index_value(*builder_, index), value, count}, bypasses_cache ? 1 : 0,
+                   memory_);
 }
 
 Variable::Variable(Value first) : cell_(first.builder().append(Op::variable, first.type(), {first})) {}

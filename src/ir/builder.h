@@ -51,8 +51,8 @@ class Array {
   Builder& builder() const { return *builder_; }
   DType dtype() const;
   /// Consecutive lanes from a scalar index, or a gather from a vector of indices.
-  Value load(Term index, int lanes = 1, Value count = {}) const;
-  void store(Term index, Value value, Value count = {}) const;
+  Value load(Term index, int lanes = 1, Value count = {}, std::int64_t bytes_ahead = 0) const;
+  void store(Term index, Value value, Value count = {}, bool bypasses_cache = false) const;
 
  private:
   Builder* builder_ = nullptr;

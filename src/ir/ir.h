@@ -99,6 +99,8 @@ enum class Form : std::uint8_t {
   /* Indices are signed int32 or int64 element counts. A scalar index means consecutive lanes, which a GPU */  \
   /* needs aligned to their size or to 16 bytes; a vector index gathers or scatters. With the scalar `count` */\
   /* (0 to lanes), only the first lanes touch memory, and the others load 0. */                                \
+  /* A non-zero `immediate` is a hint about data that outgrows the caches. For a load it is how many bytes */  \
+  /* further on the reading will continue; for a store, that it is aligned to its size and not read soon. */   \
   X(load, special, 1, 1)         /* index, [count]. */                                                         \
   X(store, effect, 2, 1)         /* index, value, [count]. */                                                  \
   X(variable, special, 1, 0)     /* A mutable cell and its first value. Only `get` and `set` may use it. */    \

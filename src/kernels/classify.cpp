@@ -65,15 +65,16 @@ int choose_lanes(const Problem& problem, const Capabilities& capabilities) {
   return lanes;
 }
 
-bool is_consecutive(const Problem& problem, const Access& access, const Capabilities& capabilities) {
+bool is_aligned(const Problem& problem, const Access& access, const Capabilities& capabilities) {
   if (access.binding < 0 || access.strides[problem.vector_dimension] != 1) return false;
-  if (!capabilities.is_gpu()) return true;
+
   const int size = size_of(access.dtype);
   std::int64_t bits = problem.bindings[access.binding].offset | (access.gather_stride * size);
   for (int dimension = 0; dimension < access.strides.size(); ++dimension) {
     if (dimension != problem.vector_dimension) bits |= access.strides[dimension] * size;
   }
-  return bits % std::min(piece_bytes, problem.lanes * size) == 0;
+  const int vector_bytes = problem.lanes * size;
+  return bits % (capabilities.is_gpu() ? std::min(piece_bytes, vector_bytes) : vector_bytes) == 0;
 }
 
 bool stores_result_as_is(const Problem& problem) {
@@ -176,8 +177,10 @@ Digest classify(Problem& problem, const Capabilities& capabilities, std::vector<
     if (step.op != nullptr) key.word(step.op->id);
   }
   for (Access& access : problem.accesses) {
-    access.consecutive = is_consecutive(problem, access, capabilities);
-    key.fields(access.binding, access.dtype, access.consecutive);
+    access.aligned = is_aligned(problem, access, capabilities);
+    access.consecutive =
+        capabilities.is_gpu() ? access.aligned : access.strides[problem.vector_dimension] == 1;
+    key.fields(access.binding, access.dtype, access.consecutive, access.aligned);
     std::array<std::uint64_t, 2> classes = {};
     for (int dimension = 0; dimension < access.strides.size(); ++dimension) {
       classes[dimension / 32] |= stride_class(access.strides[dimension]) << (dimension % 32 * 2);

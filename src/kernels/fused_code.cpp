@@ -79,6 +79,12 @@ Point FusedCode::along(Point point, Axis axis, Value coordinate) const {
   return along(std::move(point), axis, Span{.index = coordinate});
 }
 
+bool FusedCode::is_streamed(const Access& access) const {
+  const auto spans = [&](Axis axis) { return problem_.extent(axis) == 1 || varies_along(access, axis); };
+  return bytes_ahead_ > 0 && access.consecutive &&
+         std::all_of(problem_.axes.begin(), problem_.axes.end(), spans);
+}
+
 Value FusedCode::locate(const Point& point, int access, bool allow_consecutive) const {
   const Access& at = problem_.accesses[access];
   const int dimension = problem_.vector_dimension;
@@ -92,7 +98,9 @@ Value FusedCode::locate(const Point& point, int access, bool allow_consecutive) 
 Value FusedCode::load(const Point& point, int access, Value shift) const {
   const bool varies = problem_.accesses[access].strides[problem_.vector_dimension] != 0 || shift.lanes() > 1;
   const Value position = locate(point, access, shift.lanes() == 1) + shift;
-  return widen(varies ? arrays_[access].load(position, point.span.lanes, point.span.count)
+  const std::int64_t bytes_ahead =
+      is_streamed(problem_.accesses[access]) && position.lanes() == 1 ? bytes_ahead_ : 0;
+  return widen(varies ? arrays_[access].load(position, point.span.lanes, point.span.count, bytes_ahead)
                       : arrays_[access].load(position));
 }
 
@@ -157,7 +165,8 @@ void FusedCode::store(const Point& point, Store store) const {
   const Value position = locate(point, store.access, true);
   if (access.strides[problem_.vector_dimension] == 0)
     return arrays_[store.access].store(position, extract(value, 0));
-  arrays_[store.access].store(position, splat(value, point.span.lanes), point.span.count);
+  arrays_[store.access].store(position, splat(value, point.span.lanes), point.span.count,
+                              access.aligned && is_streamed(access));
 }
 
 void FusedCode::finish_anchor(Point point, const Span& span, Value result) const {

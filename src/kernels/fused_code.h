@@ -45,6 +45,10 @@ class FusedCode {
     return values;
   }
 
+  /// Treats the accesses that span the whole space as too large for the caches: from now on loads prefetch
+  /// `bytes_ahead`, and stores bypass the caches.
+  void stream(std::int64_t bytes_ahead) { bytes_ahead_ = bytes_ahead; }
+
   /// No dimension is fixed.
   const Point& origin() const { return origin_; }
   Point along(Point point, Axis axis, Value coordinate) const;
@@ -71,6 +75,7 @@ class FusedCode {
   }
   static std::uint64_t dimensions_of(const Access& access);
 
+  bool is_streamed(const Access& access) const;
   /// Where `access` is at `point`: a scalar if its lanes are equal or consecutive, else a vector.
   Value locate(const Point& point, int access, bool allow_consecutive) const;
   Value load(const Point& point, int access, Value shift) const;
@@ -86,6 +91,7 @@ class FusedCode {
   Point origin_;
   int next_binding_;
   int next_scalar_;
+  std::int64_t bytes_ahead_ = 0;
 };
 
 }  // namespace raddle::kernels

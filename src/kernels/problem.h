@@ -76,6 +76,8 @@ struct Access {
   DType dtype = float32;
   std::int64_t gather_stride = 0;
   std::int64_t gather_extent = 1;
+  bool aligned =
+      false;  ///< Set by `classify`: consecutive, and each vector is aligned as the device likes it.
   bool consecutive = false;  ///< Set by `classify`: whole vectors can be moved at once.
 };
 

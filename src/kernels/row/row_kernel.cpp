@@ -146,7 +146,17 @@ class RowTracer {
     return stores;
   }
 
+  /// Later passes find their row in the cache, so they fetch the next one while they compute.
+  std::int64_t prefetch_distance(int pass) const {
+    constexpr std::int64_t near = 2 << 10;
+    constexpr std::int64_t longest_row = 256 << 10;
+    const std::int64_t row =
+        size_class(problem_.extent(problem_.axes[1])) * size_of(problem_.accesses[0].dtype);
+    return pass == 0 || is_across_rows(problem_) || row > longest_row ? near : std::max(row, near);
+  }
+
   void run_pass(int pass, Point& row, Value first, Value stop) {
+    if (tiling_.streams) code_.stream(prefetch_distance(pass));
     const std::vector<int> reductions = reductions_of(pass);
     const std::vector<Store> stores = inner_stores_of(pass);
     std::vector<lang::Accumulator> totals;

@@ -24,6 +24,7 @@ struct RowTiling {
   lang::TeamShape team;
   int items = 0;             ///< If not 0, each thread has at most this many spans of a task, and no loop.
   bool split = false;        ///< Rows are cut into parts. Only for a single pass.
+  bool streams = false;      ///< On a CPU: see `FusedCode::stream`.
   std::int64_t scratch = 0;  ///< On a CPU, the longest row for which costly values are kept between passes.
 };
 

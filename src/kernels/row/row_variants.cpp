@@ -44,8 +44,9 @@ class RowVariant final : public Variant {
   }
 
   std::string name() const override {
-    return text("row team {}x{} unroll {} items {} part {} of {}", tiling_.team.size, tiling_.team.teams,
-                tiling_.team.unroll, tiling_.items, part_length_, max_parts_);
+    return text("row team {}x{} unroll {} items {} part {} of {}{}", tiling_.team.size, tiling_.team.teams,
+                tiling_.team.unroll, tiling_.items, part_length_, max_parts_,
+                tiling_.streams ? " streaming" : "");
   }
 
   void build(const Problem& problem, runtime::Backend& backend) override {
@@ -94,7 +95,7 @@ class RowVariant final : public Variant {
   RowTiling tiling_;
   std::int64_t part_length_;
   std::int64_t max_parts_;
-  TeamShape finish_team_;
+  TeamShape finish_team_ = {.unroll = 8};  // Several sums, each with less rounding error.
   bool is_gpu_ = false;
   int workspace_count_ = 0;
   const runtime::Executable* main_ = nullptr;
@@ -108,7 +109,7 @@ class RowChoices {
 
   Variants take() {
     if (!capabilities_.is_gpu()) {
-      add_cpu();
+      add_cpu_rows();
     } else if (passes_.reductions.empty()) {
       add_gpu_map();
     } else if (sizes_.across) {
@@ -128,22 +129,35 @@ class RowChoices {
     if (std::none_of(variants_.begin(), variants_.end(), is_same)) variants_.push_back(std::move(variant));
   }
 
-  void add_cpu() {
+  /// Whether streaming pays depends on the caches, so large problems try both ways.
+  void add_cpu(RowTiling tiling, std::int64_t part_length = 0, std::int64_t max_parts = 0) {
+    constexpr std::int64_t may_outgrow_caches = 4 << 20;
+    const std::int64_t elements = sizes_.rows * sizes_.length;
+    // Without a compiler, vectors are wider than any register, and the hints are ignored.
+    const bool may_stream =
+        elements >= may_outgrow_caches && capabilities_.vector_lanes <= 16 && problem_.lanes > 1;
+    tiling.streams = may_stream && elements >= 4 * may_outgrow_caches;
+    add(tiling, part_length, max_parts);
+    tiling.streams = may_stream && !tiling.streams;
+    add(tiling, part_length, max_parts);
+  }
+
+  void add_cpu_rows() {
     if (passes_.reductions.empty())
-      return add({}, sizes_.length > cpu_group_elements ? cpu_group_elements : 0);
+      return add_cpu({}, sizes_.length > cpu_group_elements ? cpu_group_elements : 0);
     const bool splittable = passes_.count == 1;
     if (sizes_.across) {
       // A part is as many rows of the input as the prefetcher can follow at once.
-      if (!splittable || sizes_.length <= 256) return add({});
-      for (const int part_length : {32, 128}) add({}, part_length, 4096);
+      if (!splittable || sizes_.length <= 256) return add_cpu({});
+      for (const int part_length : {32, 128}) add_cpu({}, part_length, 4096);
       return;
     }
     const bool has_latency_to_hide = problem_.lanes <= 16 && sizes_.spans >= 8;
     RowTiling tiling{.team = {.unroll = has_latency_to_hide ? 4 : 1}};
     // Parts also keep the rounding error of a long sum small.
-    if (splittable && sizes_.length > 2 * cpu_group_elements) return add(tiling, cpu_group_elements);
+    if (splittable && sizes_.length > 2 * cpu_group_elements) return add_cpu(tiling, cpu_group_elements);
     if (!splittable) tiling.scratch = std::max<std::int64_t>(power_of_two_above(sizes_.length), 4096);
-    add(tiling);
+    add_cpu(tiling);
   }
 
   void add_gpu_map() {
