@@ -37,6 +37,9 @@ struct Group {
   /// Whether `map` reaches every element of `node` once, or once for each row.
   bool covers(const Layout& map, const Node& node) const;
 
+  /// Whether it needs the memory of a node that failed to get any.
+  bool reads_failed_node() const;
+
   /// Cuts a dimension in two, the inner of size `factor`.
   void split(int dimension, std::int64_t factor);
   /// Adds a dimension that nothing varies along yet, and makes it the inner one.

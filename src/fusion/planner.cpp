@@ -39,7 +39,9 @@ Layout with_reduced_axes(const Group& group, const Node& node, Layout map) {
 
 }  // namespace
 
-std::span<Group> Planner::plan(std::span<const NodeRef> nodes, const Node* unwanted) {
+std::span<Group> Planner::plan(std::span<const NodeRef> nodes, const Node* unwanted,
+                               bool has_single_outputs) {
+  has_single_outputs_ = has_single_outputs;
   fuses_ = fusion_enabled();
   group_count_ = 0;
   readers_.assign(nodes.size(), {});
@@ -70,7 +72,10 @@ void Planner::place(Node& node, bool is_held) {
       const bool is_done = groups_[uses_[use].group].slots[uses_[use].slot].role == Slot::Role::computed;
       is_left_over |= !is_done && !try_to_join(uses_[use].group, node, false);
     }
-    if (is_left_over) start_group(node);
+    if (!is_left_over) return;
+    start_group(node);
+    // Its own group runs first and lets go of its inputs, which the groups that it joined still need.
+    for (const Input& input : node.inputs) kept_.push_back(input.node);
   } else if (earliest <= readers.pinned_by ||
              !try_to_join(earliest, node, needs_memory || latest != earliest)) {
     start_group(node);
@@ -89,6 +94,7 @@ void Planner::start_group(Node& node) {
 }
 
 bool Planner::try_to_join(int index, Node& node, bool is_stored) {
+  if (is_stored && has_single_outputs_) return false;
   Group& group = groups_[index];
   instances_.clear();
   for (int use = readers_[node.position].first_use; use >= 0; use = uses_[use].next) {

@@ -15,7 +15,10 @@ class Planner {
   explicit Planner(const runtime::Capabilities& capabilities) : capabilities_(capabilities) {}
 
   /// The groups, the last to run first. Tensors that refer to `unwanted` do not make it an output.
-  std::span<Group> plan(std::span<const NodeRef> nodes, const Node* unwanted);
+  std::span<Group> plan(std::span<const NodeRef> nodes, const Node* unwanted,
+                        bool has_single_outputs = false);
+  /// Ends the last plan, whose groups must no longer be used.
+  void finish() { kept_.clear(); }
 
  private:
   struct Use {
@@ -45,6 +48,7 @@ class Planner {
 
   const runtime::Capabilities& capabilities_;
   bool fuses_ = true;
+  bool has_single_outputs_ = false;
   std::vector<Group> groups_;
   int group_count_ = 0;
   std::vector<Readers> readers_;
@@ -53,6 +57,7 @@ class Planner {
       writes_;                  ///< A base, and the position of the write that replaces it.
   std::vector<int> instances_;  ///< The slots of the node that is being placed.
   std::vector<Layout> input_maps_;
+  std::vector<NodeRef> kept_;
 };
 
 }  // namespace raddle::fusion

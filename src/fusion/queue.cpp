@@ -148,6 +148,7 @@ bool Queue::reads(const std::byte* first, const std::byte* stop) {
 }
 
 void Queue::compact() {
+  planner_.finish();
   // Backward, since each node that goes may have been the last reader of an earlier one.
   for (auto node = pending_.rbegin(); node != pending_.rend(); ++node) {
     if (*node && (*node)->is_sole_reference()) *node = {};
@@ -156,15 +157,21 @@ void Queue::compact() {
   for (int i = 0; i < std::ssize(pending_); ++i) pending_[i]->position = i;
 }
 
+bool Queue::run_groups(int newest, const Node* unwanted, bool has_single_outputs) {
+  compact();
+  const std::span<Group> groups = planner_.plan(pending_, unwanted, has_single_outputs);
+  const auto stop = std::ssize(pending_) - newest;
+  for (auto group = groups.rbegin(); group != groups.rend() && group->root_position < stop; ++group) {
+    if (!has_single_outputs && group->reads_failed_node()) return false;
+    executor_.run(*group, pending_);
+  }
+  return true;
+}
+
 void Queue::run(int newest, const Node* unwanted) noexcept {
   pushes_since_run_ = 0;
   try {
-    compact();
-    const std::span<Group> groups = planner_.plan(pending_, unwanted);
-    const auto stop = std::ssize(pending_) - newest;
-    for (auto group = groups.rbegin(); group != groups.rend() && group->root_position < stop; ++group) {
-      executor_.run(*group, pending_);
-    }
+    if (!run_groups(newest, unwanted, false)) run_groups(newest, unwanted, true);
     compact();
   } catch (const std::exception&) {
     // Planning itself failed, so nothing that is queued can run.
@@ -175,6 +182,7 @@ void Queue::run(int newest, const Node* unwanted) noexcept {
       node->faults = failure;
       node->ready.store(true, std::memory_order_release);
     }
+    planner_.finish();
     pending_.clear();
   }
 }

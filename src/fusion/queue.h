@@ -47,6 +47,9 @@ class Queue : public std::enable_shared_from_this<Queue> {
  private:
   /// Runs the groups whose last operation is not among the `newest`.
   void run(int newest, const Node* unwanted) noexcept;
+  /// Without `has_single_outputs`, stops and returns false at a group that cannot run, since its failure
+  /// would spoil outputs that merely share its kernel.
+  bool run_groups(int newest, const Node* unwanted, bool has_single_outputs);
   void compact();
 
   runtime::Backend& backend_;
