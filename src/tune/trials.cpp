@@ -125,7 +125,12 @@ std::size_t find_fastest(const Problem& problem, const kernels::Variants& varian
 
   std::vector<double> times(variants.size(), INFINITY);
   for (std::size_t i = 0; i < variants.size(); ++i) {
-    variants[i]->build(problem, backend);
+    try {
+      variants[i]->build(problem, backend);
+    } catch (const DeviceError&) {
+      // A device may refuse one tiling and take the next.
+      continue;
+    }
     ++counters.tuning_trials;
     if (rehearsal.agrees(expected, rehearsal.sample(*variants[i], launcher.group_limit))) {
       times[i] = rehearsal.seconds(*variants[i], 1);
