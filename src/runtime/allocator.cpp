@@ -84,7 +84,7 @@ Block Allocator::allocate(std::int64_t bytes) {
     cached_bytes_ -= capacity;
     counters.bytes_cached.fetch_sub(capacity, std::memory_order_relaxed);
   } else {
-    // Only a miss grows the footprint, so a steady loop never gives back what it will ask for again.
+    // Only a miss grows the footprint, so a loop that has stopped missing gives nothing back.
     shrink_to(std::max(cache_floor, bytes_in_use_));
     lock.unlock();
     memory = allocate_from_device(capacity);

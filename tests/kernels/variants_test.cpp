@@ -1,0 +1,267 @@
+// A program only ever runs the variant that wins. Here every variant that is offered runs, against plain
+// loops.
+
+#include <cmath>
+#include <numeric>
+#include <set>
+
+#include "kernels/pending_problem.h"
+#include "runtime/host_backend.h"
+
+#if RADDLE_WITH_INTERPRETER
+#include "ir/interpreter.h"
+#endif
+
+namespace raddle {
+namespace {
+
+using runtime::Backend;
+using runtime::Capabilities;
+
+#if RADDLE_WITH_INTERPRETER
+/// The interpreter with the shared memory of a large card, and subgroups of either width.
+class SimulatedGpu final : public runtime::HostBackend {
+ public:
+  explicit SimulatedGpu(int subgroup_size) : HostBackend("simulated"), capabilities_(inner().capabilities()) {
+    capabilities_.subgroup_size = subgroup_size;
+    capabilities_.matrix_fragments = subgroup_size == 32;
+    capabilities_.shared_bytes = 227 << 10;
+  }
+
+  const Capabilities& capabilities() const override { return capabilities_; }
+  DeviceInfo info() const override { return {}; }
+  void* allocate(std::int64_t bytes) override { return inner().allocate(bytes); }
+  void free(void* memory, std::int64_t bytes) noexcept override { inner().free(memory, bytes); }
+  std::unique_ptr<runtime::CommandStream> create_stream(bool /*is_default*/) override {
+    return std::make_unique<Commands>();
+  }
+  std::unique_ptr<runtime::Executable> build(const ir::Kernel& kernel) override {
+    EXPECT_LE(ir::shared_offsets(kernel).back(), capabilities_.shared_bytes);
+    return std::make_unique<Kernel>(kernel, capabilities_.subgroup_size);
+  }
+
+ private:
+  struct Kernel final : runtime::Executable, ir::Interpreter {
+    using Interpreter::Interpreter;
+  };
+  struct Commands final : runtime::HostStream {
+    void launch(const runtime::Executable& kernel, const runtime::Launch& launch) override {
+      std::vector<ir::Interpreter::Buffer> buffers;
+      buffers.reserve(launch.bindings.size());
+      for (const runtime::Binding& at : launch.bindings) {
+        buffers.push_back({static_cast<std::byte*>(at.memory), at.offset, at.size});
+      }
+      static_cast<const Kernel&>(kernel).run(buffers, launch.scalars, 0, launch.groups);
+    }
+  };
+
+  static Backend& inner() { return Backend::of(Device("interpreter")); }
+
+  Capabilities capabilities_;
+};
+#endif
+
+/// A tensor with its values on the host.
+struct Input {
+  Input(Tensor ready) : tensor(std::move(ready)), values(tensor.to_vector<double>()) {}
+
+  Tensor tensor;
+  std::vector<double> values;
+};
+
+class EveryVariant : public EngineTest, public testing::WithParamInterface<std::string> {
+ protected:
+  void SetUp() override {
+    if (!RADDLE_WITH_FUSION) GTEST_SKIP() << "This build does not fuse.";
+#if RADDLE_WITH_INTERPRETER
+    // A backend lives as long as the process.
+    static auto* simulated = new std::array<SimulatedGpu, 2>{SimulatedGpu(32), SimulatedGpu(64)};
+    if (GetParam().starts_with("subgroups")) {
+      device_ = (*simulated)[GetParam() == "subgroups_of_32" ? 0 : 1].device();
+      return;
+    }
+#endif
+    try {
+      device_ = Device(GetParam());
+    } catch (const Error& error) {
+      GTEST_SKIP() << error.what();
+    }
+  }
+
+  const Capabilities& capabilities() const { return Backend::of(device_).capabilities(); }
+  Tensor numbers(const Shape& shape, DType dtype) { return small_numbers(shape, dtype, device_, ++seed_); }
+
+  /// Runs what a device of any size would be offered for `result`, with narrow and with wide indices.
+  void check(const Tensor& result, const std::vector<double>& expected, double tolerance = 0) {
+    PendingProblem pending(result);
+    kernels::Problem& problem = pending.problem();
+    kernels::Variants variants;
+    for (const int compute_units : {1, 4, 132}) {
+      Capabilities claimed = capabilities();
+      if (claimed.native != runtime::NativeTarget::hopper) claimed.compute_units = compute_units;
+      for (auto& variant : kernels::variants_for(problem, claimed)) variants.push_back(std::move(variant));
+      claimed.native = runtime::NativeTarget::none;
+      for (auto& variant : kernels::variants_for(problem, claimed)) variants.push_back(std::move(variant));
+    }
+    if (auto reference = kernels::reference_for(problem, capabilities());
+        reference && expected.size() < 2000) {
+      variants.push_back(std::move(reference));
+    }
+
+    fusion::Queue& queue = *fusion::Queue::current(device_);
+    kernels::Launcher launcher(queue.backend(), queue.stream(), queue.allocator());
+    std::set<std::pair<std::string, DType>> done;
+    for (const DType index_dtype : {problem.index_dtype, int64}) {
+      problem.index_dtype = index_dtype;
+      for (const std::unique_ptr<kernels::Variant>& variant : variants) {
+        if (!done.emplace(variant->name(), index_dtype).second) continue;
+        names_.insert(variant->name());
+        SCOPED_TRACE(
+            text("{}, {} indices, {} {}", variant->name(), index_dtype, result.dtype(), problem.extents));
+        pending.fill_output(0xfe);
+        ASSERT_NO_THROW(variant->build(problem, queue.backend()); variant->launch(problem, launcher));
+        const std::vector<double> actual = pending.output().to_vector<double>();
+        ASSERT_EQ(actual.size(), expected.size());
+        for (std::size_t i = 0; i < actual.size(); ++i)
+          ASSERT_NEAR(actual[i], expected[i], tolerance) << "at " << i;
+      }
+    }
+  }
+
+  /// How many different variants have run whose names start this way.
+  int kinds_of(std::string_view prefix) const {
+    return static_cast<int>(std::count_if(names_.begin(), names_.end(),
+                                          [&](const auto& name) { return name.starts_with(prefix); }));
+  }
+
+  /// Each row's sum of squares, and then the row less that sum, which takes a second pass.
+  void check_rows(std::int64_t rows, std::int64_t length, DType dtype, bool across) {
+    const Input x =
+        across ? matrix_transpose(numbers({length, rows}, dtype)) : numbers({rows, length}, dtype);
+    std::vector<double> sums(rows);
+    std::vector<double> centred = x.values;
+    for (std::size_t i = 0; i < x.values.size(); ++i) sums[i / length] += x.values[i] * x.values[i];
+    for (std::size_t i = 0; i < x.values.size(); ++i) centred[i] -= sums[i / length];
+    const auto total = [&] { return sum(square(astype(x.tensor, float32)), 1, keep_dims); };
+    check(total(), sums);
+    if (length > 50000) return;
+    const Tensor two_passes = x.tensor - total();
+    check(two_passes, centred);
+  }
+
+  /// `a @ b + bias`. Each of the layout's two bits transposes an operand.
+  void check_product(std::int64_t m, std::int64_t n, std::int64_t k, DType dtype, int layout) {
+    const auto operand = [&](std::int64_t rows, std::int64_t columns, bool transposed) {
+      return transposed ? matrix_transpose(numbers({columns, rows}, dtype)) : numbers({rows, columns}, dtype);
+    };
+    const Input a = operand(m, k, layout % 2 == 1);
+    const Input b = operand(k, n, layout >= 2);
+    const Input bias = numbers({n}, dtype);
+    std::vector<double> expected(m * n);
+    const double* left = a.values.data();
+    const double* right = b.values.data();
+    for (std::int64_t i = 0; i < m * n; ++i) {
+      double total = bias.values[i % n];
+      for (std::int64_t step = 0; step < k; ++step) total += left[i / n * k + step] * right[step * n + i % n];
+      expected[i] = total;
+    }
+    SCOPED_TRACE(text("layout {}, depth {}", layout, k));
+    const Tensor result = matmul(a.tensor, b.tensor) + bias.tensor;
+    check(result, expected);
+  }
+
+  /// Two query heads on one key head.
+  void check_attention(std::int64_t queries, std::int64_t keys, std::int64_t size, DType dtype, bool causal,
+                       std::optional<DType> mask_dtype = {}) {
+    constexpr double scale = 0.125;
+    const Input q = numbers({1, 2, queries, size}, dtype);
+    const Input k = numbers({1, 1, keys, size}, dtype);
+    const Input v = numbers({1, 1, keys, size}, dtype);
+    const Input mask = numbers({queries, keys}, mask_dtype.value_or(bool_));
+    std::vector<double> expected(q.values.size());
+    for (std::int64_t row = 0; row < 2 * queries; ++row) {
+      double* out = &expected[row * size];
+      double total = 0;
+      for (std::int64_t key = 0; key < (causal ? row % queries + keys - queries + 1 : keys); ++key) {
+        const double* query = &q.values[row * size];
+        const double score = scale * std::inner_product(query, query + size, &k.values[key * size], 0.0);
+        const double entry = mask.values[row % queries * keys + key];
+        const double weight = std::exp(score) * (!mask_dtype           ? 1
+                                                 : mask_dtype == bool_ ? entry
+                                                                       : std::exp(entry));
+        const double* value = &v.values[key * size];
+        for (std::int64_t i = 0; i < size; ++i) out[i] += weight * value[i];
+        total += weight;
+      }
+      for (std::int64_t i = 0; i < size && total > 0; ++i) out[i] /= total;
+    }
+    const Tensor result =
+        nn::attention(q.tensor, k.tensor, v.tensor,
+                      {.mask = mask_dtype ? mask.tensor : Tensor(), .causal = causal, .scale = scale});
+    check(result, expected, dtype == bfloat16 ? 0.03 : dtype == float16 ? 0.004 : 1e-5);
+  }
+
+  Device device_ = Device::cpu();
+  int seed_ = 0;
+  std::set<std::string> names_;
+};
+
+TEST_P(EveryVariant, Maps) {
+  for (const Shape& shape : {Shape{1, 7}, Shape{1, 40000}, Shape{3, 6001}, Shape{300, 64}, Shape{900, 3}}) {
+    const Input x = numbers(shape, shape[0] == 300 ? bfloat16 : float32);
+    const Input row = flip(numbers({shape[1]}, float32));
+    std::vector<double> expected = x.values;
+    for (std::size_t i = 0; i < expected.size(); ++i) expected[i] *= row.values[i % shape[1]];
+    check(x.tensor * row.tensor, expected);
+  }
+}
+
+TEST_P(EveryVariant, Rows) {
+  for (const Shape& shape :
+       {Shape{130, 3}, Shape{9, 33}, Shape{5, 1000}, Shape{2, 4104}, Shape{2, 17001}, Shape{1, 70000}}) {
+    check_rows(shape[0], shape[1], shape[1] == 1000 ? float16 : float32, false);
+  }
+  for (const Shape& shape : {Shape{3, 5}, Shape{130, 37}, Shape{256, 20}, Shape{8, 3000}, Shape{33, 300}}) {
+    check_rows(shape[0], shape[1], shape[0] == 256 ? bfloat16 : float32, true);
+  }
+  EXPECT_GE(kinds_of("row"), capabilities().is_gpu() ? 20 : 4);
+}
+
+TEST_P(EveryVariant, Contractions) {
+  for (const DType dtype : {float32, bfloat16}) {
+    if (dtype == bfloat16 && capabilities().subgroup_size == 64) continue;
+    for (int layout = 0; layout < 4; ++layout) {
+      for (const int ragged : {0, 1}) {
+        const DType own = dtype == bfloat16 && layout == 1 ? float16 : dtype;
+        check_product(72 + ragged, (dtype == float32 ? 72 : 136) - ragged, 40 - 3 * ragged, own, layout);
+        check_product(40 - ragged, 40 + ragged, 72 + ragged, own, layout);
+      }
+    }
+  }
+  // Deep enough to go round the ring of stages.
+  check_product(72, 136, 168, float16, 2);
+  check_product(8, 40, 328, float16, 0);
+  for (const DType dtype : {float64, int32, int64}) check_product(35, 70, 19, dtype, 0);
+  EXPECT_GE(kinds_of("tiled"), capabilities().is_gpu() ? 3 : 0);
+  EXPECT_GE(kinds_of("tensor cores"), capabilities().matrix_fragments ? 4 : 0);
+}
+
+TEST_P(EveryVariant, Attention) {
+  check_attention(1, 300, 64, bfloat16, false);
+  check_attention(3, 70, 24, float16, true, bool_);
+  check_attention(20, 130, 40, float16, true);
+  check_attention(2, 100, 5, float32, false, float32);
+  check_attention(19, 9, 8, float32, true);
+  if (capabilities().subgroup_size == 64) return;
+  check_attention(70, 135, 16, float16, true);
+  check_attention(67, 70, 72, bfloat16, false);
+  check_attention(40, 33, 136, float16, true, float32);
+  EXPECT_GE(kinds_of("flash"), capabilities().matrix_fragments ? 8 : 0);
+}
+
+INSTANTIATE_TEST_SUITE_P(Devices, EveryVariant,
+                         testing::Values("cpu", "cuda", "subgroups_of_32", "subgroups_of_64"),
+                         [](const auto& test) { return test.param; });
+
+}  // namespace
+}  // namespace raddle
