@@ -1,0 +1,20 @@
+add_executable(own_memory_host host.cpp)
+set(examples own_memory_host)
+
+# Only the caller's side of this example needs the toolkit. A cross build would find the host's.
+if(RADDLE_WITH_CUDA AND NOT CMAKE_CROSSCOMPILING)
+  find_package(CUDAToolkit QUIET)
+endif()
+if(TARGET CUDA::cudart_static)
+  add_executable(own_memory_cuda_stream cuda_stream.cpp)
+  target_link_libraries(own_memory_cuda_stream PRIVATE CUDA::cudart_static)
+  list(APPEND examples own_memory_cuda_stream)
+endif()
+
+foreach(example IN LISTS examples)
+  target_link_libraries(${example} PRIVATE raddle::raddle)
+  if(RADDLE_BUILD_TESTS)
+    add_test(NAME ${example} COMMAND ${example})
+    set_tests_properties(${example} PROPERTIES SKIP_RETURN_CODE 77)
+  endif()
+endforeach()
