@@ -49,6 +49,7 @@ class Program {
     }
     steps_ = !is_large && dice_.one_in(12) ? 300 : dice_.between(3, 24);
     generated_rarity_ = dice_.one_of({1, 3, 10});
+    branch_rarity_ = dice_.between(1, 4);
     is_eventful_ = dice_.one_in(3);
   }
 
@@ -56,7 +57,7 @@ class Program {
     for (int step = 0; step < steps_ && !testing::Test::HasFailure(); ++step) {
       if (live_.empty()) live_.push_back(fresh(random_shape()));
       const int chosen =
-          dice_.one_in(3) ? dice_.below(std::ssize(live_)) : static_cast<int>(live_.size()) - 1;
+          dice_.one_in(branch_rarity_) ? dice_.below(std::ssize(live_)) : static_cast<int>(live_.size()) - 1;
       const StreamScope scope(is_eventful_ && dice_.one_in(4) ? side_stream_ : Stream::current(device_));
       if (is_eventful_ && dice_.one_in(20)) export_memory(live_[chosen].tensor);
       if (dice_.one_in(10)) {
@@ -64,7 +65,7 @@ class Program {
         continue;
       }
       Twin result = derive(live_[chosen]);
-      if (!dice_.one_in(3) || live_.size() > 6) live_.erase(live_.begin() + chosen);
+      if (!dice_.one_in(branch_rarity_) || live_.size() > 6) live_.erase(live_.begin() + chosen);
       if (!is_usable(result)) continue;
       if (is_eventful_ && dice_.one_in(10)) check(result);
       live_.push_back(std::move(result));
@@ -366,6 +367,7 @@ class Program {
   std::array<std::int64_t, 3> sizes_ = {};
   std::int64_t most_elements_;
   int steps_;
+  int branch_rarity_;
   int generated_rarity_;
   bool is_eventful_;  ///< It changes streams, exports memory, and reads results along the way.
   std::vector<Twin> live_;
