@@ -1,7 +1,13 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
-if(NOT RADDLE_WITH_CUDA)
-  list(FILTER sources EXCLUDE REGEX "^runtime/cuda/|^codegen/(c|cuda)_")
-endif()
+# Each GPU runtime has a folder, a dialect, and perhaps a bridge to renderers.
+set(gpu_runtimes CUDA HIP METAL VULKAN WEBGPU)
+set(gpu_languages cuda hip msl spirv wgsl)
+foreach(runtime language IN ZIP_LISTS gpu_runtimes gpu_languages)
+  string(TOLOWER ${runtime} folder)
+  if(NOT RADDLE_WITH_${runtime})
+    list(FILTER sources EXCLUDE REGEX "^runtime/${folder}/|^codegen/${language}_|^interop/${folder}_")
+  endif()
+endforeach()
 if(NOT RADDLE_WITH_CPU_JIT)
   list(FILTER sources EXCLUDE REGEX "/llvm_")
 endif()
@@ -16,7 +22,7 @@ endif()
 add_library(raddle_internals INTERFACE)
 target_include_directories(raddle_internals INTERFACE ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(raddle_internals INTERFACE raddle_headers)
-foreach(option CUDA CPU_JIT INTERPRETER FUSION AUTOTUNE)
+foreach(option ${gpu_runtimes} CPU_JIT INTERPRETER FUSION AUTOTUNE)
   target_compile_definitions(raddle_internals INTERFACE RADDLE_WITH_${option}=$<BOOL:${RADDLE_WITH_${option}}>)
 endforeach()
 
@@ -29,7 +35,8 @@ set_source_files_properties(core/settings.cpp PROPERTIES COMPILE_DEFINITIONS RAD
 # The pool's workers run until the process ends, so dlclose must not unmap their code.
 target_link_options(raddle PUBLIC $<$<PLATFORM_ID:Linux>:LINKER:-z,nodelete>)
 
-file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cu)
+file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
+     *.cu *.hip *.metal *.wgsl)
 foreach(file IN LISTS kernel_sources)
   raddle_embed(raddle ${file})
 endforeach()

@@ -14,6 +14,7 @@ struct Stats {
   std::int64_t bytes_in_use = 0;
   std::int64_t bytes_peak = 0;
   std::int64_t bytes_cached = 0;  ///< Freed, and kept for reuse.
+  std::int64_t bytes_copied = 0;  ///< Uploaded, downloaded, or copied between allocations by a copy command.
 };
 
 RADDLE_API Stats stats();

@@ -4,22 +4,20 @@
 #include "core/numbers.h"
 
 namespace raddle::codegen {
-namespace {
 
 using ir::Op;
 
-std::string from_bits_expression(DType dtype, const std::string& bits) {
-  if (dtype == float32 || dtype == float64)
-    return text("rd_{}_from_bits({})", CWriter::type_name(dtype), bits);
+std::string CWriter::reinterpretation(DType dtype, const std::string& bits) const {
+  if (dtype == float32 || dtype == float64) return text("rd_{}_from_bits({})", type_name(dtype), bits);
   if (dtype == bool_) return text("(u8({}) != 0)", bits);
-  return text("{}({})", CWriter::type_name(dtype), bits);
+  return text("{}({})", type_name(dtype), bits);
 }
 
-std::string literal(DType dtype, std::uint64_t bits) {
-  return from_bits_expression(dtype, text("0x{:x}{}", bits, size_of(dtype) == 8 ? "ull" : "u"));
+std::string CWriter::literal(DType dtype, std::uint64_t bits) const {
+  return reinterpretation(dtype, text("0x{:x}{}", bits, size_of(dtype) == 8 ? "ull" : "u"));
 }
 
-std::string conversion(DType from, DType to, const std::string& value) {
+std::string CWriter::conversion(DType from, DType to, const std::string& value) const {
   if (is_narrow_float(from)) return conversion(float32, to, text("rd_from_{}({})", name_of(from), value));
   if (is_narrow_float(to)) return text("rd_to_{}(f32({}))", name_of(to), value);
   if (to == bool_) return text("({} != 0)", value);
@@ -27,10 +25,10 @@ std::string conversion(DType from, DType to, const std::string& value) {
     return text("rd_saturate({}, {}, {})", value, literal(to, to_bits(lowest_of(to), to)),
                 literal(to, to_bits(highest_of(to), to)));
   }
-  return text("{}({})", CWriter::type_name(to), value);
+  return text("{}({})", type_name(to), value);
 }
 
-std::string_view infix_symbol(Op op) {
+std::string_view CWriter::infix_symbol(Op op) {
   switch (op) {
     case Op::add: return "+";
     case Op::subtract: return "-";
@@ -50,16 +48,14 @@ std::string_view infix_symbol(Op op) {
   }
 }
 
-std::string unary(Op op, DType dtype, const std::string& x) {
-  const std::string_view type = CWriter::type_name(dtype);
+std::string CWriter::unary(Op op, DType dtype, const std::string& x) const {
+  const std::string_view type = type_name(dtype);
   if (op == Op::bit_not) return dtype == bool_ ? text("!{}", x) : text("{}(~{})", type, x);
   if (is_floating(dtype)) return op == Op::negate ? text("-{}", x) : text("rd_{}({})", ir::info(op).name, x);
-  std::string negated = CWriter::binary(Op::subtract, dtype, "0", x);
+  std::string negated = binary(Op::subtract, dtype, "0", x);
   if (op == Op::negate) return negated;
   return is_signed(dtype) ? text("({} < 0 ? {} : {})", x, negated, x) : x;
 }
-
-}  // namespace
 
 std::string_view CWriter::type_name(DType dtype) {
   static constexpr std::array<std::string_view, dtype_table.size()> names = {
@@ -104,7 +100,7 @@ void CWriter::define_rounded(ir::ValueId id, ir::ValueId source) {
   });
 }
 
-std::string CWriter::binary(Op op, DType dtype, const std::string& a, const std::string& b) {
+std::string CWriter::binary(Op op, DType dtype, const std::string& a, const std::string& b) const {
   const std::string_view symbol = infix_symbol(op);
   if (symbol.empty() || (op == Op::modulo && is_floating(dtype))) {
     return text("rd_{}({}, {})", ir::info(op).name, a, b);
@@ -127,7 +123,7 @@ std::string CWriter::lane_expression(const ir::Instruction& instruction, int ind
   const auto immediate = static_cast<int>(instruction.immediate);
   switch (instruction.op) {
     case Op::constant: return literal(dtype, instruction.immediate);
-    case Op::argument: return from_bits_expression(dtype, dialect_.scalar_argument(immediate));
+    case Op::argument: return reinterpretation(dtype, scalar_argument(immediate));
     case Op::input: return text(instruction.type.lanes > 1 ? "input{}[{}]" : "input{}", immediate, index);
     case Op::group_id: return "rd_group_id()";
     case Op::thread_id: return "rd_thread_id()";
@@ -136,9 +132,9 @@ std::string CWriter::lane_expression(const ir::Instruction& instruction, int ind
     case Op::extract: return lane(first, immediate);
     case Op::cast: return conversion(from, dtype, operand(0));
     case Op::bitcast:
-      return from_bits_expression(dtype, from == accumulator_of(from) && is_floating(from)
-                                             ? text("rd_to_bits({})", operand(0))
-                                             : operand(0));
+      return reinterpretation(dtype, from == accumulator_of(from) && is_floating(from)
+                                         ? text("rd_to_bits({})", operand(0))
+                                         : operand(0));
     case Op::select: return text("({} ? {} : {})", operand(0), operand(1), operand(2));
     case Op::fma: return text("rd_fma({}, {}, {})", operand(0), operand(1), operand(2));
     case Op::shuffle_xor: return text("rd_shuffle_xor({}, {})", operand(0), immediate);
@@ -158,6 +154,14 @@ std::string CWriter::lane_expression(const ir::Instruction& instruction, int ind
   return binary(instruction.op, from, operand(0), operand(1));
 }
 
+std::string CWriter::read(int memory, const std::string& index) const {
+  return text("m{}[{}]", memory, index);
+}
+
+std::string CWriter::assign(int memory, const std::string& index, const std::string& value) const {
+  return text("m{}[{}] = {};", memory, index, value);
+}
+
 void CWriter::write_memory_access(ir::ValueId id) {
   const ir::Instruction& access = at(id);
   const bool loads = access.op == Op::load;
@@ -167,19 +171,20 @@ void CWriter::write_memory_access(ir::ValueId id) {
   const bool scattered = at(index).type.lanes > 1;
   const bool in_registers = kernel_.memories[access.memory].space == ir::Space::local;
   if (type.lanes > 1 && !scattered && count == ir::no_value && !in_registers) {
-    return loads ? dialect_.vector_load(*this, id) : dialect_.vector_store(*this, id);
+    return loads ? vector_load(id) : vector_store(id);
   }
-  const auto element = [&](int i) {
-    return text("m{}[{}]", access.memory, scattered ? part(index, i) : text("{} + {}", part(index, 0), i));
+  const auto position = [&](int i) {
+    return scattered ? part(index, i) : text("{} + {}", part(index, 0), i);
   };
   if (loads) {
     return define_lanes(id, [&](int i) {
-      return count == ir::no_value ? element(i) : text("({} < {} ? {} : 0)", i, part(count, 0), element(i));
+      const std::string element = read(access.memory, position(i));
+      return count == ir::no_value ? element : text("({} < {} ? {} : 0)", i, part(count, 0), element);
     });
   }
   for (int i = 0; i < type.lanes; ++i) {
     const std::string guard = count == ir::no_value ? "" : text("if ({} < {}) ", i, part(count, 0));
-    line("{}{} = {};", guard, element(i), lane(access.operands[1], i));
+    line("{}{}", guard, assign(access.memory, position(i), lane(access.operands[1], i)));
   }
 }
 
@@ -221,7 +226,7 @@ void CWriter::write(ir::ValueId id) {
     case Op::matrix_as_left:
     case Op::matrix_row:
     case Op::matrix_column:
-    case Op::matrix_reduce_rows: return dialect_.matrix_instruction(*this, id);
+    case Op::matrix_reduce_rows: return matrix_instruction(id);
     default: break;
   }
   if (instruction.op == Op::cast && lanes_per_part(instruction.type) == 2 &&
@@ -232,8 +237,7 @@ void CWriter::write(ir::ValueId id) {
 }
 
 std::string CWriter::write_body() {
-  for (int memory = 0; memory < std::ssize(kernel_.memories); ++memory)
-    dialect_.declare_memory(*this, memory);
+  for (int memory = 0; memory < std::ssize(kernel_.memories); ++memory) declare_memory(memory);
   for (ir::ValueId id = 0; id < std::ssize(kernel_.body); ++id) write(id);
   return std::move(out_);
 }

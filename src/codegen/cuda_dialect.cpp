@@ -31,102 +31,96 @@ struct Pieces {
   std::string type_name;
 };
 
-class CudaDialect final : public Dialect {
+class CudaDialect final : public CWriter {
  public:
-  explicit CudaDialect(const ir::Kernel& kernel) : shared_offsets_(ir::shared_offsets(kernel)) {}
+  explicit CudaDialect(const ir::Kernel& kernel)
+      : CWriter(kernel), shared_offsets_(ir::shared_offsets(kernel)) {}
 
-  void declare_memory(CWriter& writer, int index) const override {
-    const ir::Memory& memory = writer.kernel().memories[index];
-    const std::string_view type = CWriter::stored_type_name(memory.dtype);
-    if (memory.space == ir::Space::local) return writer.line("{} m{}[{}];", type, index, memory.elements);
-    writer.line("{0}* const m{1} = ({0}*)({2});", type, index,
-                memory.space == ir::Space::global ? text("arguments.bindings[{}]", memory.binding)
-                                                  : text("rd_shared + {}", shared_offsets_[index]));
+ private:
+  void declare_memory(int index) override {
+    const ir::Memory& memory = kernel().memories[index];
+    const std::string_view type = stored_type_name(memory.dtype);
+    if (memory.space == ir::Space::local) return line("{} m{}[{}];", type, index, memory.elements);
+    line("{0}* const m{1} = ({0}*)({2});", type, index,
+         memory.space == ir::Space::global ? text("arguments.bindings[{}]", memory.binding)
+                                           : text("rd_shared + {}", shared_offsets_[index]));
   }
 
   std::string scalar_argument(int slot) const override { return text("arguments.scalars[{}]", slot); }
 
-  void vector_load(CWriter& writer, ir::ValueId id) const override {
-    const ir::Instruction& load = writer.at(id);
+  void vector_load(ir::ValueId id) override {
+    const ir::Instruction& load = at(id);
     const Pieces pieces(load.type);
     for (int i = 0; i < pieces.count; ++i) {
-      writer.line("const {0} p{1}_{2} = (({0}*)(m{3} + {4}))[{2}];", pieces.type_name, id, i, load.memory,
-                  CWriter::part(load.operands[0], 0));
+      line("const {0} p{1}_{2} = (({0}*)(m{3} + {4}))[{2}];", pieces.type_name, id, i, load.memory,
+           part(load.operands[0], 0));
     }
-    writer.define_parts(id,
-                        [&](int i) { return text("p{}_{}.at[{}]", id, i / pieces.parts, i % pieces.parts); });
+    define_parts(id, [&](int i) { return text("p{}_{}.at[{}]", id, i / pieces.parts, i % pieces.parts); });
   }
 
-  void vector_store(CWriter& writer, ir::ValueId id) const override {
-    const ir::Instruction& store = writer.at(id);
-    const Pieces pieces(writer.at(store.operands[1]).type);
+  void vector_store(ir::ValueId id) override {
+    const ir::Instruction& store = at(id);
+    const Pieces pieces(at(store.operands[1]).type);
     for (int i = 0; i < pieces.count; ++i) {
-      std::string parts;
-      for (int j = 0; j < pieces.parts; ++j)
-        parts += CWriter::part(store.operands[1], i * pieces.parts + j) + ", ";
-      writer.line("(({0}*)(m{1} + {2}))[{3}] = {0}{{{{{4}}}}};", pieces.type_name, store.memory,
-                  CWriter::part(store.operands[0], 0), i, parts);
+      std::string values;
+      for (int j = 0; j < pieces.parts; ++j) values += part(store.operands[1], i * pieces.parts + j) + ", ";
+      line("(({0}*)(m{1} + {2}))[{3}] = {0}{{{{{4}}}}};", pieces.type_name, store.memory,
+           part(store.operands[0], 0), i, values);
     }
   }
 
-  void matrix_instruction(CWriter& writer, ir::ValueId id) const override {
-    const ir::Instruction& instruction = writer.at(id);
-    const auto operand = [&](int position) { return writer.parts(instruction.operands[position]); };
+  void matrix_instruction(ir::ValueId id) override {
+    const ir::Instruction& instruction = at(id);
+    const auto operand = [&](int position) { return parts(instruction.operands[position]); };
     switch (instruction.op) {
       case Op::copy_async:
-        return writer.line("rd_copy_async({}, m{} + {}, {});", shared_address(writer, instruction),
-                           instruction.immediate, operand(1), operand(2));
-      case Op::copy_commit: return writer.line("rd_copy_commit();");
-      case Op::copy_wait: return writer.line("rd_copy_wait<{}>();", instruction.immediate);
+        return line("rd_copy_async({}, m{} + {}, {});", shared_address(instruction), instruction.immediate,
+                    operand(1), operand(2));
+      case Op::copy_commit: return line("rd_copy_commit();");
+      case Op::copy_wait: return line("rd_copy_wait<{}>();", instruction.immediate);
       case Op::matrix_load:
-        writer.line("u32 {};", writer.parts(id));
-        return writer.line("rd_matrix_load<{}, {}>({}, {}, {});", instruction.type.role == ir::Role::left,
-                           instruction.immediate != 0, writer.parts(id), shared_address(writer, instruction),
-                           operand(1));
+        line("u32 {};", parts(id));
+        return line("rd_matrix_load<{}, {}>({}, {}, {});", instruction.type.role == ir::Role::left,
+                    instruction.immediate != 0, parts(id), shared_address(instruction), operand(1));
       case Op::matrix_store:
-        return writer.line("rd_matrix_store(m{} + {}, {}, {});", instruction.memory, operand(0), operand(1),
-                           operand(2));
+        return line("rd_matrix_store(m{} + {}, {}, {});", instruction.memory, operand(0), operand(1),
+                    operand(2));
       case Op::matrix_multiply:
-        writer.define_parts(id, [&](int i) { return CWriter::part(instruction.operands[2], i); });
-        return writer.line("rd_matrix_multiply<{}>({}, {}, {});",
-                           writer.at(instruction.operands[0]).type.dtype == bfloat16, writer.parts(id),
-                           operand(0), operand(1));
+        define_parts(id, [&](int i) { return part(instruction.operands[2], i); });
+        return line("rd_matrix_multiply<{}>({}, {}, {});", at(instruction.operands[0]).type.dtype == bfloat16,
+                    parts(id), operand(0), operand(1));
       // An accumulator's lanes are in the same order as a left fragment's.
-      case Op::matrix_as_left: return writer.define_rounded(id, instruction.operands[0]);
-      case Op::matrix_row: return writer.define_parts(id, [](int i) { return text("rd_matrix_row({})", i); });
-      case Op::matrix_column:
-        return writer.define_parts(id, [](int i) { return text("rd_matrix_column({})", i); });
-      default: return reduce_rows(writer, id);
+      case Op::matrix_as_left: return define_rounded(id, instruction.operands[0]);
+      case Op::matrix_row: return define_parts(id, [](int i) { return text("rd_matrix_row({})", i); });
+      case Op::matrix_column: return define_parts(id, [](int i) { return text("rd_matrix_column({})", i); });
+      default: return reduce_rows(id);
     }
   }
 
- private:
   /// In 32-bit arithmetic, so that constant offsets fold into the instruction.
-  std::string shared_address(const CWriter& writer, const ir::Instruction& instruction) const {
+  std::string shared_address(const ir::Instruction& instruction) const {
     return text("rd_shared_address() + {}u + u32({}) * {}u", shared_offsets_[instruction.memory],
-                CWriter::part(instruction.operands[0], 0),
-                size_of(writer.kernel().memories[instruction.memory].dtype));
+                part(instruction.operands[0], 0), size_of(kernel().memories[instruction.memory].dtype));
   }
 
   /// A thread has four elements of each of two rows, and shares those rows with three neighbours.
-  static void reduce_rows(CWriter& writer, ir::ValueId id) {
-    const ir::Instruction& instruction = writer.at(id);
+  void reduce_rows(ir::ValueId id) {
+    const ir::Instruction& instruction = at(id);
     const DType dtype = instruction.type.dtype;
     const auto combine = [&](const std::string& a, const std::string& b) {
-      return CWriter::binary(static_cast<Op>(instruction.immediate), dtype, a, b);
+      return binary(static_cast<Op>(instruction.immediate), dtype, a, b);
     };
     const auto pair = [&](int i) {
-      return combine(CWriter::part(instruction.operands[0], i),
-                     CWriter::part(instruction.operands[0], i + 1));
+      return combine(part(instruction.operands[0], i), part(instruction.operands[0], i + 1));
     };
     for (const int half : {0, 1}) {
       const std::string row = text("row{}_{}", id, half);
-      writer.line("{} {} = {};", CWriter::type_name(dtype), row, combine(pair(2 * half), pair(2 * half + 4)));
+      line("{} {} = {};", type_name(dtype), row, combine(pair(2 * half), pair(2 * half + 4)));
       for (const int distance : {1, 2}) {
-        writer.line("{} = {};", row, combine(row, text("rd_shuffle_xor({}, {})", row, distance)));
+        line("{} = {};", row, combine(row, text("rd_shuffle_xor({}, {})", row, distance)));
       }
     }
-    writer.define_parts(id, [&](int i) { return text("row{}_{}", id, i / 2 % 2); });
+    define_parts(id, [&](int i) { return text("row{}_{}", id, i / 2 % 2); });
   }
 
   std::vector<std::int64_t> shared_offsets_;
@@ -142,7 +136,7 @@ std::string declarations(const ir::Kernel& kernel) {
   return out + "};\n\n";
 }
 
-std::string body(const ir::Kernel& kernel) { return CWriter(kernel, CudaDialect(kernel)).write_body(); }
+std::string body(const ir::Kernel& kernel) { return CudaDialect(kernel).write_body(); }
 
 }  // namespace
 

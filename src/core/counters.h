@@ -13,6 +13,7 @@ struct Counters {
   std::atomic<std::int64_t> bytes_in_use{0};
   std::atomic<std::int64_t> bytes_peak{0};
   std::atomic<std::int64_t> bytes_cached{0};
+  std::atomic<std::int64_t> bytes_copied{0};
 };
 
 inline constinit Counters counters;

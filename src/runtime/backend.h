@@ -23,19 +23,28 @@ enum class NativeTarget : std::uint8_t { none, host, hopper };
 
 /// What the layers above branch on.
 struct Capabilities {
-  int subgroup_size = 1;          ///< 1 on a CPU, whose workgroups have a single thread.
+  int subgroup_size = 1;          ///< 1 on a CPU, and on a GPU that has no `shuffle_xor`.
   int vector_lanes = 1;           ///< On a CPU, the 32-bit lanes that a kernel should work on at once.
-  int max_threads = 1;            ///< In one workgroup.
+  int max_threads = 1;            ///< In one workgroup; 1 on a CPU.
   std::int64_t shared_bytes = 0;  ///< The most that one workgroup can have.
   int compute_units = 1;
   int max_bindings = 32;
   std::int64_t max_buffer_bytes = 0;
-  bool matrix_fragments = false;  ///< The `matrix_*` and `copy_*` opcodes.
-  bool host_memory = false;  ///< Its memory is the process's own, and launches finish before they return.
-  bool simulated = false;    ///< Its timings say nothing, so it is never tuned or picked as the best.
+  /// If not 0, a larger allocation takes one of `max_bindings` for each window of this size.
+  std::int64_t max_binding_bytes = 0;
+  bool has_float64 = true;
+  bool matrix_fragments =
+      false;  ///< The `copy_*` opcodes, and loads, products and stores of float16 fragments.
+  bool matrix_bfloat16 = false;  ///< The same for bfloat16.
+  bool matrix_rows = false;   ///< `matrix_as_left`, `matrix_row`, `matrix_column` and `matrix_reduce_rows`.
+  bool has_addresses = true;  ///< Its memory handles are pointers, which callers can lend and borrow.
+  bool host_memory = false;   ///< Its memory is the process's own, and launches finish before they return.
+  bool simulated = false;     ///< Its timings say nothing, so it is never tuned or picked as the best.
+  bool software = false;      ///< A GPU that the CPU imitates. It is never picked as the best.
+  bool unverified = false;    ///< Its runtime has never run on hardware, so it is tested before it is picked.
   NativeTarget native = NativeTarget::none;
 
-  bool is_gpu() const { return subgroup_size > 1; }
+  bool is_gpu() const { return max_threads > 1; }
 };
 
 /// A place in an allocation. A kernel's index 0 is at `offset`, and negative indices reach back from there.
@@ -175,6 +184,9 @@ class Backend {
   int id_;
 };
 
+/// Keeps a backend that was made around a caller's own device for the rest of the process.
+Device register_adopted(std::unique_ptr<Backend> backend);
+
 /// The most devices that one process can open.
 inline constexpr int max_devices = 64;
 
@@ -183,6 +195,10 @@ inline constexpr int max_devices = 64;
 using Discover = std::vector<std::unique_ptr<Backend>>();
 Discover discover_cpu;
 Discover discover_cuda;
+Discover discover_hip;
 Discover discover_interpreter;
+Discover discover_metal;
+Discover discover_vulkan;
+Discover discover_webgpu;
 
 }  // namespace raddle::runtime

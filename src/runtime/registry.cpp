@@ -18,19 +18,23 @@ struct RuntimeEntry {
   bool is_real;
 };
 
+// The build sets each option to 0 or 1, and a runtime that it leaves out has no `discover` to link.
+#define RADDLE_DISCOVER_0(name) nullptr
+#define RADDLE_DISCOVER_1(name) runtime::discover_##name
+#define RADDLE_DISCOVER(enabled, name) RADDLE_DISCOVER_##enabled(name)
+#define RADDLE_DISCOVER_IF(option, name) RADDLE_DISCOVER(option, name)
+#define RADDLE_RUNTIME(name, option, is_real) \
+  RuntimeEntry { #name, RADDLE_DISCOVER_IF(option, name), #option, is_real }
+
 /// From the slowest to the fastest.
 constexpr std::array runtime_table = {
-#if RADDLE_WITH_INTERPRETER
-    RuntimeEntry{"interpreter", runtime::discover_interpreter, "", false},
-#else
-    RuntimeEntry{"interpreter", nullptr, "RADDLE_WITH_INTERPRETER", false},
-#endif
+    RADDLE_RUNTIME(interpreter, RADDLE_WITH_INTERPRETER, false),
     RuntimeEntry{"cpu", runtime::discover_cpu, "", true},
-#if RADDLE_WITH_CUDA
-    RuntimeEntry{"cuda", runtime::discover_cuda, "", true},
-#else
-    RuntimeEntry{"cuda", nullptr, "RADDLE_WITH_CUDA", true},
-#endif
+    RADDLE_RUNTIME(webgpu, RADDLE_WITH_WEBGPU, true),
+    RADDLE_RUNTIME(vulkan, RADDLE_WITH_VULKAN, true),
+    RADDLE_RUNTIME(metal, RADDLE_WITH_METAL, true),
+    RADDLE_RUNTIME(hip, RADDLE_WITH_HIP, true),
+    RADDLE_RUNTIME(cuda, RADDLE_WITH_CUDA, true),
 };
 
 struct Discovery {
@@ -85,6 +89,13 @@ Backend* find_backend(std::string_view name) {
 constinit std::atomic<Backend*> default_backend = nullptr;
 
 }  // namespace
+
+Device runtime::register_adopted(std::unique_ptr<Backend> backend) {
+  // Never destroyed: tensors may outlive the statics.
+  static auto* adopted = new std::array<std::unique_ptr<Backend>, max_devices>;
+  const int id = backend->id();
+  return (adopted->at(id) = std::move(backend))->device();
+}
 
 Device::Device() : Device(default_device()) {}
 Device::Device(std::string_view name) : backend_(find_backend(name)) {}

@@ -44,6 +44,8 @@ Card inspect_card(const Driver& driver, int ordinal) {
                        .compute_units = attribute(DeviceAttribute::multiprocessors),
                        .max_buffer_bytes = static_cast<std::int64_t>(memory_bytes),
                        .matrix_fragments = card.architecture >= ampere,
+                       .matrix_bfloat16 = card.architecture >= ampere,
+                       .matrix_rows = card.architecture >= ampere,
                        .native = card.architecture == hopper ? NativeTarget::hopper : NativeTarget::none};
   return card;
 }

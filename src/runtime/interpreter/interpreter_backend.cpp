@@ -20,6 +20,8 @@ constexpr Capabilities simulated_gpu = {
     .compute_units = 4,
     .max_buffer_bytes = 1 << 30,
     .matrix_fragments = true,
+    .matrix_bfloat16 = true,
+    .matrix_rows = true,
     .simulated = true,
 };
 

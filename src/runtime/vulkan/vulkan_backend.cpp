@@ -1,0 +1,8 @@
+#include "core/fail.h"
+#include "runtime/backend.h"
+
+namespace raddle::runtime {
+
+std::vector<std::unique_ptr<Backend>> discover_vulkan() { fail<DeviceError>("it is not written yet."); }
+
+}  // namespace raddle::runtime
