@@ -1,0 +1,171 @@
+#pragma once
+
+// Drives the whole library on a device that compiles kernels and runs nothing. Autotune then builds every
+// variant of each problem, so all of them are compiled on a machine with no GPU.
+
+#include <gmock/gmock.h>
+#include <unistd.h>
+
+#include <set>
+
+#include "core/function_ref.h"
+#include "raddle/raddle.h"
+#include "runtime/host_backend.h"
+
+namespace raddle {
+
+class IdleMarker final : public runtime::Marker {
+ public:
+  bool done() const override { return true; }
+  void synchronize() const override {}
+  double seconds_since(const Marker& /*start*/) const override { return 1; }
+};
+
+class IdleStream final : public runtime::CommandStream {
+ public:
+  void launch(const runtime::Executable& /*kernel*/, const runtime::Launch& /*launch*/) override {}
+  void upload(const runtime::Binding& /*to*/, const void* /*from*/, std::int64_t /*bytes*/) override {}
+  void download(void* /*to*/, const runtime::Binding& /*from*/, std::int64_t /*bytes*/) override {}
+  void copy(const runtime::Binding& /*to*/, const runtime::Binding& /*from*/,
+            std::int64_t /*bytes*/) override {}
+  void fill(const runtime::Binding& /*to*/, std::uint8_t /*byte*/, std::int64_t /*bytes*/) override {}
+  std::unique_ptr<runtime::Marker> record(bool /*timed*/) override { return std::make_unique<IdleMarker>(); }
+  void wait(const runtime::Marker& /*marker*/) override {}
+  void synchronize() override {}
+};
+
+/// Like any backend, it must live as long as the process.
+class CompileOnlyBackend : public runtime::HostBackend {
+ public:
+  CompileOnlyBackend(std::string target, const runtime::Capabilities& capabilities)
+      : HostBackend("compile-only"), target_(std::move(target)), capabilities_(capabilities) {}
+
+  const runtime::Capabilities& capabilities() const override { return capabilities_; }
+  // A name of its own keeps stored results from sparing it the trials.
+  DeviceInfo info() const override { return {.description = target_ + std::to_string(getpid())}; }
+  void* allocate(std::int64_t /*bytes*/) override { return reinterpret_cast<void*>(alignment); }
+  void free(void* /*memory*/, std::int64_t /*bytes*/) noexcept override {}
+  std::unique_ptr<runtime::CommandStream> create_stream(bool /*is_default*/) override {
+    return std::make_unique<IdleStream>();
+  }
+
+  std::unique_ptr<runtime::Executable> build(const ir::Kernel& kernel) final {
+    EXPECT_LE(ir::shared_offsets(kernel).back(), capabilities_.shared_bytes) << kernel.name;
+    return record(kernel.name, [&] { compile(kernel); });
+  }
+
+  std::set<std::string> built;  ///< The kernels' names.
+
+ protected:
+  /// Compiles the kernel and checks what came out.
+  virtual void compile(const ir::Kernel& kernel) = 0;
+
+  /// Autotune passes over a variant that does not build, so a test has to notice it here.
+  std::unique_ptr<runtime::Executable> record(const std::string& name, FunctionRef<void()> compilation) {
+    try {
+      compilation();
+      built.insert(name);
+    } catch (const Error& error) {
+      ADD_FAILURE() << name << ": " << error.what();
+    }
+    return std::make_unique<runtime::Executable>();
+  }
+
+ private:
+  std::string target_;
+  runtime::Capabilities capabilities_;
+};
+
+/// Problems that between them are offered every variant of a skeleton.
+class Workloads {
+ public:
+  explicit Workloads(CompileOnlyBackend& backend) : backend_(backend), device_(backend.device()) {
+    backend.built.clear();
+    set_fusion(true);
+    set_autotune(true);
+  }
+
+  void maps() const {
+    for (const DTypeInfo& info : dtype_table) {
+      if (!has(info.dtype)) continue;
+      const Tensor x = input({4096, 4096}, info.dtype);
+      eval(astype(where(x < flip(x), maximum(x, x) + x, x * matrix_transpose(x)), float32));
+      eval(astype(input({1001}, float32), info.dtype));
+    }
+    for (const DType dtype : {float32, float64}) {
+      if (!has(dtype)) continue;
+      const Tensor x = input({1000}, dtype);
+      eval(tanh(exp(x) + expm1(x) + log2(x) + log1p(x)) * tan(x) + erf(sqrt(abs(x))) + pow(x, x) +
+           floor_divide(x, x) + round(ceil(x)) + nn::silu(trunc(floor(x))));
+    }
+    const Tensor whole = input({1000}, int64);
+    eval(pow(whole, whole) % ~whole + bitwise_right_shift(bitwise_left_shift(whole, whole), whole));
+    eval(random::normal({1 << 20}, bfloat16, device_));
+    eval(nn::rope(nn::embedding(whole, input({50000, 128}))));
+    eval(input({std::int64_t{1} << 32}, int8) + 1);
+    expect_built({"map"});
+  }
+
+  void rows() const {
+    for (const Shape& shape : {Shape{16384, 4096}, Shape{1024, 131072}, Shape{1, 2048}, Shape{100000, 33}}) {
+      const Tensor x = input(shape);
+      eval(nn::softmax(x));
+      eval(nn::layer_norm(x, input({shape[1]}), input({shape[1]})));
+      eval(sum(x, 0));
+      eval(sum(x, 1));
+    }
+    eval(max(input({1 << 26}, float32)));
+    eval(argmax(input({128256})));
+    eval(any(input({4096, 4096}, bool_), 0));
+    eval(nn::linear(input({1, 4096}), input({14336, 4096})));
+    eval(matmul(input({1, 4096}), input({4096, 14336})));
+    expect_built({"row", "reduce", "reduce_parts"});
+  }
+
+  void contractions() const {
+    const auto operand = [&](std::int64_t rows, std::int64_t columns, DType dtype, bool transposed) {
+      return transposed ? matrix_transpose(input({columns, rows}, dtype)) : input({rows, columns}, dtype);
+    };
+    for (const int layout : {0, 1, 2, 3}) {
+      const DType dtype = layout == 1 ? float16 : bfloat16;
+      eval(matmul(operand(4096, 4096, dtype, layout % 2 == 1), operand(4096, 4096, dtype, layout >= 2)));
+    }
+    eval(nn::silu(nn::linear(input({8, 2048}), input({8192, 2048}), input({8192}))));
+    eval(matmul(input({64, 201, 203}), input({64, 203, 205})));
+    eval(matmul(input({2, 33}), input({33, 17})));
+    for (const DType dtype : {float32, float64, int32}) {
+      if (has(dtype)) eval(matmul(input({4096, 4096}, dtype), input({4096, 4096}, dtype)));
+    }
+    expect_built({"portable_contraction", "tiled_gemm"});
+    if (backend_.capabilities().matrix_fragments) expect_built({"tensor_core_gemm"});
+  }
+
+  void attention() const {
+    const auto attend = [&](std::int64_t queries, std::int64_t size, DType dtype,
+                            const nn::AttentionOptions& options) {
+      const Tensor keys = input({4, 8, 4096, size}, dtype);
+      eval(nn::attention(input({4, 32, queries, size}, dtype), keys, keys, options));
+    };
+    attend(4096, 128, bfloat16, {.causal = true});
+    attend(4096, 64, float16, {});
+    attend(4096, 256, bfloat16, {});
+    attend(4096, 80, bfloat16, {.mask = input({4096, 4096}, bool_)});
+    attend(1, 128, bfloat16, {});
+    attend(8, 64, bfloat16, {.mask = input({8, 4096}, float32)});
+    attend(1, 64, float32, {});
+    expect_built({"portable_attention", "attention_merge"});
+    if (backend_.capabilities().matrix_rows) expect_built({"flash_attention"});
+  }
+
+ private:
+  Tensor input(const Shape& shape, DType dtype = bfloat16) const { return empty(shape, dtype, device_); }
+  bool has(DType dtype) const { return dtype != float64 || backend_.capabilities().has_float64; }
+  void expect_built(std::initializer_list<const char*> names) const {
+    EXPECT_THAT(backend_.built, testing::IsSupersetOf(names));
+  }
+
+  const CompileOnlyBackend& backend_;
+  Device device_;
+};
+
+}  // namespace raddle
