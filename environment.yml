@@ -10,5 +10,6 @@ dependencies:
   - vulkan-validation-layers
   # WebGPU. Its C interface still changes between major versions.
   - wgpu-native 27.*
+  - webgpu-headers
   # HIP: hiprtc compiles for AMD cards with none present.
   - hip-runtime-amd 6.3.*

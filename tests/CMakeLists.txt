@@ -13,4 +13,11 @@ if(RADDLE_CUDA_INCLUDE_DIR)
   target_include_directories(raddle_tests SYSTEM PRIVATE ${RADDLE_CUDA_INCLUDE_DIR})
 endif()
 
+# The same for the other runtimes, whose headers come with environment.yml.
+find_path(RADDLE_CONDA_INCLUDE_DIR wgpu.h HINTS ENV CONDA_PREFIX PATH_SUFFIXES include NO_SYSTEM_ENVIRONMENT_PATH)
+if(RADDLE_CONDA_INCLUDE_DIR)
+  # After the system's folders, since the environment has copies of many unrelated headers.
+  target_compile_options(raddle_tests PRIVATE -idirafter${RADDLE_CONDA_INCLUDE_DIR})
+endif()
+
 add_test(NAME raddle_tests COMMAND raddle_tests)

@@ -37,6 +37,7 @@ struct Capabilities {
       false;  ///< The `copy_*` opcodes, and loads, products and stores of float16 fragments.
   bool matrix_bfloat16 = false;  ///< The same for bfloat16.
   bool matrix_rows = false;   ///< `matrix_as_left`, `matrix_row`, `matrix_column` and `matrix_reduce_rows`.
+  bool async_copies = false;  ///< `copy_async` does not wait, so it beats a prefetch through registers.
   bool has_addresses = true;  ///< Its memory handles are pointers, which callers can lend and borrow.
   bool host_memory = false;   ///< Its memory is the process's own, and launches finish before they return.
   bool simulated = false;     ///< Its timings say nothing, so it is never tuned or picked as the best.

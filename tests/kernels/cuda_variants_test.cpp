@@ -24,6 +24,7 @@ class NvrtcBackend final : public CompileOnlyBackend {
              .matrix_fragments = true,
              .matrix_bfloat16 = true,
              .matrix_rows = true,
+             .async_copies = true,
              .native = architecture == 90 ? runtime::NativeTarget::hopper : runtime::NativeTarget::none}),
         compiler_(architecture) {}
 

@@ -46,6 +46,7 @@ Card inspect_card(const Driver& driver, int ordinal) {
                        .matrix_fragments = card.architecture >= ampere,
                        .matrix_bfloat16 = card.architecture >= ampere,
                        .matrix_rows = card.architecture >= ampere,
+                       .async_copies = card.architecture >= ampere,
                        .native = card.architecture == hopper ? NativeTarget::hopper : NativeTarget::none};
   return card;
 }

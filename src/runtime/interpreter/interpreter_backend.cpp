@@ -22,6 +22,7 @@ constexpr Capabilities simulated_gpu = {
     .matrix_fragments = true,
     .matrix_bfloat16 = true,
     .matrix_rows = true,
+    .async_copies = true,
     .simulated = true,
 };
 
