@@ -21,7 +21,8 @@ struct BorrowOptions {
 };
 
 /// A tensor over the caller's memory on `device`, with no copy. `data` is the first element, and must be
-/// aligned to the element's size. Raddle writes there only in `eval_into`.
+/// aligned to the element's size. Raddle writes there only in `eval_into`. Throws ValueError unless the
+/// device has addresses (`DeviceInfo::has_addresses`).
 RADDLE_API Tensor borrow(void* data, const Shape& shape, DType dtype, Device device,
                          const BorrowOptions& options = {});
 
@@ -39,6 +40,7 @@ struct ExportedMemory {
 
 /// Evaluates `tensor` and shares its memory, with no copy. On a GPU the values are ready in the order of the
 /// current stream. From then on Raddle treats the memory as borrowed, since the caller may write to it.
+/// Throws ValueError unless the device has addresses.
 RADDLE_API ExportedMemory export_memory(const Tensor& tensor);
 
 /// Returns cached memory to the devices.

@@ -41,13 +41,14 @@ class RADDLE_API Stream {
  public:
   /// A new stream.
   explicit Stream(Device device = {});
-  /// Runs on the caller's own `cudaStream_t`, which must outlive this stream and the tensors made on it.
+  /// Runs on the caller's own `cudaStream_t` or `hipStream_t`, which must outlive this stream and the tensors
+  /// made on it. Throws ValueError on a device that has no such streams.
   static Stream adopt(Device device, void* native_handle);
   /// The innermost `StreamScope` of this thread for `device`, or else the device's default stream.
   static Stream current(Device device = {});
 
   Device device() const;
-  /// The `cudaStream_t`; null on the CPU.
+  /// The `cudaStream_t` or `hipStream_t`; null on the CPU.
   void* native_handle() const;
 
   /// Submits the queued work.

@@ -126,17 +126,31 @@ Value Team::reduce(Op combine, Value value) {
   // One slot for each team and each of its subgroups.
   const Array slots = builder_.shared(value.dtype(), shape_.teams * holders * lanes);
   const Value first_slot = (shape_.interleaved ? thread % spacing : thread / reach) * holders;
-  builder_.when(thread % step < spacing,
-                [&] { slots.store((first_slot + thread % reach / step) * lanes, value); });
+  const Value holder = thread % reach / step;
+  const Value holds = thread % step < spacing;
+  const auto fold = [&](Value first, int count, int distance) {
+    Value total = slots.load(first * lanes, lanes);
+    for (int i = 1; i < count; ++i)
+      total = ir::apply(combine, {total, slots.load((first + i * distance) * lanes, lanes)});
+    return total;
+  };
+  builder_.when(holds, [&] { slots.store((first_slot + holder) * lanes, value); });
   builder_.append(Op::barrier, {});
-  if (spacing == 1 && holders <= subgroup_size_) {
-    return shuffle_reduce(combine, slots.load((first_slot + thread % holders) * lanes, lanes), 1, holders);
+
+  // Narrow subgroups, or none, leave more slots than every thread should read. A few holders fold them first.
+  constexpr int most_folded = 16;
+  const int most_left = spacing == 1 ? std::max(subgroup_size_, most_folded) : most_folded;
+  int left = holders;
+  while (left > most_left) {
+    const int count = std::min(left / most_left, most_folded);
+    left /= count;
+    builder_.when(holds & (holder < left), [&] {
+      slots.store((first_slot + holder) * lanes, fold(first_slot + holder, count, left));
+    });
+    builder_.append(Op::barrier, {});
   }
-  value = slots.load(first_slot * lanes, lanes);
-  for (int holder = 1; holder < holders; ++holder) {
-    value = ir::apply(combine, {value, slots.load((first_slot + holder) * lanes, lanes)});
-  }
-  return value;
+  if (spacing > 1 || left > subgroup_size_) return fold(first_slot, left, 1);
+  return shuffle_reduce(combine, slots.load((first_slot + thread % left) * lanes, lanes), 1, left);
 }
 
 Accumulator::Accumulator(Team& team, Op combine, DType dtype, int lanes, bool folds_lanes)

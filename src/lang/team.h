@@ -44,11 +44,13 @@ Scalar identity_of(Op combine, DType dtype);
 
 class Team {
  public:
-  /// `subgroup_size` is 1 on a CPU, where `lanes` of a `for_each` need not divide its length.
+  /// `subgroup_size` is 1 on a CPU, and on a GPU that has no shuffles.
   Team(Builder& builder, int subgroup_size, TeamShape shape, DType index_dtype);
 
   Builder& builder() const { return builder_; }
-  bool is_gpu() const { return subgroup_size_ > 1; }
+  /// A CPU's workgroup is one thread, and a GPU's must have more. Only on a CPU may the `lanes` of a
+  /// `for_each` not divide its length.
+  bool is_gpu() const { return shape_.threads() > 1; }
   int unroll() const { return shape_.unroll; }
 
   /// Runs `body` for tasks 0 to `count`. A workgroup takes `per_group` of them, which on a GPU must be
@@ -66,7 +68,8 @@ class Team {
   void once(FunctionRef<void()> effect);
 
   /// Combines each lane of `value` across the team, and gives every thread the result.
-  /// Inside a loop, the team must be no larger than a subgroup.
+  /// A team that spans subgroups takes barriers, and shared memory for at most one value a thread. Inside a
+  /// loop, such a team must pass a barrier before it comes round again.
   Value reduce(Op combine, Value value);
 
  private:

@@ -23,9 +23,11 @@ int class_of(std::int64_t bytes) {
   return (shift << class_bits) + static_cast<int>(granules >> shift);
 }
 
-std::int64_t capacity_of(int size_class) {
+/// The last class ends at the device's largest buffer.
+std::int64_t capacity_of(int size_class, const Capabilities& capabilities) {
   const int shift = std::max((size_class >> class_bits) - 1, 0);
-  return static_cast<std::int64_t>(size_class - (shift << class_bits) + 1) << (shift + granule_bits);
+  const std::int64_t granules = size_class - (shift << class_bits) + 1;
+  return std::min(granules << (shift + granule_bits), capabilities.max_buffer_bytes);
 }
 
 struct Ledger {
@@ -75,7 +77,7 @@ Block Allocator::allocate(std::int64_t bytes) {
                       backend_.capabilities().max_buffer_bytes);
   }
   const int size_class = class_of(bytes);
-  const std::int64_t capacity = capacity_of(size_class);
+  const std::int64_t capacity = capacity_of(size_class, backend_.capabilities());
   void* memory = nullptr;
   std::unique_lock lock(mutex_);
   if (std::vector<Cached>& bin = bins_[size_class]; !bin.empty()) {
@@ -95,8 +97,12 @@ Block Allocator::allocate(std::int64_t bytes) {
   return {this, memory, bytes};
 }
 
+std::int64_t Allocator::capacity_for(std::int64_t bytes, const Capabilities& capabilities) {
+  return capacity_of(class_of(bytes), capabilities);
+}
+
 void Allocator::adopt(Block& block) {
-  const std::int64_t capacity = capacity_of(class_of(block.bytes_));
+  const std::int64_t capacity = capacity_for(block.bytes_, backend_.capabilities());
   for (const auto& [allocator, change] :
        {std::pair(block.allocator_, -capacity), std::pair(this, capacity)}) {
     const std::lock_guard lock(allocator->mutex_);
@@ -123,7 +129,7 @@ void* Allocator::allocate_from_device(std::int64_t capacity) {
 
 void Allocator::release(void* memory, std::int64_t bytes, bool keep) noexcept {
   const int size_class = class_of(bytes);
-  const std::int64_t capacity = capacity_of(size_class);
+  const std::int64_t capacity = capacity_of(size_class, backend_.capabilities());
   count_in_use(-capacity);
   const std::lock_guard lock(mutex_);
   bytes_in_use_ -= capacity;
@@ -149,7 +155,8 @@ void Allocator::shrink_to(std::int64_t bytes) noexcept {
     };
     const auto oldest = std::min_element(bins_.begin(), bins_.end(),
                                          [&](const auto& a, const auto& b) { return age(a) < age(b); });
-    const std::int64_t capacity = capacity_of(static_cast<int>(oldest - bins_.begin()));
+    const std::int64_t capacity =
+        capacity_of(static_cast<int>(oldest - bins_.begin()), backend_.capabilities());
     auto block = oldest->begin();
     for (; block != oldest->end() && cached_bytes_ > bytes; ++block) {
       free_to_device(block->memory, capacity);

@@ -56,6 +56,9 @@ class Allocator {
   /// Throws MemoryError if the memory cannot be had even with every cache of the device emptied.
   Block allocate(std::int64_t bytes);
 
+  /// What the device is asked for when a block of `bytes` is wanted.
+  static std::int64_t capacity_for(std::int64_t bytes, const Capabilities& capabilities);
+
   /// Takes over a block from another stream of the device, whose work on it this stream has waited for.
   void adopt(Block& block);
 

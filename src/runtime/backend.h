@@ -46,6 +46,10 @@ struct Capabilities {
   NativeTarget native = NativeTarget::none;
 
   bool is_gpu() const { return max_threads > 1; }
+  /// How many of `max_bindings` an allocation of this size takes, however little of it a kernel touches.
+  int windows_of(std::int64_t bytes) const {
+    return max_binding_bytes == 0 ? 1 : static_cast<int>((bytes - 1) / max_binding_bytes + 1);
+  }
 };
 
 /// A place in an allocation. A kernel's index 0 is at `offset`, and negative indices reach back from there.
@@ -179,13 +183,16 @@ class Backend {
   virtual TensorMap encode_tensor_map(const TensorMapRequest& request);
 
  private:
+  friend Device register_adopted(std::unique_ptr<Backend> backend);
+
   std::string runtime_;
   std::string name_;
   int index_;
   int id_;
 };
 
-/// Keeps a backend that was made around a caller's own device for the rest of the process.
+/// Keeps a backend that was made around a caller's own device for the rest of the process, and gives it a
+/// name of its own, such as `vulkan:adopted-0`.
 Device register_adopted(std::unique_ptr<Backend> backend);
 
 /// The most devices that one process can open.

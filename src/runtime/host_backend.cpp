@@ -3,6 +3,8 @@
 #include <chrono>
 #include <cstring>
 
+#include "core/counters.h"
+
 namespace raddle::runtime {
 namespace {
 
@@ -22,20 +24,25 @@ class HostMarker final : public Marker {
   Clock::time_point time_;
 };
 
+void transfer(void* destination, const void* source, std::int64_t bytes) {
+  std::memmove(destination, source, bytes);
+  counters.bytes_copied.fetch_add(bytes, std::memory_order_relaxed);
+}
+
 }  // namespace
 
 // An empty transfer may come with null pointers, which the C library does not take.
 
 void HostStream::upload(const Binding& destination, const void* source, std::int64_t bytes) {
-  if (bytes > 0) std::memmove(locate(destination, bytes), source, bytes);
+  if (bytes > 0) transfer(locate(destination, bytes), source, bytes);
 }
 
 void HostStream::download(void* destination, const Binding& source, std::int64_t bytes) {
-  if (bytes > 0) std::memmove(destination, locate(source, bytes), bytes);
+  if (bytes > 0) transfer(destination, locate(source, bytes), bytes);
 }
 
 void HostStream::copy(const Binding& destination, const Binding& source, std::int64_t bytes) {
-  if (bytes > 0) std::memmove(locate(destination, bytes), locate(source, bytes), bytes);
+  if (bytes > 0) transfer(locate(destination, bytes), locate(source, bytes), bytes);
 }
 
 void HostStream::fill(const Binding& destination, std::uint8_t byte, std::int64_t bytes) {

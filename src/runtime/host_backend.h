@@ -30,9 +30,9 @@ class HostStream : public CommandStream {
 
 class HostBackend : public Backend {
  public:
-  explicit HostBackend(std::string_view name) : Backend(name, 0, false) {}
+  explicit HostBackend(std::string_view name, int index = 0) : Backend(name, index, index > 0) {}
 
-  SharedWords allocate_shared_words(int count) final;
+  SharedWords allocate_shared_words(int count) override;
 
  protected:
   static constexpr std::int64_t alignment = 256;

@@ -1,9 +1,10 @@
-#include <atomic>
+#include "runtime/registry.h"
+
+#include <algorithm>
 #include <charconv>
 #include <mutex>
 
 #include "core/fail.h"
-#include "core/settings.h"
 #include "runtime/backend.h"
 
 namespace raddle {
@@ -62,7 +63,41 @@ const Discovery& discover(const RuntimeEntry& entry) {
   return discovery;
 }
 
+const RuntimeEntry& entry_named(std::string_view name) {
+  return *std::find_if(runtime_table.begin(), runtime_table.end(),
+                       [&](const RuntimeEntry& entry) { return entry.name == name; });
+}
+
+/// WebGPU reaches its GPUs through Vulkan, so where that sees only software ones it need not be opened.
+bool is_futile(const RuntimeEntry& entry) {
+  if (entry.name != "webgpu") return false;
+  const auto& beneath = discover(entry_named("vulkan")).backends;
+  return !beneath.empty() && std::all_of(beneath.begin(), beneath.end(), [](const auto& backend) {
+    return backend->capabilities().software;
+  });
+}
+
+struct Adopted {
+  std::mutex mutex;
+  std::vector<std::unique_ptr<Backend>> backends;
+};
+
+Adopted& adopted() {
+  // Never destroyed: tensors may outlive the statics.
+  static auto* instance = new Adopted;
+  return *instance;
+}
+
+Backend* find_adopted(std::string_view name) {
+  const std::lock_guard lock(adopted().mutex);
+  for (const std::unique_ptr<Backend>& backend : adopted().backends) {
+    if (backend->name() == name) return backend.get();
+  }
+  return nullptr;
+}
+
 Backend* find_backend(std::string_view name) {
+  if (Backend* backend = find_adopted(name)) return backend;
   const std::size_t colon = name.find(':');
   std::size_t index = 0;
   bool well_formed = true;
@@ -86,15 +121,25 @@ Backend* find_backend(std::string_view name) {
                    known);
 }
 
-constinit std::atomic<Backend*> default_backend = nullptr;
-
 }  // namespace
 
 Device runtime::register_adopted(std::unique_ptr<Backend> backend) {
-  // Never destroyed: tensors may outlive the statics.
-  static auto* adopted = new std::array<std::unique_ptr<Backend>, max_devices>;
-  const int id = backend->id();
-  return (adopted->at(id) = std::move(backend))->device();
+  const std::lock_guard lock(adopted().mutex);
+  std::vector<std::unique_ptr<Backend>>& all = adopted().backends;
+  const auto earlier = std::count_if(all.begin(), all.end(),
+                                     [&](const auto& other) { return other->runtime_ == backend->runtime_; });
+  backend->name_ = text("{}:adopted-{}", backend->runtime_, earlier);
+  return all.emplace_back(std::move(backend))->device();
+}
+
+Device runtime::fastest_device(FunctionRef<bool(Device)> accepts) {
+  for (auto entry = runtime_table.rbegin(); entry != runtime_table.rend(); ++entry) {
+    if (!entry->is_real || is_futile(*entry)) continue;
+    for (const std::unique_ptr<Backend>& backend : discover(*entry).backends) {
+      if (accepts(backend->device())) return backend->device();
+    }
+  }
+  return Device::cpu();
 }
 
 Device::Device() : Device(default_device()) {}
@@ -105,17 +150,28 @@ Device Device::cpu() {
   return device;
 }
 
-Device Device::best() {
-  for (auto entry = runtime_table.rbegin(); entry != runtime_table.rend(); ++entry) {
-    if (entry->is_real && !discover(*entry).backends.empty()) return discover(*entry).backends[0]->device();
-  }
-  return cpu();
-}
-
 const std::string& Device::name() const { return backend_->name(); }
 std::string_view Device::runtime_name() const { return backend_->runtime_name(); }
 int Device::index() const { return backend_->index(); }
-DeviceInfo Device::info() const { return backend_->info(); }
+bool Device::supports(DType dtype) const { return dtype != float64 || backend_->capabilities().has_float64; }
+
+DeviceInfo Device::info() const {
+  DeviceInfo info = backend_->info();
+  const runtime::Capabilities& has = backend_->capabilities();
+  for (const DTypeInfo& entry : dtype_table) {
+    if (supports(entry.dtype)) info.dtypes.push_back(entry.dtype);
+  }
+  info.max_buffer_bytes = has.max_buffer_bytes;
+  info.max_binding_bytes = has.max_binding_bytes > 0 ? has.max_binding_bytes : has.max_buffer_bytes;
+  info.max_bindings = has.max_bindings;
+  info.max_threads = has.max_threads;
+  info.subgroup_size = has.subgroup_size;
+  info.shared_bytes = has.shared_bytes;
+  info.has_addresses = has.has_addresses;
+  info.software = has.software || has.simulated;
+  info.unverified = has.unverified;
+  return info;
+}
 
 std::vector<Device> devices() {
   std::vector<Device> found;
@@ -134,17 +190,6 @@ std::vector<RuntimeStatus> runtimes() {
     statuses.push_back({std::string(entry.name), !discover(entry).backends.empty(), discover(entry).reason});
   }
   return statuses;
-}
-
-void set_default_device(Device device) { default_backend = &Backend::of(device); }
-
-Device default_device() {
-  Backend* backend = default_backend;
-  if (backend != nullptr) return backend->device();
-  const std::string chosen = environment_variable("RADDLE_DEVICE");
-  default_backend.compare_exchange_strong(backend,
-                                          &Backend::of(chosen.empty() ? Device::best() : Device(chosen)));
-  return default_backend.load()->device();
 }
 
 }  // namespace raddle
