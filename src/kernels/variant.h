@@ -60,6 +60,12 @@ class Variant {
 
 using Variants = std::vector<std::unique_ptr<Variant>>;
 
+/// Whether a device has matrix fragments of `dtype`.
+inline bool multiplies_fragments(const runtime::Capabilities& capabilities, DType dtype) {
+  return capabilities.matrix_fragments &&
+         (dtype == float16 || (dtype == bfloat16 && capabilities.matrix_bfloat16));
+}
+
 /// The variants worth trying on a classified problem, the heuristic's choice first.
 Variants variants_for(const Problem& problem, const runtime::Capabilities& capabilities);
 

@@ -14,20 +14,62 @@ Value StagedTile::position(Term stage, Term line, Term column) const {
   return (value(stage) * lines_ + value(line)) * (width_ + padding) + value(column);
 }
 
+StagedTile::Place StagedTile::place_of(Value pass, int elements) const {
+  Builder& builder = global_.builder();
+  const int threads = builder.kernel().threads;
+  const int per_line = width_ / elements;
+  const Value thread = builder.thread_id();
+  // Where the threads cover whole lines, a thread keeps its column, and most of its arithmetic is shared.
+  if (threads % per_line == 0)
+    return {thread / per_line + pass * (threads / per_line), thread % per_line * elements};
+  const Value at = thread + pass * threads;
+  return {at / per_line, at % per_line * elements};
+}
+
+void StagedTile::for_each_piece(FunctionRef<void(int, Place)> body) const {
+  Builder& builder = global_.builder();
+  const int threads = builder.kernel().threads;
+  const int pieces = lines_ * width_ / piece_elements;
+  for (int pass = 0; pass * threads < pieces; ++pass) {
+    const Place place = place_of(builder.constant(pass, int32), piece_elements);
+    if ((pass + 1) * threads <= pieces) {
+      body(pass, place);
+    } else {
+      builder.when(place.line < lines_, [&] { body(pass, place); });
+    }
+  }
+}
+
+void StagedTile::prefetch(FunctionRef<Line(Value)> locate, Term columns) {
+  Builder& builder = global_.builder();
+  const Value zeros = splat(builder.constant(0, global_.dtype()), piece_elements);
+  while (std::ssize(registers_) * builder.kernel().threads < lines_ * width_ / piece_elements)
+    registers_.emplace_back(zeros);
+  for_each_piece([&](int pass, Place place) {
+    const Line source = locate(place.line);
+    const Value offset = cast(place.column, source.index.dtype());
+    // A branch, since a select would wait for the load.
+    registers_[pass].set(zeros);
+    builder.when(source.real & (offset < columns),
+                 [&] { registers_[pass].set(global_.load(source.index + offset, piece_elements)); });
+  });
+}
+
+void StagedTile::put(Term stage) const {
+  for_each_piece([&](int pass, Place place) {
+    shared_.store(position(stage, place.line, place.column), registers_[pass].get());
+  });
+}
+
 void StagedTile::fill(Term stage, FunctionRef<Line(Value)> locate, Term columns, Value step) const {
   Builder& builder = global_.builder();
   const int threads = builder.kernel().threads;
-  const int piece = step ? 1 : 8;
-  const int per_line = width_ / piece;
-  const int pieces = lines_ * per_line;
+  const int piece = step ? 1 : piece_elements;
+  const int pieces = lines_ * width_ / piece;
   const Value thread = builder.thread_id();
 
-  // Where the threads cover whole lines, a thread keeps its column, and most of its arithmetic is shared.
   const auto copy_piece = [&](Value pass, std::vector<std::pair<Value, Value>>& loaded) {
-    const Value at = thread + pass * threads;
-    const bool whole_lines = threads % per_line == 0;
-    const Value line = whole_lines ? thread / per_line + pass * (threads / per_line) : at / per_line;
-    const Value column = (whole_lines ? thread : at) % per_line * piece;
+    const auto [line, column] = place_of(pass, piece);
     const Line source = locate(line);
     const Value offset = cast(column, source.index.dtype());
     const Value real = source.real & (offset < columns);

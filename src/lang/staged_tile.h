@@ -1,5 +1,7 @@
 #pragma once
 
+#include <vector>
+
 #include "lang/gpu.h"
 
 namespace raddle::lang {
@@ -21,6 +23,11 @@ class StagedTile {
   /// asynchronous.
   void fill(Term stage, FunctionRef<Line(Value line)> locate, Term columns, Value step = {}) const;
 
+  /// The same as `fill` with no `step`, for devices with no asynchronous copies: `prefetch` starts to load a
+  /// block into registers, and `put` stores them. The first `prefetch` must be outside any loop or branch.
+  void prefetch(FunctionRef<Line(Value line)> locate, Term columns);
+  void put(Term stage) const;
+
   /// The fragment that starts at (`line`, `column`). With `transposed`, its rows run along the lines'
   /// elements.
   Value fragment(const Fragments& fragments, Role role, Term stage, Term line, Term column,
@@ -34,12 +41,22 @@ class StagedTile {
   /// Moves each line to other banks, so that fragment loads do not conflict.
   static constexpr int padding = 8;
 
+  static constexpr int piece_elements = 8;
+
+  struct Place {
+    Value line;
+    Value column;
+  };
+  /// Where this thread's run of `elements` is, each time that the threads pass over the block.
+  Place place_of(Value pass, int elements) const;
+  void for_each_piece(FunctionRef<void(int pass, Place place)> body) const;
   Value position(Term stage, Term line, Term column) const;
 
   Array global_;
   Array shared_;
   int lines_;
   int width_;
+  std::vector<ir::Variable> registers_;
 };
 
 }  // namespace raddle::lang

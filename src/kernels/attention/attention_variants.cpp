@@ -151,7 +151,10 @@ std::vector<FlashTiling> flash_tilings(const AttentionGeometry& geometry, const 
 }  // namespace
 
 std::unique_ptr<Variant> portable_attention(const Capabilities& capabilities, bool splits_keys) {
-  const lang::TeamShape team{.size = capabilities.subgroup_size, .teams = capabilities.is_gpu() ? 4 : 1};
+  // Teams loop over different numbers of keys, so none can be wider than a subgroup.
+  const int size = capabilities.subgroup_size;
+  const lang::TeamShape team{.size = size,
+                             .teams = capabilities.is_gpu() ? std::clamp(128 / size, 1, 64) : 1};
   return std::make_unique<PortableAttention>(team, splits_keys);
 }
 
@@ -162,11 +165,21 @@ Variants attention_variants(const Problem& problem, const Capabilities& capabili
   Variants variants;
   if (capabilities.native == runtime::NativeTarget::host && accumulator_of(geometry.dtype) == float32) {
     variants.push_back(std::make_unique<HostAttention>());
-  } else if (capabilities.matrix_fragments && is_narrow_float(geometry.dtype) && aligned[0] && aligned[1] &&
-             aligned[2] && std::max(geometry.key_size, geometry.value_size) <= largest_flash_size) {
-    for (const FlashTiling& tiling : flash_tilings(geometry, capabilities)) {
-      if (flash_attention_shared_bytes(geometry, tiling) > capabilities.shared_bytes) continue;
-      variants.push_back(std::make_unique<FlashAttention>(tiling));
+  } else if (multiplies_fragments(capabilities, geometry.dtype) && capabilities.matrix_rows && aligned[0] &&
+             aligned[1] && aligned[2] &&
+             std::max(geometry.key_size, geometry.value_size) <= largest_flash_size) {
+    const auto fits = [&](const FlashTiling& tiling) {
+      return flash_attention_shared_bytes(geometry, tiling) <= capabilities.shared_bytes &&
+             tiling.subgroups * capabilities.subgroup_size <= capabilities.max_threads;
+    };
+    const std::vector<FlashTiling> tilings = flash_tilings(geometry, capabilities);
+    for (const FlashTiling& tiling : tilings) {
+      if (fits(tiling)) variants.push_back(std::make_unique<FlashAttention>(tiling));
+    }
+    // Smaller steps, for a device with little shared memory.
+    for (const auto& [subgroups, keys] : {std::pair{4, 32}, {2, 32}, {1, 32}, {1, 16}}) {
+      const FlashTiling tiling{std::min(subgroups, tilings[0].subgroups), 1, keys, tilings[0].splits_keys};
+      if (variants.empty() && fits(tiling)) variants.push_back(std::make_unique<FlashAttention>(tiling));
     }
   }
   if (variants.empty()) {

@@ -1,4 +1,5 @@
 #include "kernels/contraction/contraction_kernels.h"
+#include "lang/gpu.h"
 
 namespace raddle::kernels {
 namespace {
@@ -47,6 +48,25 @@ ContractionCode::Tile ContractionCode::locate_tile(int rows, int columns) const 
   const Value within = tile % (column_tiles * band);
   return {group / (row_tiles * column_tiles), (first_row + within % height) * rows,
           within / height * columns};
+}
+
+void write_in_bands(const FusedCode& code, const ContractionCode& in, const ContractionCode::Tile& tile,
+                    DType dtype, const GemmTiling& tiling, int band_rows,
+                    FunctionRef<void(int, const SharedResult&)> store) {
+  Builder& builder = in.k.builder();
+  const SharedResult result(builder, dtype, band_rows, tiling.columns);
+  // A loop, so that the fused steps are compiled once.
+  builder.loop(code.index(0), tiling.rows, band_rows, [&](Value first) {
+    lang::barrier(builder);
+    for (int band = 0; band * band_rows < tiling.rows; ++band) {
+      builder.when(first == band * band_rows, [&] { store(band, result); });
+    }
+    const Value first_row = tile.row + first;
+    result.for_each_run(in.a.outer_extent - first_row, in.b.outer_extent - tile.column, code.problem().lanes,
+                        [&](Value row, Value column, Value values) {
+                          finish_run(code, tile.batch, first_row + row, tile.column + column, values);
+                        });
+  });
 }
 
 }  // namespace raddle::kernels

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "kernels/epilogue.h"
 #include "kernels/fused_code.h"
 #include "kernels/variant.h"
 
@@ -49,7 +50,15 @@ struct GemmTiling {
   int row_parts = 0;  ///< Among subgroups for tensor cores, and among threads otherwise.
   int column_parts = 0;
   int stages = 2;
+  bool through_registers =
+      false;  ///< For tensor cores: how blocks reach shared memory, if not by `copy_async`.
 };
+
+/// Runs the fused steps on a workgroup's tile, a band of rows at a time so that it fits in little shared
+/// memory. `store` puts one band's sums there.
+void write_in_bands(const FusedCode& code, const ContractionCode& in, const ContractionCode::Tile& tile,
+                    DType dtype, const GemmTiling& tiling, int band_rows,
+                    FunctionRef<void(int band, const SharedResult& result)> store);
 
 /// One task for each run of `lanes` results. Its further arguments: the tasks, and the tasks of a workgroup.
 ir::Kernel trace_portable_contraction(const Problem& problem, lang::TeamShape shape, int subgroup_size);

@@ -50,9 +50,9 @@ class TiledGemm final : public Variant {
       : tiling_(tiling), uses_tensor_cores_(uses_tensor_cores) {}
 
   std::string name() const override {
-    return text("{} {}x{}x{} parts {}x{} stages {}", uses_tensor_cores_ ? "tensor cores" : "tiled",
+    return text("{} {}x{}x{} parts {}x{} stages {}{}", uses_tensor_cores_ ? "tensor cores" : "tiled",
                 tiling_.rows, tiling_.columns, tiling_.depth, tiling_.row_parts, tiling_.column_parts,
-                tiling_.stages);
+                tiling_.stages, tiling_.through_registers ? " prefetched" : "");
   }
   void build(const Problem& problem, Backend& backend) override {
     const int subgroup_size = backend.capabilities().subgroup_size;
@@ -115,25 +115,47 @@ class HostGemm final : public Variant {
   HostEpilogue epilogue_;
 };
 
-/// From the largest tile down. A tile is passed over if it leaves most of the device, or of its own rows,
-/// idle.
+// Each list goes from the largest tile down.
+constexpr std::array copied_tilings = {GemmTiling{128, 256, 64, 2, 4, 3}, GemmTiling{128, 256, 32, 2, 4, 3},
+                                       GemmTiling{128, 128, 32, 2, 2, 3}, GemmTiling{64, 64, 64, 2, 2, 3},
+                                       GemmTiling{16, 64, 64, 1, 4, 4}};
+constexpr std::array prefetched_tilings = {
+    GemmTiling{128, 256, 32, 2, 4, 1, true}, GemmTiling{128, 128, 32, 2, 2, 2, true},
+    GemmTiling{128, 128, 32, 2, 4, 1, true}, GemmTiling{64, 64, 32, 2, 2, 2, true},
+    GemmTiling{16, 64, 64, 1, 4, 1, true}};
+constexpr std::array plain_tilings = {GemmTiling{128, 128, 8, 16, 16}, GemmTiling{64, 64, 16, 16, 16},
+                                      GemmTiling{64, 64, 8, 8, 16}, GemmTiling{32, 32, 16, 8, 8}};
+
+bool fits(const GemmTiling& tiling, DType dtype, const Capabilities& capabilities, bool uses_tensor_cores) {
+  const int threads =
+      tiling.row_parts * tiling.column_parts * (uses_tensor_cores ? capabilities.subgroup_size : 1);
+  const std::int64_t shared_bytes =
+      uses_tensor_cores ? tensor_core_gemm_shared_bytes(tiling) : tiled_gemm_shared_bytes(dtype, tiling);
+  // The sums must leave a thread some registers.
+  const int most_sum_bytes = uses_tensor_cores ? 512 : 256;
+  return threads <= capabilities.max_threads && shared_bytes <= capabilities.shared_bytes &&
+         tiling.rows * tiling.columns / threads * size_of(accumulator_of(dtype)) <= most_sum_bytes;
+}
+
+/// A tile is passed over if it leaves most of the device, or of its own rows, idle.
 void add_tiled(Variants& variants, const ContractionGeometry& geometry, const Capabilities& capabilities,
                std::span<const GemmTiling> tilings, bool uses_tensor_cores) {
-  constexpr std::size_t most_variants = 2;
+  const std::size_t most_variants = uses_tensor_cores ? 3 : 2;
   const std::int64_t m = power_of_two_above(geometry.m);
   const std::int64_t n = power_of_two_above(geometry.n);
+  const GemmTiling* smallest = nullptr;
   for (const GemmTiling& tiling : tilings) {
-    const std::int64_t shared_bytes = uses_tensor_cores ? tensor_core_gemm_shared_bytes(tiling)
-                                                        : tiled_gemm_shared_bytes(geometry.dtype, tiling);
+    if (!fits(tiling, geometry.dtype, capabilities, uses_tensor_cores)) continue;
+    smallest = &tiling;
     const std::int64_t tiles =
         power_of_two_above(batches_of(geometry)) * ceil_div(m, tiling.rows) * ceil_div(n, tiling.columns);
-    const bool suits = tiling.rows <= m && tiling.columns <= n && 2 * tiles >= capabilities.compute_units &&
-                       shared_bytes <= capabilities.shared_bytes;
-    const bool is_last_resort = &tiling == &tilings.back() && variants.empty();
-    if ((suits && variants.size() < most_variants) || is_last_resort) {
+    if (tiling.rows <= m && tiling.columns <= n && 2 * tiles >= capabilities.compute_units &&
+        variants.size() < most_variants) {
       variants.push_back(std::make_unique<TiledGemm>(tiling, uses_tensor_cores));
     }
   }
+  if (variants.empty() && smallest != nullptr)
+    variants.push_back(std::make_unique<TiledGemm>(*smallest, uses_tensor_cores));
 }
 
 }  // namespace
@@ -143,31 +165,25 @@ std::unique_ptr<Variant> portable_contraction(const Capabilities& capabilities) 
 }
 
 Variants contraction_variants(const Problem& problem, const Capabilities& capabilities) {
-  static constexpr std::array tensor_core_tilings = {
-      GemmTiling{128, 256, 32, 2, 4, 4}, GemmTiling{128, 128, 32, 2, 2, 3}, GemmTiling{64, 64, 64, 2, 2, 3},
-      GemmTiling{16, 64, 64, 1, 4, 4}};
-  static constexpr std::array plain_tilings = {GemmTiling{128, 128, 8, 16, 16},
-                                               GemmTiling{64, 64, 16, 16, 16}, GemmTiling{32, 32, 16, 8, 8}};
   const ContractionGeometry& geometry = problem.contraction;
   Variants variants;
   if (capabilities.native == runtime::NativeTarget::host && accumulator_of(geometry.dtype) == float32) {
     for (int blocking = 0; blocking < host_gemm_blockings(geometry); ++blocking) {
       variants.push_back(std::make_unique<HostGemm>(blocking));
     }
-  } else if (!capabilities.is_gpu()) {
-    variants.push_back(portable_contraction(capabilities));
-  } else if (!is_narrow_float(geometry.dtype) || !capabilities.matrix_fragments) {
-    // The largest tile has no registers to spare for 8-byte sums.
-    add_tiled(variants, geometry, capabilities, std::span(plain_tilings).subspan(size_of(geometry.dtype) / 8),
-              false);
-  } else if (capabilities.native == runtime::NativeTarget::hopper &&
+  } else if (capabilities.native == runtime::NativeTarget::hopper && is_narrow_float(geometry.dtype) &&
              hopper_gemm_accepts(geometry, problem.bindings[0], problem.bindings[1])) {
     for (const HopperGemmTiling tiling : hopper_gemm_tilings(geometry, capabilities.compute_units)) {
       variants.push_back(std::make_unique<HopperGemm>(tiling));
     }
-  } else {
-    add_tiled(variants, geometry, capabilities, tensor_core_tilings, true);
+  } else if (multiplies_fragments(capabilities, geometry.dtype)) {
+    add_tiled(variants, geometry, capabilities,
+              capabilities.async_copies ? std::span<const GemmTiling>(copied_tilings) : prefetched_tilings,
+              true);
   }
+  if (variants.empty() && capabilities.is_gpu())
+    add_tiled(variants, geometry, capabilities, plain_tilings, false);
+  if (variants.empty()) variants.push_back(portable_contraction(capabilities));
   return variants;
 }
 

@@ -25,16 +25,18 @@ class StagedOperand {
               tiling.stages) {}
 
   void fill(lang::Term stage, Value first_k) const {
-    const bool along_k = operand_.along_k;
-    const Value origin = origin_ + first_k * operand_.k_stride;
-    const Value k_left = k_ - first_k;
-    const auto locate = [&](Value narrow_line) {
-      const Value line = cast(narrow_line, k_.dtype());
-      return StagedTile::Line{origin + line * (along_k ? operand_.outer_stride : operand_.k_stride),
-                              line < (along_k ? outer_left_ : k_left)};
-    };
-    const Value step = along_k ? operand_.k_stride : operand_.outer_stride;
-    tile_.fill(stage, locate, along_k ? k_left : outer_left_, operand_.aligned ? Value() : step);
+    const Value step = operand_.along_k ? operand_.k_stride : operand_.outer_stride;
+    tile_.fill(
+        stage, [&](Value line) { return locate(first_k, line); }, columns(first_k),
+        operand_.aligned ? Value() : step);
+  }
+
+  /// Single elements would take too many registers, so an unaligned block is only read when it is put.
+  void prefetch(Value first_k) {
+    if (operand_.aligned) tile_.prefetch([&](Value line) { return locate(first_k, line); }, columns(first_k));
+  }
+  void put(lang::Term stage, Value first_k) const {
+    operand_.aligned ? tile_.put(stage) : fill(stage, first_k);
   }
 
   Value fragment(const lang::Fragments& fragments, Role role, Value stage, Value outer, int depth) const {
@@ -44,11 +46,148 @@ class StagedOperand {
   }
 
  private:
+  StagedTile::Line locate(Value first_k, Value narrow_line) const {
+    const Value origin = origin_ + first_k * operand_.k_stride;
+    const Value line = cast(narrow_line, k_.dtype());
+    if (operand_.along_k) return {origin + line * operand_.outer_stride, line < outer_left_};
+    return {origin + line * operand_.k_stride, line < k_ - first_k};
+  }
+  Value columns(Value first_k) const { return operand_.along_k ? k_ - first_k : outer_left_; }
+
   OperandCode operand_;
   Value origin_;
   Value outer_left_;
   Value k_;
   StagedTile tile_;
+};
+
+/// The fragments for each 16 steps of k, a "slice", are loaded while the slice before is multiplied. The
+/// barriers between two blocks then fall among products that need nothing from them.
+class TensorCoreTracer {
+ public:
+  TensorCoreTracer(const Problem& problem, const GemmTiling& tiling, int subgroup_size)
+      : tiling_(tiling),
+        row_tiles_(tiling.rows / tiling.row_parts / tile_size),
+        column_tiles_(tiling.columns / tiling.column_parts / tile_size),
+        builder_("tensor_core_gemm", tiling.row_parts * tiling.column_parts * subgroup_size),
+        code_(builder_, problem),
+        in_(code_),
+        fragments_(builder_, subgroup_size),
+        tile_(in_.locate_tile(tiling.rows, tiling.columns)),
+        a_(in_.a, in_.batch_offset(in_.a, tile_.batch), tile_.row, in_.k, tiling.rows, tiling),
+        b_(in_.b, in_.batch_offset(in_.b, tile_.batch), tile_.column, in_.k, tiling.columns, tiling),
+        subgroup_(builder_.thread_id() / subgroup_size) {}
+
+  ir::Kernel trace() {
+    for (int at = 0; at < row_tiles_ * column_tiles_; ++at) sums_.emplace_back(fragments_.filled(0));
+    tiling_.through_registers ? start_prefetches() : start_copies();
+    lang::barrier(builder_);
+    const Variable current_stage(builder_.constant(0, int32));
+    std::vector<Variable> first_slice;
+    for (const Value fragment : load_slice(current_stage.get(), 0)) first_slice.emplace_back(fragment);
+
+    builder_.loop(0, in_.k, tiling_.depth, [&](Value k) {
+      const Value stage = tiling_.stages == 1 ? builder_.constant(0, int32) : current_stage.get();
+      const Value next_stage = select(stage == tiling_.stages - 1, 0, stage + 1);
+      current_stage.set(next_stage);
+      Slice slice;
+      for (const Variable& fragment : first_slice) slice.push_back(fragment.get());
+      for (int depth = tile_size; depth < tiling_.depth; depth += tile_size) {
+        Slice next = load_slice(stage, depth);
+        multiply(slice, 0, row_tiles_);
+        slice = std::move(next);
+      }
+      if (tiling_.through_registers) advance_prefetches(next_stage, k + tiling_.depth);
+      multiply(slice, 0, row_tiles_ / 2);
+      if (!tiling_.through_registers) lang::copy_wait(builder_, tiling_.stages - 2);
+      lang::barrier(builder_);
+      const Slice next = load_slice(next_stage, 0);
+      if (!tiling_.through_registers) copy(stage, k + tiling_.stages * tiling_.depth);
+      multiply(slice, row_tiles_ / 2, row_tiles_);
+      for (std::size_t at = 0; at < next.size(); ++at) first_slice[at].set(next[at]);
+    });
+    if (!tiling_.through_registers) lang::copy_wait(builder_, 0);
+    write_result();
+    return builder_.take();
+  }
+
+ private:
+  /// The left fragments, then the right ones.
+  using Slice = std::vector<Value>;
+
+  /// The subgroups' row tiles alternate, so that each one's `i`th together make a band of the result.
+  Value row_in_band() const { return subgroup_ / tiling_.column_parts * tile_size; }
+  int band_rows() const { return tiling_.row_parts * tile_size; }
+  Value column_of(int j) const {
+    return subgroup_ % tiling_.column_parts * (column_tiles_ * tile_size) + j * tile_size;
+  }
+
+  void copy(lang::Term stage, Value k) {
+    a_.fill(stage, k);
+    b_.fill(stage, k);
+    lang::copy_commit(builder_);
+  }
+
+  void start_copies() {
+    for (int stage = 0; stage < tiling_.stages; ++stage) copy(stage, code_.index(stage * tiling_.depth));
+    lang::copy_wait(builder_, tiling_.stages - 1);
+  }
+
+  void start_prefetches() {
+    a_.prefetch(code_.index(0));
+    b_.prefetch(code_.index(0));
+    advance_prefetches(builder_.constant(0, int32), code_.index(0));
+  }
+
+  /// Puts the block at `k` into `stage`, and starts to load the one after it.
+  void advance_prefetches(Value stage, Value k) {
+    if (tiling_.stages == 1) lang::barrier(builder_);
+    a_.put(stage, k);
+    b_.put(stage, k);
+    a_.prefetch(k + tiling_.depth);
+    b_.prefetch(k + tiling_.depth);
+  }
+
+  Slice load_slice(Value stage, int depth) const {
+    Slice slice;
+    for (int i = 0; i < row_tiles_; ++i)
+      slice.push_back(a_.fragment(fragments_, Role::left, stage, row_in_band() + i * band_rows(), depth));
+    for (int j = 0; j < column_tiles_; ++j)
+      slice.push_back(b_.fragment(fragments_, Role::right, stage, column_of(j), depth));
+    return slice;
+  }
+
+  void multiply(const Slice& slice, int first_row_tile, int stop_row_tile) const {
+    for (int i = first_row_tile; i < stop_row_tile; ++i) {
+      for (int j = 0; j < column_tiles_; ++j) {
+        const Variable& sum = sums_[i * column_tiles_ + j];
+        sum.set(fragments_.multiply_add(slice[i], slice[row_tiles_ + j], sum.get()));
+      }
+    }
+  }
+
+  void write_result() {
+    write_in_bands(code_, in_, tile_, float32, tiling_, band_rows(),
+                   [&](int band, const SharedResult& result) {
+                     for (int j = 0; j < column_tiles_; ++j) {
+                       fragments_.store(result.array(), row_in_band() * result.stride() + column_of(j),
+                                        result.stride(), sums_[band * column_tiles_ + j].get());
+                     }
+                   });
+  }
+
+  GemmTiling tiling_;
+  int row_tiles_;  ///< Of one subgroup.
+  int column_tiles_;
+  Builder builder_;
+  FusedCode code_;
+  ContractionCode in_;
+  lang::Fragments fragments_;
+  ContractionCode::Tile tile_;
+  StagedOperand a_;
+  StagedOperand b_;
+  Value subgroup_;
+  std::vector<Variable> sums_;
 };
 
 }  // namespace
@@ -59,72 +198,11 @@ std::int64_t tensor_core_gemm_shared_bytes(const GemmTiling& tiling) {
                     StagedTile::bytes(tiling.depth, extent, tiling.stages));
   };
   return std::max(staged(tiling.rows) + staged(tiling.columns),
-                  SharedResult::bytes(float32, tiling.rows, tiling.columns));
+                  SharedResult::bytes(float32, tiling.row_parts * tile_size, tiling.columns));
 }
 
 ir::Kernel trace_tensor_core_gemm(const Problem& problem, const GemmTiling& tiling, int subgroup_size) {
-  Builder builder("tensor_core_gemm", tiling.row_parts * tiling.column_parts * subgroup_size);
-  FusedCode code(builder, problem);
-  const ContractionCode in(code);
-  const lang::Fragments fragments(builder, subgroup_size);
-  const ContractionCode::Tile tile = in.locate_tile(tiling.rows, tiling.columns);
-  const StagedOperand a(in.a, in.batch_offset(in.a, tile.batch), tile.row, in.k, tiling.rows, tiling);
-  const StagedOperand b(in.b, in.batch_offset(in.b, tile.batch), tile.column, in.k, tiling.columns, tiling);
-
-  const int row_tiles = tiling.rows / tiling.row_parts / tile_size;
-  const int column_tiles = tiling.columns / tiling.column_parts / tile_size;
-  const Value subgroup = builder.thread_id() / subgroup_size;
-  const auto row_of = [&](int i) {
-    return subgroup / tiling.column_parts * (row_tiles * tile_size) + i * tile_size;
-  };
-  const auto column_of = [&](int j) {
-    return subgroup % tiling.column_parts * (column_tiles * tile_size) + j * tile_size;
-  };
-  std::vector<Variable> sums(row_tiles * column_tiles);
-  for (Variable& sum : sums) sum = Variable(fragments.filled(0));
-
-  const auto fill = [&](lang::Term stage, Value k) {
-    a.fill(stage, k);
-    b.fill(stage, k);
-    lang::copy_commit(builder);
-  };
-  const int ahead = tiling.stages - 1;
-  for (int stage = 0; stage < ahead; ++stage) fill(stage, code.index(stage * tiling.depth));
-  const Variable next_stage(builder.constant(0, int32));
-  builder.loop(0, in.k, tiling.depth, [&](Value k) {
-    const Value stage = next_stage.get();
-    next_stage.set(select(stage == ahead, 0, stage + 1));
-    lang::copy_wait(builder, ahead - 1);
-    lang::barrier(builder);
-    // The barrier also means that everyone has finished with the stage before this one.
-    fill(select(stage == 0, ahead, stage - 1), k + ahead * tiling.depth);
-    for (int depth = 0; depth < tiling.depth; depth += tile_size) {
-      std::vector<Value> right(column_tiles);
-      for (int j = 0; j < column_tiles; ++j)
-        right[j] = b.fragment(fragments, Role::right, stage, column_of(j), depth);
-      for (int i = 0; i < row_tiles; ++i) {
-        const Value left = a.fragment(fragments, Role::left, stage, row_of(i), depth);
-        for (int j = 0; j < column_tiles; ++j) {
-          const Variable& sum = sums[i * column_tiles + j];
-          sum.set(fragments.multiply_add(left, right[j], sum.get()));
-        }
-      }
-    }
-  });
-  lang::copy_wait(builder, 0);
-  lang::barrier(builder);
-
-  const SharedResult result(builder, float32, tiling.rows, tiling.columns);
-  for (int at = 0; at < std::ssize(sums); ++at) {
-    fragments.store(result.array(),
-                    row_of(at / column_tiles) * result.stride() + column_of(at % column_tiles),
-                    result.stride(), sums[at].get());
-  }
-  result.for_each_run(in.a.outer_extent - tile.row, in.b.outer_extent - tile.column, problem.lanes,
-                      [&](Value row, Value column, Value values) {
-                        finish_run(code, tile.batch, tile.row + row, tile.column + column, values);
-                      });
-  return builder.take();
+  return TensorCoreTracer(problem, tiling, subgroup_size).trace();
 }
 
 }  // namespace raddle::kernels

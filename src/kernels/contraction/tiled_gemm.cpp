@@ -85,7 +85,7 @@ std::int64_t tiled_gemm_shared_bytes(DType dtype, const GemmTiling& tiling) {
   const DType wide = accumulator_of(dtype);
   return std::max<std::int64_t>(
       2 * tiling.depth * (tiling.rows + tiling.columns + 2 * padding) * size_of(wide),
-      SharedResult::bytes(wide, tiling.rows, tiling.columns));
+      SharedResult::bytes(wide, tiling.row_parts * run, tiling.columns));
 }
 
 ir::Kernel trace_tiled_gemm(const Problem& problem, const GemmTiling& tiling) {
@@ -135,15 +135,13 @@ ir::Kernel trace_tiled_gemm(const Problem& problem, const GemmTiling& tiling) {
     lang::barrier(builder);
   });
 
-  const SharedResult result(builder, wide, tiling.rows, tiling.columns);
-  for (int at = 0; at < std::ssize(sums); ++at) {
-    const Value row = row_of(at / column_runs / run) + at / column_runs % run;
-    result.array().store(row * result.stride() + column_of(at % column_runs), sums[at].get());
-  }
-  result.for_each_run(in.a.outer_extent - tile.row, in.b.outer_extent - tile.column, problem.lanes,
-                      [&](Value row, Value column, Value values) {
-                        finish_run(code, tile.batch, tile.row + row, tile.column + column, values);
-                      });
+  write_in_bands(
+      code, in, tile, wide, tiling, tiling.row_parts * run, [&](int band, const SharedResult& result) {
+        for (int at = 0; at < run * column_runs; ++at) {
+          result.array().store((row_of(0) + at / column_runs) * result.stride() + column_of(at % column_runs),
+                               sums[band * run * column_runs + at].get());
+        }
+      });
   return builder.take();
 }
 
