@@ -18,7 +18,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./run bench", description=__doc__)
     models = Path(__file__).resolve().parents[1] / "build" / "bench-models"
     add = parser.add_argument
-    add("--device", metavar="D", help="cpu, cuda:0, ... (default: the fastest)")
+    add("--device", metavar="D", help="cpu, cuda:0, vulkan:0, ... (default: the fastest)")
     add("--only", nargs="+", metavar="NAME", help="these rows, or groups such as matmul, sum and attention")
     add("--skip", nargs="+", metavar="NAME", default=[], help="leave out these rows or groups")
     add("--json", type=Path, metavar="FILE", help="also write the results there, after each row")

@@ -11,7 +11,15 @@ import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 import raddle as rd
-from bench.measure import TOLERANCE, Contender, checked_error, median_seconds, rotation
+from bench.measure import (
+    TOLERANCE,
+    Contender,
+    DeviceClock,
+    HostClock,
+    checked_error,
+    median_seconds,
+    rotation,
+)
 from bench.results import Result, Settings, one_line
 from bench.workloads import Workload, element_count
 
@@ -68,6 +76,42 @@ def on_raddles_stream(device: torch.device) -> Iterator[None]:
         yield
 
 
+def sample(workload: Workload, tensor: torch.Tensor) -> torch.Tensor:
+    # The last batch's last eighth of the heads: float64 attention keeps its scores in memory.
+    return tensor[-1:, -tensor.shape[1] // 8 :] if workload.attention else tensor
+
+
+def reference(workload: Workload, inputs: list[torch.Tensor]) -> torch.Tensor:
+    return workload.eager(*(sample(workload, tensor).double() for tensor in inputs))
+
+
+def evaluating(workload: Workload) -> Callable[..., rd.Tensor]:
+    def call(*inputs: rd.Tensor) -> rd.Tensor:
+        result = workload.raddle(*inputs)
+        rd.eval(result)
+        return result
+
+    return call
+
+
+def settled(contender: Contender) -> Any:
+    """Raddle may answer from a heuristic first, so this is its result once it has stopped tuning."""
+    for _ in range(50):
+        trials = rd.stats()["tuning_trials"]
+        contender()
+        if rd.stats()["tuning_trials"] == trials:
+            break
+    return contender()
+
+
+def rate(workload: Workload, output: torch.Tensor, on_gpu: bool) -> tuple[float, str]:
+    """The work in one call, and the unit of its rate."""
+    prefix, scale = ("T", 1e12) if on_gpu else ("G", 1e9)
+    if workload.flops:
+        return workload.flops / scale, f"{prefix}FLOP/s"
+    return (element_count(workload.shapes) + output.numel()) * output.dtype.itemsize / scale, f"{prefix}B/s"
+
+
 def measure(
     name: str, workload: Workload, device: torch.device, dtype: torch.dtype, settings: Settings
 ) -> Result:
@@ -79,25 +123,10 @@ def measure(
         converted = [[convert(tensor) for tensor in inputs] for inputs in copies]
         return lambda: function(*converted[next(turn)])
 
-    def sample(tensor: torch.Tensor) -> torch.Tensor:
-        # The last batch's last eighth of the heads: float64 attention keeps its scores in memory.
-        return tensor[-1:, -tensor.shape[1] // 8 :] if workload.attention else tensor
-
-    def evaluated(*inputs: rd.Tensor) -> rd.Tensor:
-        result = workload.raddle(*inputs)
-        rd.eval(result)
-        return result
-
-    expected = workload.eager(*(sample(tensor).double() for tensor in copies[0]))
-    ours = contender(evaluated, lambda tensor: rd.from_dlpack(tensor, constant=True))
-    # Raddle may answer from a heuristic first, so the check is of what it has settled on.
-    for _ in range(50):
-        trials = rd.stats()["tuning_trials"]
-        ours()
-        if rd.stats()["tuning_trials"] == trials:
-            break
-    output = torch.from_dlpack(ours())
-    error = checked_error(sample(output), expected, TOLERANCE[dtype])
+    expected = reference(workload, copies[0])
+    ours = contender(evaluating(workload), lambda tensor: rd.from_dlpack(tensor, constant=True))
+    output = torch.from_dlpack(settled(ours))
+    error = checked_error(sample(workload, output), expected, TOLERANCE[dtype])
 
     peers = {
         peer: contender(call, lambda x: x) for peer, call in torch_peers(workload, on_gpu, settings).items()
@@ -107,14 +136,15 @@ def measure(
     notes = []
     for peer in list(peers):
         try:
-            checked_error(sample(torch.as_tensor(peers[peer]())), expected, TOLERANCE[dtype])
+            checked_error(sample(workload, torch.as_tensor(peers[peer]())), expected, TOLERANCE[dtype])
         except Exception as failure:
             notes.append(f"{peer} left out ({one_line(failure)[:100]})")
             del peers[peer]
 
-    seconds = median_seconds({"raddle": ours, **peers}, on_gpu, settings.rounds)
-    prefix, scale = ("T", 1e12) if on_gpu else ("G", 1e9)
-    moved_bytes = (element_count(workload.shapes) + output.numel()) * dtype.itemsize
+    seconds = median_seconds(
+        {"raddle": ours, **peers}, DeviceClock() if on_gpu else HostClock(), settings.rounds
+    )
+    amount, unit = rate(workload, output, on_gpu)
     return Result(
         name,
         workload.work,
@@ -122,8 +152,8 @@ def measure(
         seconds,
         workload.target,
         target_peer=FLASH if workload.attention and on_gpu else None,
-        amount=(workload.flops or moved_bytes) / scale,
-        unit=f"{prefix}FLOP/s" if workload.flops else f"{prefix}B/s",
+        amount=amount,
+        unit=unit,
         error=error,
         notes=notes,
     )

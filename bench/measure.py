@@ -12,7 +12,7 @@ import raddle as rd
 # Each call does the work once, on the next copy of the inputs.
 Contender = Callable[[], object]
 
-TOLERANCE = {torch.float32: 2e-4, torch.bfloat16: 4e-2}
+TOLERANCE = {torch.float32: 2e-4, torch.bfloat16: 4e-2, torch.float16: 5e-3}
 
 
 def checked_error(actual: torch.Tensor, expected: torch.Tensor, tolerance: float) -> float:
@@ -28,16 +28,20 @@ def checked_error(actual: torch.Tensor, expected: torch.Tensor, tolerance: float
 class HostClock:
     sample_seconds = 0.05
     most_calls = 200
+    rest_seconds = 0.1
+
+    def wait(self) -> None:
+        rd.synchronize()
 
     def time(self, contender: Contender, calls: int) -> float:
         # The last contender's threads spin for a while; then this one's are woken before the clock starts.
-        time.sleep(0.1)
+        time.sleep(self.rest_seconds)
         contender()
-        rd.synchronize()
+        self.wait()
         start = time.perf_counter()
         for _ in range(calls):
             contender()
-        rd.synchronize()
+        self.wait()
         return (time.perf_counter() - start) / calls
 
 
@@ -67,9 +71,11 @@ class DeviceClock:
         return float(start.elapsed_time(end)) / 1e3 / calls
 
 
-def median_seconds(contenders: dict[str, Contender], on_gpu: bool, rounds: int) -> dict[str, float]:
+def median_seconds(
+    contenders: dict[str, Contender], clock: HostClock | DeviceClock, rounds: int
+) -> dict[str, float]:
     """Times the contenders in turn. The first is Raddle; a CPU peer far behind the best is dropped early."""
-    clock = DeviceClock() if on_gpu else HostClock()
+    on_gpu = isinstance(clock, DeviceClock)
     estimates = {name: min(clock.time(call, 1) for _ in range(2)) for name, call in contenders.items()}
     ours, *peers = estimates
     best_peer = min((estimates[peer] for peer in peers), default=0)

@@ -21,7 +21,7 @@ class Result:
     work: str
     seconds: float  # Raddle's median, for one call or one token.
     peers: dict[str, float]  # The same for each peer.
-    target: float  # The ratio to reach.
+    target: float | None  # The ratio to reach.
     target_peer: str | None = None  # The peer that the target is set against, if not the fastest.
     amount: float = 0  # The work in one call, in the unit's numerator.
     unit: str = ""
@@ -53,14 +53,9 @@ def table_row(result: Result) -> str:
     rate = f"{result.amount / result.seconds:.4g} {result.unit}" if result.amount else ""
     comparison = ["", "", "", "", "no peer"]
     if peer is not None:
-        verdict = "met" if ratios[peer] >= result.target else "MISSED"
-        comparison = [
-            peer,
-            duration(result.peers[peer]),
-            f"{ratios[peer]:.2f}x",
-            f"{result.target:g}x",
-            verdict,
-        ]
+        comparison = [peer, duration(result.peers[peer]), f"{ratios[peer]:.2f}x", "", ""]
+        if result.target is not None:
+            comparison[3:] = [f"{result.target:g}x", "met" if ratios[peer] >= result.target else "MISSED"]
     line = COLUMNS.format(result.name, result.work, duration(result.seconds), rate, *comparison)
     others = [
         f"{name} {duration(result.peers[name])} ({ratios[name]:.2f}x)" for name in ratios if name != peer

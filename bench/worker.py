@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 import raddle as rd
-from bench import first_call, kernels
+from bench import first_call, kernels, other_gpus
 from bench.results import Result, Settings
 from bench.workloads import workloads
 
@@ -23,6 +23,10 @@ def keep_freed_memory() -> None:
         mallopt(most_mappings, 0)
 
 
+def torch_has_device() -> bool:
+    return rd.default_device().runtime_name in ("cpu", "cuda")
+
+
 def prepare(settings: Settings) -> tuple[torch.device, torch.dtype]:
     if settings.device:
         rd.set_default_device(settings.device)
@@ -30,8 +34,10 @@ def prepare(settings: Settings) -> tuple[torch.device, torch.dtype]:
         raise ValueError(
             f"{rd.default_device()} has no peers. Choose one of {', '.join(map(str, rd.devices()))}."
         )
-    device = torch.device(rd.default_device().name)
     torch.set_grad_enabled(False)
+    if not torch_has_device():
+        return torch.device("cpu"), torch.bfloat16
+    device = torch.device(rd.default_device().name)
     torch.set_num_threads(rd.threads())
     if device.type == "cuda":
         torch.cuda.set_device(device)
@@ -52,6 +58,8 @@ def describe(settings: Settings) -> tuple[dict[str, str], list[str]]:
         "torch": str(torch.__version__),
         "numpy": np.__version__,
     }
+    if not torch_has_device():
+        return machine | {"dtype": "bfloat16, and float16 for matmul and prefill"}, list(other_gpus.rows())
     return machine, [*workloads(device.type == "cuda"), "first_call", "decode"]
 
 
@@ -59,6 +67,8 @@ def run_row(name: str, settings: Settings) -> Result:
     faulthandler.dump_traceback_later(settings.timeout, exit=True)
     try:
         device, dtype = prepare(settings)
+        if not torch_has_device():
+            return other_gpus.measure(name, settings)
         if name == "first_call":
             return first_call.measure(name, device, dtype, settings)
         if name == "decode":
