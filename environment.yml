@@ -11,5 +11,8 @@ dependencies:
   # WebGPU. Its C interface still changes between major versions.
   - wgpu-native 27.*
   - webgpu-headers
+  # CUDA: NVRTC compiles for NVIDIA cards with none present, and the headers check our declarations.
+  - cuda-nvrtc-dev 13.0.*
+  - cuda-cudart-dev 13.0.*
   # HIP: hiprtc compiles for AMD cards with none present.
   - hip-runtime-amd 6.3.*

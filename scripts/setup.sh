@@ -100,6 +100,50 @@ need_python() {
   printf '%s\n' "${missing[@]}" >>"$met"
 }
 
+# Makes .conda what environment.yml asks for. Fails if that needs a conda client, and there is none.
+install_gpu_environment() {
+  local prefix=$root/.conda client
+  ! cmp -s "$root/environment.yml" "$prefix/environment.yml" || return 0
+  for client in micromamba mamba conda; do
+    has "$client" || continue
+    say "installing environment.yml into .conda"
+    rm -rf -- "$prefix"
+    "$client" env create --yes --quiet --prefix "$prefix" --file "$root/environment.yml" >&2 ||
+      die "could not install environment.yml"
+    # Its drivers need its C++ runtime, which only wins over the system's if it is found first.
+    mkdir "$prefix/lib/cxx"
+    ln -s ../libstdc++.so.6 ../libgcc_s.so.1 "$prefix/lib/cxx"
+    cp "$root/environment.yml" "$prefix/environment.yml"
+    return 0
+  done
+  return 1
+}
+
+# Lets programs find what is in .conda, if it exists. The machine's own GPU drivers stay visible.
+use_gpu_environment() {
+  local prefix=$root/.conda
+  [[ -f $prefix/environment.yml && -z ${gpu_environment_in_use-} ]] || return 0
+  gpu_environment_in_use=yes
+  export CONDA_PREFIX=$prefix
+  export LD_LIBRARY_PATH=$prefix/lib/cxx${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+  export VK_ADD_DRIVER_FILES=$prefix/share/vulkan/icd.d${VK_ADD_DRIVER_FILES:+:$VK_ADD_DRIVER_FILES}
+  export VK_ADD_LAYER_PATH=$prefix/share/vulkan/explicit_layer.d${VK_ADD_LAYER_PATH:+:$VK_ADD_LAYER_PATH}
+}
+
+need_gpu_environment() {
+  [[ $(uname -sm) == 'Linux x86_64' ]] || return 0
+  install_gpu_environment ||
+    say "found no micromamba, mamba or conda, so going on without environment.yml:" \
+      "lavapipe, the Vulkan validation layers, wgpu-native, hiprtc and NVRTC are skipped unless you have them"
+  use_gpu_environment
+}
+
+need_test_packages() {
+  need_packages libgtest-dev libgmock-dev
+  need_python 'nanobind>=2.5,<4' 'numpy>=2.1' ml_dtypes pytest pytest-xdist safetensors torch 'transformers>=5'
+  need_gpu_environment
+}
+
 # build PRESET [TARGET...]: configures build/PRESET if need be, and brings the targets (or all) up to date.
 build() (
   set -o pipefail

@@ -8,7 +8,8 @@ target_link_libraries(raddle_tests PRIVATE raddle raddle_internals GTest::gmock 
 target_compile_options(raddle_tests PRIVATE -O1)
 
 # With the toolkit's headers at hand, our declarations of the driver's ABI are checked against them.
-find_path(RADDLE_CUDA_INCLUDE_DIR nvrtc.h HINTS ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES include)
+find_path(RADDLE_CUDA_INCLUDE_DIR nvrtc.h HINTS ENV CUDA_HOME /usr/local/cuda ENV CONDA_PREFIX
+          PATH_SUFFIXES targets/x86_64-linux/include include)
 if(RADDLE_CUDA_INCLUDE_DIR)
   target_include_directories(raddle_tests SYSTEM PRIVATE ${RADDLE_CUDA_INCLUDE_DIR})
 endif()

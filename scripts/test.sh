@@ -1,0 +1,105 @@
+#!/usr/bin/env bash
+# Runs the tests on every runtime that this machine can run, and names what was skipped.
+set -euo pipefail
+# shellcheck source=scripts/setup.sh
+source "$(dirname -- "${BASH_SOURCE[0]}")/setup.sh"
+cd "$root"
+
+full='' strict=''
+for argument in "$@"; do
+  case $argument in
+    --full) full=--full ;;
+    --strict) strict=--strict ;;
+    *) die "test takes --full and --strict, not '$argument'" ;;
+  esac
+done
+
+jobs=$(getconf _NPROCESSORS_ONLN)
+((jobs <= 8)) || jobs=8
+reports=$root/build/reports
+scratch=$(mktemp -d)
+trap 'rm -rf -- "$scratch"' EXIT
+rm -rf -- "$reports"
+mkdir -p "$reports"
+export RADDLE_CACHE_DIR=$scratch/cache
+
+# in_shards NAME COMMAND...: runs a GoogleTest program, a share of its tests on each core.
+in_shards() {
+  local name=$1 shard processes=() failed=0
+  shift
+  say "C++ tests: $name"
+  for ((shard = 0; shard < jobs; ++shard)); do
+    GTEST_TOTAL_SHARDS=$jobs GTEST_SHARD_INDEX=$shard GTEST_OUTPUT=xml:$reports/$name-$shard.xml \
+      "$@" --gtest_brief=1 >"$reports/$name-$shard.log" 2>&1 &
+    processes+=($!)
+  done
+  for ((shard = 0; shard < jobs; ++shard)); do
+    if wait "${processes[shard]}"; then
+      grep '^\[=' "$reports/$name-$shard.log"
+    else
+      cat "$reports/$name-$shard.log"
+      failed=1
+    fi
+  done
+  ((failed == 0)) || die "the C++ tests failed: $name"
+}
+
+# conformance NAME DEVICES [PYTEST_ARGUMENT...]
+conformance() {
+  say "conformance suite: $1, on $2"
+  RADDLE_TEST_DEVICES=$2 "$python" -m pytest -q -rfE -n "$jobs" --junit-xml "$reports/$1.xml" ${full:+"$full"} "${@:3}"
+}
+
+quick_tier() {
+  local devices webgpu
+  build dev
+  export PYTHONPATH=$root/build/dev/python RADDLE_BIN=$root/build/dev/bin
+  devices=${RADDLE_TEST_DEVICES:-$("$python" -c 'import raddle; print(*raddle.devices(), "interpreter", sep=",")')}
+  if [[ -n $strict ]]; then
+    for runtime in vulkan webgpu; do
+      [[ $devices == *$runtime* ]] || die "no $runtime device is under test; see build/dev/bin/raddle devices"
+    done
+  fi
+  in_shards dev build/dev/bin/raddle_tests
+  ctest --test-dir build/dev --exclude-regex raddle_tests --output-on-failure --no-tests=error
+  conformance default "$devices"
+  RADDLE_CPU_JIT=0 conformance without-llvm cpu -m "per_device${full:+ and not full}"
+  webgpu=$(tr , '\n' <<<"$devices" | grep -m 1 '^webgpu' || true)
+  if [[ -n $webgpu ]]; then
+    RADDLE_WEBGPU_BASELINE=1 conformance webgpu-baseline "$webgpu" -m "per_device${full:+ and not full}"
+  fi
+}
+
+other_builds() {
+  build address raddle_tests
+  in_shards address build/address/bin/raddle_tests
+  build thread raddle_tests
+  # Older sanitizers cannot cope with the address randomisation of newer kernels.
+  in_shards thread setarch -R build/thread/bin/raddle_tests
+  build minimal
+  build/minimal/bin/own_memory_host
+  build/minimal/bin/tour
+  need_packages g++-aarch64-linux-gnu qemu-user
+  build aarch64 raddle_tests
+  in_shards aarch64 qemu-aarch64 -L /usr/aarch64-linux-gnu build/aarch64/bin/raddle_tests
+}
+
+# Installs the last commit, not the working tree.
+clean_install() {
+  say "installing from the git URL into a new environment"
+  python3 -m venv "$scratch/venv"
+  "$scratch/venv/bin/pip" install --quiet --disable-pip-version-check "git+file://$root@$(git rev-parse HEAD)"
+  (cd "$scratch" && env -u PYTHONPATH -u LD_LIBRARY_PATH -u CONDA_PREFIX venv/bin/python -c '
+import raddle as rd
+assert (rd.asarray([[1.0, 2], [3, 4]]) @ rd.asarray([[5.0, 6], [7, 8]])).tolist() == [[19, 22], [43, 50]]')
+}
+
+need_test_packages
+if [[ -n ${gpu_environment_in_use-} ]]; then export RADDLE_VULKAN_VALIDATION=1; fi
+quick_tier
+"$python" scripts/report_skips.py ${strict:+"$strict"} "$reports"
+if [[ -n $full ]]; then
+  other_builds
+  clean_install
+fi
+say "all tests passed"
