@@ -20,7 +20,7 @@ def rows() -> dict[str, Workload]:
 
 
 class SubmissionClock(HostClock):
-    """Two runtimes share no device clock, so this is the host's, over a run of calls and the wait for them."""
+    """Two runtimes share no device clock, so the host times a run of calls and the wait for them."""
 
     rest_seconds = 0.01
 
