@@ -40,10 +40,14 @@ constexpr int host_memory = nb::device::cpu::value;
 constexpr int pinned_memory = nb::device::cuda_host::value;
 constexpr int cuda_memory = nb::device::cuda::value;
 constexpr int managed_memory = nb::device::cuda_managed::value;
+constexpr int rocm_memory = nb::device::rocm::value;
+constexpr int rocm_pinned_memory = nb::device::rocm_host::value;
 
-// The protocol's special streams. Its number for CUDA's legacy default stream is the driver's own.
+// The protocol's special streams. Its number for CUDA's legacy default stream is the driver's own. ROCm's
+// default stream is 0, and it has no use for 1 and 2.
 constexpr std::intptr_t no_synchronization = -1;
 constexpr std::intptr_t legacy_default_stream = 1;
+constexpr std::intptr_t per_thread_stream = 2;
 
 nb::dlpack::dtype to_dlpack(DType dtype) {
   using Code = nb::dlpack::dtype_code;
@@ -66,20 +70,31 @@ DType from_dlpack(nb::dlpack::dtype dtype) {
 DLDevice to_dlpack(Device device) {
   if (device.runtime_name() == "cpu") return {host_memory, 0};
   if (device.runtime_name() == "cuda") return {cuda_memory, device.index()};
-  raise(PyExc_BufferError, "__dlpack__: DLPack has no name for " + device.name() + ". Use to_device first.");
+  if (device.runtime_name() == "hip") return {rocm_memory, device.index()};
+  raise(PyExc_BufferError,
+        "__dlpack__: DLPack cannot share the memory of " + device.name() + ". Use to_device first.");
 }
 
 Device from_dlpack(DLDevice device) {
   const auto [kind, index] = device;
-  if (kind == host_memory || kind == pinned_memory) return Device::cpu();
+  if (kind == host_memory || kind == pinned_memory || kind == rocm_pinned_memory) return Device::cpu();
   if (kind == cuda_memory || kind == managed_memory) return Device("cuda:" + std::to_string(index));
+  if (kind == rocm_memory) return Device("hip:" + std::to_string(index));
   raise(PyExc_BufferError, "from_dlpack: no runtime has DLPack's device type " + std::to_string(kind) + ".");
 }
 
-std::intptr_t stream_number(std::intptr_t handle) { return handle == 0 ? legacy_default_stream : handle; }
+std::intptr_t stream_number(Device device, std::intptr_t handle) {
+  return handle == 0 && to_dlpack(device).first == cuda_memory ? legacy_default_stream : handle;
+}
+
+bool names_stream(Device device, std::intptr_t number) {
+  const int kind = to_dlpack(device).first;
+  if (kind == host_memory || number < 0) return number == no_synchronization;
+  return kind != rocm_memory || (number != legacy_default_stream && number != per_thread_stream);
+}
 
 std::intptr_t current_stream_number(Device device) {
-  return stream_number(reinterpret_cast<std::intptr_t>(Stream::current(device).native_handle()));
+  return stream_number(device, reinterpret_cast<std::intptr_t>(Stream::current(device).native_handle()));
 }
 
 /// What a consumer holds. It refers to no Python object, so its deleter needs no GIL.
@@ -131,7 +146,7 @@ nb::object export_dlpack(Tensor x, std::optional<std::intptr_t> stream,
   if (copied && make_copy == false) {
     raise(PyExc_BufferError, "__dlpack__: moving to " + device.name() + " needs a copy, but copy=False.");
   }
-  if (stream && (on_host ? *stream != no_synchronization : *stream < no_synchronization)) {
+  if (stream && !names_stream(device, *stream)) {
     throw ValueError("__dlpack__: " + std::to_string(*stream) + " is no stream of " + device.name() + ".");
   }
 
@@ -146,7 +161,7 @@ nb::object export_dlpack(Tensor x, std::optional<std::intptr_t> stream,
       memory = export_memory(x);
       copied = true;
     }
-    if (!on_host) hand_over(device, stream_number(stream.value_or(0)));
+    if (!on_host) hand_over(device, stream_number(device, stream.value_or(0)));
   }
   if (versioned) {
     VersionedTensor managed;

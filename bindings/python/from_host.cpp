@@ -43,6 +43,15 @@ bool fits(Scalar value, DType dtype) {
   return kind_of(dtype) == DTypeKind::signed_integer && ~pattern <= largest;
 }
 
+/// Where host data of any dtype can wait to be converted for `device`.
+Device staging_for(Device device) { return device.supports(float64) ? device : Device::cpu(); }
+
+/// Casts before the move if the tensor could not make it as it is.
+Tensor convert(const Tensor& x, DType dtype, Device device) {
+  if (dtype == x.dtype()) return x.to_device(device);
+  return device.supports(x.dtype()) ? astype(x.to_device(device), dtype) : astype(x, dtype).to_device(device);
+}
+
 /// The numbers of a nested sequence, in row-major order.
 class NestedNumbers {
  public:
@@ -74,8 +83,9 @@ class NestedNumbers {
     if (dtype == bool_) return upload<std::uint8_t, bool>(dtype, device);
     if (dtype == float32) return upload<float>(dtype, device);
     if (dtype == float64) return upload<double>(dtype, device);
-    // The library rounds to 16 bits, and saturates floats to integers.
-    if (is_floating(dtype) || has(DTypeKind::floating)) return astype(upload<double>(float64, device), dtype);
+    // The library rounds to 16 bits by way of float32, and saturates floats to integers.
+    if (is_floating(dtype)) return astype(upload<float>(float32, device), dtype);
+    if (has(DTypeKind::floating)) return convert(upload<double>(float64, staging_for(device)), dtype, device);
     for (const Scalar value : values_) {
       if (fits(value, dtype)) continue;
       const bool is_signed = value.kind() == DTypeKind::signed_integer;
@@ -240,10 +250,10 @@ Tensor tensor_from_python(nb::handle object, std::optional<DType> dtype, Device 
   const bool is_number = is_python_number(object.ptr()) && PyObject_CheckBuffer(object.ptr()) == 0;
   if (is_number || is_sequence(object.ptr())) return from_nested(object, dtype, device);
   const TensorObject* given = tensor_object(object);
-  Tensor tensor = given != nullptr ? Tensor(given->read()) : from_array(object, device);
+  const Tensor tensor =
+      given != nullptr ? Tensor(given->read()) : from_array(object, dtype ? staging_for(device) : device);
   const ReleasedGil released;
-  tensor = tensor.to_device(device);
-  return dtype && *dtype != tensor.dtype() ? astype(tensor, *dtype) : tensor;
+  return convert(tensor, dtype.value_or(tensor.dtype()), device);
 }
 
 Scalar Number::scalar() const {

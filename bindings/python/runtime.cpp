@@ -22,7 +22,21 @@ void bind_devices(nb::module_& module) {
       .def_ro("compiler", &DeviceInfo::compiler, "What turns kernels into code for it.")
       .def_ro("memory_bytes", &DeviceInfo::memory_bytes)
       .def_ro("compute_units", &DeviceInfo::compute_units, "Threads on a CPU, multiprocessors on a GPU.")
-      .def_ro("features", &DeviceInfo::features);
+      .def_ro("features", &DeviceInfo::features)
+      .def_ro("dtypes", &DeviceInfo::dtypes, "Those that its tensors can have.")
+      .def_ro("max_buffer_bytes", &DeviceInfo::max_buffer_bytes, "The largest tensor.")
+      .def_ro("max_binding_bytes", &DeviceInfo::max_binding_bytes,
+              "The most that a kernel sees through one binding. A larger tensor takes several.")
+      .def_ro("max_bindings", &DeviceInfo::max_bindings, "Of one kernel.")
+      .def_ro("max_threads", &DeviceInfo::max_threads, "In one workgroup; 1 on a CPU.")
+      .def_ro("subgroup_size", &DeviceInfo::subgroup_size,
+              "1 on a CPU, and on a GPU that offers no subgroups.")
+      .def_ro("shared_bytes", &DeviceInfo::shared_bytes, "For one workgroup.")
+      .def_ro("has_addresses", &DeviceInfo::has_addresses,
+              "Its memory has pointers, which `borrow`, `export_memory` and DLPack need.")
+      .def_ro("software", &DeviceInfo::software, "A GPU that the CPU imitates.")
+      .def_ro("unverified", &DeviceInfo::unverified,
+              "Its runtime has not been run on real hardware by Raddle's authors.");
 
   nb::class_<Device> device(module, "Device", "Where a tensor lives and its operations run.");
   device
@@ -30,13 +44,16 @@ void bind_devices(nb::module_& module) {
           "__init__",
           [](Device* self, const std::optional<DeviceLike>& name) { new (self) Device(resolve(name)); },
           "name"_a = nb::none(), without_gil,
-          "The device called 'cpu', 'cuda', 'cuda:1' or 'interpreter'; with no name, the default device.")
+          "The device called 'cpu', 'cuda', 'hip', 'metal', 'vulkan', 'webgpu' or 'interpreter', with an "
+          "optional index as in 'vulkan:1'; with no name, the default device.")
       .def_static("cpu", &Device::cpu, without_gil)
       .def_static("best", &Device::best, without_gil, "The fastest real device.")
-      .def_prop_ro("name", &Device::name, "For example 'cpu' or 'cuda:0'.")
-      .def_prop_ro("runtime_name", &Device::runtime_name, "For example 'cpu' or 'cuda'.")
+      .def_prop_ro("name", &Device::name, "For example 'cpu' or 'vulkan:0'.")
+      .def_prop_ro("runtime_name", &Device::runtime_name, "For example 'cpu' or 'vulkan'.")
       .def_prop_ro("index", &Device::index, "The position among its runtime's devices.")
       .def("info", &Device::info, without_gil)
+      .def("supports", &Device::supports, dtype_argument(), without_gil,
+           "Whether its tensors can have this dtype. Making one that it lacks raises TypeError.")
       .def("__hash__", [](Device self) { return std::hash<std::string>()(self.name()); })
       .def(
           "__reduce__",
@@ -51,7 +68,10 @@ void bind_devices(nb::module_& module) {
       .def_ro("available", &RuntimeStatus::available)
       .def_ro("reason", &RuntimeStatus::reason, "Why it is not available.");
 
-  module.def("devices", &devices, without_gil, "Every real device, the CPU first.");
+  module.def("devices", &devices, without_gil, "Every device but the interpreter, the CPU first.");
+  module.def(
+      "why_passed_over", [](const DeviceLike& chosen) { return why_passed_over(resolve(chosen)); },
+      "device"_a, without_gil, "Why `Device.best()` never picks this device; '' if it may.");
   module.def("runtimes", &runtimes, without_gil, "Every runtime, whether or not it works on this machine.");
   module.def("default_device", &default_device, without_gil, "Where new tensors go unless told otherwise.");
   module.def(
@@ -106,7 +126,8 @@ void bind_streams(nb::module_& module) {
             return Stream::adopt(resolve(device), reinterpret_cast<void*>(handle));
           },
           "device"_a, "native_handle"_a, without_gil,
-          "Runs on the caller's own cudaStream_t, which must outlive this stream and the tensors made on it.")
+          "Runs on the caller's own cudaStream_t or hipStream_t, which must outlive this stream and the "
+          "tensors made on it.")
       .def_static(
           "current", [](const std::optional<DeviceLike>& device) { return Stream::current(resolve(device)); },
           "device"_a = nb::none(), without_gil, "The stream that this thread's operations on `device` go to.")
@@ -114,7 +135,7 @@ void bind_streams(nb::module_& module) {
       .def_prop_ro(
           "native_handle",
           [](const Stream& self) { return reinterpret_cast<std::uintptr_t>(self.native_handle()); },
-          "The cudaStream_t; 0 on the CPU.")
+          "The cudaStream_t or hipStream_t; 0 on the CPU.")
       .def("flush", &Stream::flush, without_gil, "Submits the queued work.")
       .def("synchronize", &Stream::synchronize, without_gil, "Submits the queued work and waits for it.")
       .def("record", &Stream::record, without_gil, "Submits the queued work and marks its end.")
@@ -183,11 +204,12 @@ void bind_settings(nb::module_& module) {
         counters["bytes_in_use"] = now.bytes_in_use;
         counters["bytes_peak"] = now.bytes_peak;
         counters["bytes_cached"] = now.bytes_cached;
+        counters["bytes_copied"] = now.bytes_copied;
         return counters;
       },
       nb::sig("def stats() -> dict[str, int]"),
-      "The process's counters: kernels_launched, kernels_compiled, tuning_trials, bytes_in_use, bytes_peak "
-      "and bytes_cached.");
+      "The process's counters: kernels_launched, kernels_compiled, tuning_trials, bytes_in_use, bytes_peak, "
+      "bytes_cached and bytes_copied.");
   module.def("reset_peak_memory", &reset_peak_memory, "Lowers bytes_peak to bytes_in_use.");
 }
 

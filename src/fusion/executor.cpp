@@ -29,6 +29,16 @@ Faults current_failure(const char* operation) {
   return faults_of(std::make_shared<Fault>(error));
 }
 
+/// The planner splits what it can, which leaves a single operation on several huge allocations.
+void require_bindings(const Group& group, const runtime::Backend& backend) {
+  const runtime::Capabilities& capabilities = backend.capabilities();
+  if (group.device_bindings <= capabilities.max_bindings) return;
+  fail<MemoryError>(
+      "its tensors' buffers take {} bindings of at most {} bytes, but {} has {}. Use smaller tensors; a view "
+      "counts as its whole base.",
+      group.device_bindings, capabilities.max_binding_bytes, backend.name(), capabilities.max_bindings);
+}
+
 }  // namespace
 
 Executor::Executor(Queue& queue)
@@ -49,6 +59,7 @@ void Executor::run(const Group& group, std::span<NodeRef> pending) {
   for (const Lowering::Output& output : lowered_.outputs) note_if_failed(output.base);
   try {
     if (!failure) {
+      require_bindings(group, queue_.backend());
       bind_inputs();
       for (std::size_t i = 0; i < lowered_.outputs.size(); ++i) bind_output(i);
       dispatcher_.run(lowered_.problem);

@@ -2,6 +2,7 @@
 
 #include "core/fail.h"
 #include "core/numbers.h"
+#include "fusion/pins.h"
 #include "fusion/queue.h"
 
 namespace raddle::fusion {
@@ -13,7 +14,10 @@ class Draft {
   Draft(Kind kind, const Shape& shape, DType dtype, Device device) {
     const std::int64_t count = validate_shape(OperationScope::name(), shape);
     runtime::Backend& backend = runtime::Backend::of(device);
-    if (const std::int64_t limit = backend.capabilities().max_buffer_bytes; count * size_of(dtype) > limit) {
+    require_dtype(dtype, device);
+    // Positions are computed where they are read.
+    if (const std::int64_t limit = backend.capabilities().max_buffer_bytes;
+        count * size_of(dtype) > limit && kind != Kind::position) {
       fail<MemoryError>("{}: a {} tensor of shape {} is larger than the largest buffer of {}, {} bytes.",
                         OperationScope::name(), dtype, shape, backend.name(), limit);
     }
@@ -65,7 +69,14 @@ Draft draft_write(const Tensor& base, const Shape& shape, const Layout& region, 
 
 }  // namespace
 
+void require_dtype(DType dtype, Device device) {
+  if (device.supports(dtype)) return;
+  fail<TypeError>("{}: {} has no {}. Use float32, or another device.", OperationScope::name(), device.name(),
+                  dtype);
+}
+
 Tensor allocate(const Shape& shape, DType dtype, Device device) {
+  release_finished_pins(&runtime::Backend::of(device));
   Draft draft(Kind::data, shape, dtype, device);
   try {
     if (draft->count > 0) draft->block = draft->queue->allocator().allocate(draft->bytes());
@@ -76,8 +87,8 @@ Tensor allocate(const Shape& shape, DType dtype, Device device) {
   return draft.finish();
 }
 
-Tensor positions(const Shape& shape, Device device) {
-  return Draft(Kind::position, shape, int64, device).finish();
+Tensor positions(const Shape& shape, DType dtype, Device device) {
+  return Draft(Kind::position, shape, dtype, device).finish();
 }
 
 Tensor apply(const kernels::ElementwiseOp& op, std::span<const Operand> operands, DType operand_dtype,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <limits>
 #include <span>
 
 #include "fusion/node.h"
@@ -16,10 +17,19 @@ inline Tensor view(const Tensor& x, Shape shape, Strides strides, std::int64_t o
   return TensorAccess::make(TensorAccess::node(x), std::move(shape), std::move(strides), offset);
 }
 
+/// Throws TypeError if the device lacks the dtype.
+void require_dtype(DType dtype, Device device);
+
 /// Memory with no values yet.
 Tensor allocate(const Shape& shape, DType dtype, Device device);
-/// `0, 1, 2, ...` as int64.
-Tensor positions(const Shape& shape, Device device);
+/// `0, 1, 2, ...` as int32, which wraps, or as int64.
+Tensor positions(const Shape& shape, DType dtype, Device device);
+/// int32 if that holds every number from `low` to `high`, else int64, which GPUs pay dearly for.
+constexpr DType integers_for(std::int64_t low, std::int64_t high) {
+  return low >= std::numeric_limits<std::int32_t>::min() && high <= std::numeric_limits<std::int32_t>::max()
+             ? int32
+             : int64;
+}
 
 /// The operands broadcast to `shape`, and are promoted to `operand_dtype`.
 Tensor apply(const kernels::ElementwiseOp& op, std::span<const Operand> operands, DType operand_dtype,

@@ -39,7 +39,7 @@ void Lowering::describe_operation(const Group& group, const Slot& slot, Step& st
     case Kind::cast: step.kind = StepKind::cast; break;
     case Kind::position:
       step.kind = StepKind::position;
-      step.access = add_access(slot.map, int64, -1);
+      step.access = add_access(slot.map, node.dtype, -1);
       step.scalar = add_scalars({slot.map.offset});
       break;
     case Kind::gather: {

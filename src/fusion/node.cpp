@@ -73,6 +73,14 @@ Node::~Node() {
   }
 }
 
+ByteRange Node::range_of(std::int64_t first, std::int64_t stop) const {
+  const auto handle = reinterpret_cast<std::uintptr_t>(binding.memory);
+  const bool is_address = foreign_buffer == 0 && queue->backend().capabilities().has_addresses;
+  const std::uint64_t start = is_address ? handle : 0;
+  const std::uint64_t space = foreign_buffer != 0 ? foreign_buffer : handle - start;
+  return {space, start + binding_at(first).offset, start + binding_at(stop).offset};
+}
+
 DeferredOwners::DeferredOwners() : outer_(std::exchange(deferred_owners, this)) {}
 DeferredOwners::~DeferredOwners() { deferred_owners = outer_; }
 

@@ -63,6 +63,17 @@ struct GatherAxis {
   bool wraps = true;  ///< Negative indices count from the end.
 };
 
+/// A run of bytes, in a form that compares on devices with and without addresses.
+struct ByteRange {
+  std::uint64_t space = 0;  ///< 0 for addresses; else the buffer that the ends count from.
+  std::uint64_t first = 0;
+  std::uint64_t stop = 0;
+
+  bool overlaps(const ByteRange& other) const {
+    return space == other.space && first < other.stop && other.first < stop;
+  }
+};
+
 /// A flat array of elements, and until it is ready, the operation that computes it in row-major order.
 /// Tensors are views of nodes. Once `ready` is set, the memory and the faults stay as they are while any
 /// tensor refers to it.
@@ -89,6 +100,8 @@ struct Node {
   runtime::Binding binding_at(std::int64_t offset) const {
     return {binding.memory, binding.offset + offset * size_of(dtype), binding.size};
   }
+  /// Where the elements from `first` up to `stop` of a ready node lie.
+  ByteRange range_of(std::int64_t first, std::int64_t stop) const;
 
   std::atomic<std::uint64_t> references = 0;
   std::atomic<bool> ready = false;
@@ -117,6 +130,8 @@ struct Node {
   runtime::Binding binding;  ///< Null if it is empty or has failed.
   runtime::Block block;      ///< Empty for borrowed memory.
   std::shared_ptr<void> owner;
+  std::uint64_t foreign_buffer = 0;  ///< For a renderer's buffer, a handle that all its wraps share.
+  std::atomic<int> leases = 0;
   Faults faults;
   bool is_read_only = false;
   std::atomic<bool> is_external =

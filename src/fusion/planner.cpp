@@ -25,6 +25,12 @@ bool is_fusible(const Node& node, int input) {
   return !is_anchor(node) && !(input == 1 && (node.kind == Kind::gather || node.kind == Kind::write));
 }
 
+/// What an operation may bind besides its operands: a gather's fault word, or a workspace for partial
+/// results.
+int own_bindings(const Node& node) {
+  return node.kind == Kind::gather || node.kind == Kind::reduce || is_anchor(node) ? 1 : 0;
+}
+
 /// The view of a reduction's whole input space, given the view of its result.
 Layout with_reduced_axes(const Group& group, const Node& node, Layout map) {
   map.offset *= node.row_length;
@@ -86,6 +92,8 @@ void Planner::start_group(Node& node) {
   if (group_count_ == std::ssize(groups_)) groups_.emplace_back();
   Group& group = groups_[group_count_++];
   group.reset(node);
+  // As a load, which `compute_in` takes back, and as a store.
+  group.device_bindings = 2 * windows_of(node);
   instances_.assign(1, 0);
   if (node.kind == Kind::reduce) group.add_inner_dimension(node.row_length);
   if (node.kind == Kind::write) writes_.emplace_back(node.inputs[1].node.get(), node.position);
@@ -100,7 +108,7 @@ bool Planner::try_to_join(int index, Node& node, bool is_stored) {
   for (int use = readers_[node.position].first_use; use >= 0; use = uses_[use].next) {
     if (uses_[use].group == index) instances_.push_back(uses_[use].slot);
   }
-  if (!fits(group, node) || would_delay_past_write(group, node)) return false;
+  if (!fits(group, node, is_stored) || would_delay_past_write(group, node)) return false;
   for (const int slot : instances_) {
     const bool is_admitted = is_anchor(node)             ? admits_anchor(group, node, slot)
                              : node.kind == Kind::reduce ? admits_reduction(group, node, slot)
@@ -113,19 +121,32 @@ bool Planner::try_to_join(int index, Node& node, bool is_stored) {
   if (is_stored) {
     group.slots[*whole].is_stored = true;
     ++group.bindings;
+    group.device_bindings += windows_of(node);
   }
   compute_in(index, node);
   return true;
 }
 
-bool Planner::fits(const Group& group, const Node& node) const {
+int Planner::windows_of(const Node& node) const {
+  if (capabilities_.max_binding_bytes == 0) return 1;
+  if (node.writes_through && !node.is_ready()) return windows_of(*node.inputs[1].node);
+  const std::int64_t bytes = node.is_ready() ? node.binding.size : node.bytes();
+  return capabilities_.windows_of(std::max(bytes, runtime::Allocator::capacity_for(bytes, capabilities_)));
+}
+
+bool Planner::fits(const Group& group, const Node& node, bool is_stored) const {
   const int instances = static_cast<int>(instances_.size());
+  int growth = own_bindings(node) - windows_of(node);
+  for (const Input& input : std::span(node.inputs).first(node.input_count))
+    growth += input.node ? windows_of(*input.node) : 0;
+  growth = instances * growth + (is_stored ? windows_of(node) : 0);
+  if (growth > 0 && group.device_bindings + growth > capabilities_.max_bindings) return false;
+
   const bool is_heavy = is_anchor(node) || node.kind == Kind::reduce;
   const int added = instances * node.input_count;
   const int bindings = group.bindings + added;
   const int slots = static_cast<int>(group.slots.size()) + added;
-  return instances <= (is_heavy ? 1 : most_instances) && slots <= most_slots &&
-         bindings <= std::min(most_bindings, capabilities_.max_bindings) &&
+  return instances <= (is_heavy ? 1 : most_instances) && slots <= most_slots && bindings <= most_bindings &&
          (bindings + 1) * (group.extents.size() + node.shape.size() + 1) + slots <= most_argument_words;
 }
 
@@ -141,7 +162,11 @@ bool Planner::would_delay_past_write(const Group& group, const Node& node) const
 bool Planner::allows_several_passes(const Group& group, std::uint64_t inner) const {
   // Such a row cannot be shared among workgroups, so a few long ones would leave the device idle.
   constexpr std::int64_t short_row = 64 << 10;
-  return group.extent_of(inner) <= short_row || 2 * group.extent_of(~inner) >= capabilities_.compute_units;
+  // Beyond this, a GPU's thread could loop for longer than some drivers allow, and no cache holds the row.
+  constexpr std::int64_t longest_gpu_row = 256 << 10;
+  const std::int64_t length = group.extent_of(inner);
+  if (capabilities_.is_gpu() && length > longest_gpu_row) return false;
+  return length <= short_row || 2 * group.extent_of(~inner) >= capabilities_.compute_units;
 }
 
 bool Planner::admits_elementwise(Group& group, const Node& node, int slot) const {
@@ -211,6 +236,7 @@ void Planner::compute_in(int index, Node& node) {
     group.slots[slot].role = Slot::Role::computed;
     // A position needs no memory, but it has strides all the same.
     if (node.kind != Kind::position) --group.bindings;
+    group.device_bindings += own_bindings(node) - windows_of(node);
     const bool is_nested = group.slots[slot].is_nested || node.kind == Kind::reduce ||
                            (group.inner & ~group.broadcast_dimensions(group.slots[slot].map)) != 0;
     for (int i = 0; i < node.input_count; ++i, ++map) {
@@ -225,6 +251,7 @@ void Planner::compute_in(int index, Node& node) {
         const auto [found, is_new] = group.find_or_add(*input.node, *map);
         argument = found;
         group.slots[found].is_nested |= is_nested;
+        if (is_new) group.device_bindings += windows_of(*input.node);
         if (is_new && !input.node->is_ready()) {
           int& first_use = readers_[input.node->position].first_use;
           uses_.push_back({index, found, first_use});
@@ -233,6 +260,8 @@ void Planner::compute_in(int index, Node& node) {
       } else {
         pin(index, *input.node);
         ++group.bindings;
+        // A write's base is its output.
+        if (node.kind != Kind::write) group.device_bindings += windows_of(*input.node);
         if (is_anchor(node)) continue;
         argument = group.add({.node = input.node.get(), .map = *map, .role = Slot::Role::pinned});
       }

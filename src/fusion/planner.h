@@ -35,7 +35,9 @@ class Planner {
   void start_group(Node& node);
   /// Makes `node` part of a group that reads it, if that is possible and pays.
   bool try_to_join(int group, Node& node, bool is_stored);
-  bool fits(const Group& group, const Node& node) const;
+  bool fits(const Group& group, const Node& node, bool is_stored) const;
+  /// The device's bindings that the node's memory takes, or will take.
+  int windows_of(const Node& node) const;
   bool would_delay_past_write(const Group& group, const Node& node) const;
   bool admits_elementwise(Group& group, const Node& node, int slot) const;
   bool admits_reduction(Group& group, const Node& node, int slot) const;

@@ -4,6 +4,7 @@
 
 #include "core/fail.h"
 #include "fusion/operation_scope.h"
+#include "fusion/pins.h"
 
 namespace raddle::fusion {
 namespace {
@@ -124,6 +125,7 @@ void Queue::push(Node& node) {
 }
 
 void Queue::flush(const Node* unwanted) noexcept {
+  release_finished_pins(&backend_);
   const DeferredOwners owners;
   const std::lock_guard lock(mutex_);
   run(0, unwanted);
@@ -136,13 +138,12 @@ void Queue::flush_readers_of(const Node& node) {
   }
 }
 
-bool Queue::reads(const std::byte* first, const std::byte* stop) {
+bool Queue::reads(const ByteRange& range) {
   const std::lock_guard lock(mutex_);
   return std::any_of(pending_.begin(), pending_.end(), [&](const NodeRef& node) {
     return std::any_of(node->inputs.begin(), node->inputs.end(), [&](const Input& input) {
-      if (!input.node || !input.node->is_ready()) return false;
-      const std::byte* start = input.node->binding.address();
-      return std::less()(start, stop) && std::less()(first, start + input.node->bytes());
+      return input.node && input.node->is_ready() &&
+             input.node->range_of(0, input.node->count).overlaps(range);
     });
   });
 }

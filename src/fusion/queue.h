@@ -36,8 +36,8 @@ class Queue : public std::enable_shared_from_this<Queue> {
   void flush(const Node* unwanted = nullptr) noexcept;
   /// Submits the other queues of the device, if any of them may hold a reader of `node`.
   void flush_readers_of(const Node& node);
-  /// Whether a queued operation reads any of the bytes from `first` up to `stop`.
-  bool reads(const std::byte* first, const std::byte* stop);
+  /// Whether a queued operation reads any of these bytes.
+  bool reads(const ByteRange& range);
 
   /// Makes sure that this queue's later work may read `node`, whichever queue it belongs to.
   void order_after(Node& node);

@@ -2,6 +2,7 @@
 
 #include "core/fail.h"
 #include "fusion/operation_scope.h"
+#include "fusion/pins.h"
 #include "fusion/queue.h"
 
 namespace raddle {
@@ -50,6 +51,7 @@ void Stream::flush() const { queue_->flush(); }
 void Stream::synchronize() const {
   flush();
   queue_->stream().synchronize();
+  fusion::release_finished_pins(&queue_->backend());
 }
 
 Event Stream::record() const {
@@ -82,6 +84,7 @@ void synchronize() {
   const std::vector<std::shared_ptr<Queue>> queues = Queue::all();
   for (const std::shared_ptr<Queue>& queue : queues) queue->flush();
   for (const std::shared_ptr<Queue>& queue : queues) queue->stream().synchronize();
+  fusion::release_finished_pins();
 }
 
 }  // namespace raddle

@@ -26,8 +26,8 @@ void run_workgroup(std::vector<Subgroup>& subgroups, std::int64_t group) {
 
 Interpreter::Interpreter(Kernel kernel, int subgroup_size)
     : kernel_(std::move(kernel)), subgroup_size_(subgroup_size) {
-  expect(subgroup_size <= 64 && std::has_single_bit(static_cast<unsigned>(subgroup_size)),
-         "a subgroup's size is a power of two up to 64");
+  expect(subgroup_size <= Subgroup::most_threads && std::has_single_bit(static_cast<unsigned>(subgroup_size)),
+         "a subgroup's size is a power of two up to 128");
   verify(kernel_);
   partners_ = block_partners(kernel_);
   registers_ = assign_registers(kernel_, [](const Instruction& value) { return value.type.lanes; });

@@ -22,7 +22,7 @@ class Interpreter {
     std::int64_t size = 0;
   };
 
-  /// A `subgroup_size` of 1 stands for a CPU, whose accesses need no alignment. The most is 64.
+  /// One thread in subgroups of 1 stands for a CPU, whose accesses need no alignment. The widest is 128.
   Interpreter(Kernel kernel, int subgroup_size);
 
   const Kernel& kernel() const { return kernel_; }

@@ -67,7 +67,8 @@ std::byte* Subgroup::locate(int memory, int thread, std::int64_t element, int co
   }
   std::byte* address = array.memory + array.offset + *start;
   // A GPU keeps local arrays in registers.
-  const bool needs_alignment = program_.subgroup_size_ > 1 && declared.space != Space::local;
+  const bool is_gpu = program_.subgroup_size_ > 1 || kernel_.threads > 1;
+  const bool needs_alignment = is_gpu && declared.space != Space::local;
   if (needs_alignment && (reinterpret_cast<std::uintptr_t>(address) & (alignment - 1)) != 0) {
     fault(text("thread {} is misaligned at index {} of @{}, which needs a multiple of {} bytes",
                first_thread_ + thread, element, memory, alignment));

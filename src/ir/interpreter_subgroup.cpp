@@ -19,7 +19,7 @@ Subgroup::Subgroup(const Interpreter& program, int first_thread, std::span<const
       scalars_(scalars),
       first_thread_(first_thread),
       threads_(std::min(program.subgroup_size_, kernel_.threads - first_thread)),
-      all_(~ThreadSet{0} >> (64 - threads_)),
+      all_(~ThreadSet{0} >> (most_threads - threads_)),
       registers_(program.registers_.size * threads_) {
   for (const Memory& memory : kernel_.memories) {
     const bool is_local = memory.space == Space::local;
@@ -67,7 +67,7 @@ std::int64_t Subgroup::index(int slot, int element) {
 
 Subgroup::ThreadSet Subgroup::threads_where(const std::uint64_t* condition) const {
   ThreadSet chosen = 0;
-  for_active_threads([&](int thread) { chosen |= condition[thread] << thread; });
+  for_active_threads([&](int thread) { chosen |= ThreadSet{condition[thread]} << thread; });
   return chosen;
 }
 
@@ -216,7 +216,7 @@ void Subgroup::branch() {
 /// Enters the loop's body with the active threads that are below their bound, or else leaves the loop.
 void Subgroup::test_loop(ValueId loop) {
   const Instruction& header = kernel_.body[loop];
-  std::array<std::uint64_t, 64> below{};
+  std::array<std::uint64_t, most_threads> below{};
   evaluate(Op::less, header.type.dtype, std::span(below).first(threads_), value(loop).data(),
            value(header.operands[1]).data());
   active_ = threads_where(below.data());
@@ -229,8 +229,8 @@ void Subgroup::test_loop(ValueId loop) {
 void Subgroup::advance_loop(ValueId loop) {
   const DType dtype = kernel_.body[loop].type.dtype;
   const std::span<std::uint64_t> counter = value(loop);
-  std::array<std::uint64_t, 64> next{};
-  std::array<std::uint64_t, 64> grew{};
+  std::array<std::uint64_t, most_threads> next{};
+  std::array<std::uint64_t, most_threads> grew{};
   evaluate(Op::add, dtype, std::span(next).first(threads_), counter.data(),
            value(kernel_.body[loop].operands[2]).data());
   evaluate(Op::less, dtype, std::span(grew).first(threads_), counter.data(), next.data());

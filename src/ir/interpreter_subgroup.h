@@ -15,6 +15,8 @@ namespace raddle::ir {
 /// so a matrix fragment's register is its tile in row-major order.
 class Subgroup {
  public:
+  static constexpr int most_threads = 128;
+
   /// `arrays` has an entry for each of the kernel's memories; those of local ones are ignored.
   Subgroup(const Interpreter& program, int first_thread, std::span<const Interpreter::Buffer> arrays,
            std::span<const std::uint64_t> scalars);
@@ -28,7 +30,7 @@ class Subgroup {
 
  private:
   /// A bit for each thread.
-  using ThreadSet = std::uint64_t;
+  using ThreadSet = __uint128_t;
   static constexpr int copy_bytes = 16;
 
   struct Branch {
@@ -55,7 +57,10 @@ class Subgroup {
 
   template <typename Visit>
   void for_active_threads(Visit visit) const {
-    for (ThreadSet rest = active_; rest != 0; rest &= rest - 1) visit(std::countr_zero(rest));
+    for (int first = 0; first < threads_; first += 64) {
+      for (auto rest = static_cast<std::uint64_t>(active_ >> first); rest != 0; rest &= rest - 1)
+        visit(first + std::countr_zero(rest));
+    }
   }
 
   [[noreturn]] void fault(std::string_view what) const;

@@ -3,6 +3,7 @@
 // relative to the function's value, and rounded one at a time with the rest fitted again. Nothing relies on
 // `fma` being fused.
 
+#include <algorithm>
 #include <limits>
 #include <numbers>
 #include <span>
@@ -169,8 +170,9 @@ Value lower_erf(Value x) {
 
 }  // namespace
 
-Kernel lower_math(const Kernel& kernel) {
-  return rewrite(kernel, [](const Instruction& instruction, Value x) {
+Kernel lower_math(const Kernel& kernel, std::span<const Op> kept) {
+  return rewrite(kernel, [&](const Instruction& instruction, Value x) {
+    if (std::find(kept.begin(), kept.end(), instruction.op) != kept.end()) return Value();
     if (instruction.op == Op::reciprocal) return 1 / x;
     if (instruction.type.dtype != float32) return Value();
     switch (instruction.op) {

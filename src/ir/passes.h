@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 
 #include "ir/ir.h"
@@ -18,7 +19,8 @@ std::string print(const Kernel& kernel);
 Kernel simplify(const Kernel& kernel);
 
 /// Expands float32 `Form::math` opcodes into plain arithmetic, for targets that have no vector form of them.
-Kernel lower_math(const Kernel& kernel);
+/// Those in `kept` stay. `sin` and `cos` expand into float64, so a target without it must keep them.
+Kernel lower_math(const Kernel& kernel, std::span<const Op> kept = {});
 
 /// What every traced kernel goes through before a back end sees it.
 inline Kernel finalize(const Kernel& kernel) {

@@ -106,11 +106,13 @@ Value FusedCode::load(const Point& point, int access, Value shift) const {
 
 Value FusedCode::gather(const Point& point, const Step& step) const {
   const Value given = point.values[step.arguments[0]];
-  Value position = cast(given, int64);
+  const DType wide = size_of(given.dtype()) == 8 ? int64 : problem_.index_dtype;
+  const DType wide_unsigned = wide == int64 ? uint64 : uint32;
+  Value position = cast(given, wide);
   if (is_signed(given.dtype())) {
-    position = select(position < 0, position + builder_.argument(step.scalar + 2, int64), position);
+    position = select(position < 0, position + builder_.argument(step.scalar + 2, wide), position);
   }
-  Value outside = bitcast(position, uint64) >= builder_.argument(step.scalar, uint64);
+  Value outside = bitcast(position, wide_unsigned) >= builder_.argument(step.scalar, wide_unsigned);
   position = cast(select(outside, 0, position), problem_.index_dtype);
   if (outside.lanes() > 1) outside = reduce_lanes(Op::bit_or, point.span.mask(outside, false));
   builder_.when(outside, [&] { builder_.global(step.fault, int32).store(0, builder_.constant(1, int32)); });
@@ -121,7 +123,7 @@ Value FusedCode::trace(const Point& point, const Step& step) const {
   switch (step.kind) {
     case StepKind::load: return load(point, step.access, index(0));
     case StepKind::position:
-      return cast(locate(point, step.access, false), int64) + builder_.argument(step.scalar, int64);
+      return cast(locate(point, step.access, false), step.dtype) + builder_.argument(step.scalar, step.dtype);
     case StepKind::scalar: return builder_.argument(step.scalar, accumulator_of(step.dtype));
     case StepKind::cast: return round_to(point.values[step.arguments[0]], step.dtype);
     case StepKind::gather: return gather(point, step);
@@ -155,8 +157,8 @@ Value FusedCode::reduction_term(const Point& point, const Span& span, const Step
   const Value second = point.values[step.arguments[1]];
   if (step.term == Term::product) return cast(first, wide) * cast(second, wide);
   const Value matches = round_to(first, step.operand_dtype) == round_to(second, step.operand_dtype);
-  return select(matches | (first != first), cast(span.index, int64) + builder_.iota(int64, span.lanes),
-                highest_of(int64));
+  return select(matches | (first != first), cast(span.index, wide) + builder_.iota(wide, span.lanes),
+                highest_of(wide));
 }
 
 void FusedCode::store(const Point& point, Store store) const {

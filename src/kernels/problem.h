@@ -54,7 +54,7 @@ enum class StepKind : std::uint8_t {
 enum class Term : std::uint8_t {
   value,    ///< Its one argument.
   product,  ///< Of its two.
-  match,    ///< The position, where its two are equal or the first is NaN; elsewhere the largest int64.
+  match,    ///< The position, where its two are equal or the first is NaN; elsewhere the largest one.
 };
 
 struct Step {

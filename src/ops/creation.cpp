@@ -1,6 +1,7 @@
 #include "raddle/creation.h"
 
 #include <cmath>
+#include <cstring>
 
 #include "fusion/queue.h"
 #include "ops/pointwise.h"
@@ -13,7 +14,8 @@ using ops::OperationScope;
 
 /// Each element's column less its row.
 Tensor diagonal_numbers(std::int64_t rows, std::int64_t columns, Device device) {
-  return fusion::positions({columns}, device) - fusion::positions({rows, 1}, device);
+  const DType whole = fusion::integers_for(-rows, columns);
+  return fusion::positions({columns}, whole, device) - fusion::positions({rows, 1}, whole, device);
 }
 
 Tensor triangle(const char* name, const Tensor& x, std::int64_t k,
@@ -23,9 +25,38 @@ Tensor triangle(const char* name, const Tensor& x, std::int64_t k,
   return where(keeps(diagonal_numbers(x.shape(-2), x.shape(-1), x.device()), k), x, false);
 }
 
-/// In float64, so that each element is the nearest to its exact value.
-Tensor ramp(double start, double step, std::int64_t count, Device device) {
-  return astype(fusion::positions({count}, device), float64) * step + start;
+/// `start + i * step`, worked out in float64 so that each element is the nearest to its exact value.
+struct Ramp {
+  double start;
+  double step;
+  std::int64_t count;
+  std::optional<double> last = {};  ///< Replaces the last element.
+};
+
+/// For a device with no float64, which so gets the same bits as any other.
+Tensor uploaded_ramp(const Ramp& line, DType dtype, Device device) {
+  constexpr std::int64_t chunk = 1 << 18;
+  Tensor x = fusion::allocate({line.count}, dtype, device);
+  const fusion::Node& node = fusion::TensorAccess::node(x);
+  const int size = size_of(dtype);
+  std::vector<std::byte> bytes(std::min(chunk, line.count) * size);
+  for (std::int64_t first = 0; first < line.count; first += chunk) {
+    const std::int64_t stop = std::min(first + chunk, line.count);
+    for (std::int64_t i = first; i < stop; ++i) {
+      const double value = static_cast<double>(i) * line.step + line.start;
+      const std::uint64_t bits = to_bits(i == line.count - 1 ? line.last.value_or(value) : value, dtype);
+      std::memcpy(&bytes[(i - first) * size], &bits, size);
+    }
+    node.queue->stream().upload(node.binding_at(first), bytes.data(), (stop - first) * size);
+  }
+  return x;
+}
+
+Tensor ramp(const Ramp& line, DType dtype, Device device) {
+  if (!device.supports(float64)) return uploaded_ramp(line, dtype, device);
+  const Tensor index = fusion::positions({line.count}, fusion::integers_for(0, line.count), device);
+  const Tensor values = astype(index, float64) * line.step + line.start;
+  return astype(line.last ? where(index == line.count - 1, *line.last, values) : values, dtype);
 }
 
 }  // namespace
@@ -86,7 +117,7 @@ Tensor arange(Scalar start, Scalar stop, Scalar step, std::optional<DType> dtype
   }
   if (!is_whole) {
     const auto count = static_cast<std::int64_t>(std::ceil(std::max(steps, 0.0)));
-    return astype(ramp(start.as<double>(), step.as<double>(), count, device), dtype.value_or(float32));
+    return ramp({start.as<double>(), step.as<double>(), count}, dtype.value_or(float32), device);
   }
   // Exact even where float64 is not. Long double holds every 64-bit integer.
   const bool rises = step.as<double>() > 0;
@@ -96,7 +127,12 @@ Tensor arange(Scalar start, Scalar stop, Scalar step, std::optional<DType> dtype
   if (low.as<long double>() < high.as<long double>()) {
     count = static_cast<std::int64_t>((high.as<std::uint64_t>() - low.as<std::uint64_t>() - 1) / stride + 1);
   }
-  return astype(fusion::positions({count}, device) * step.as<std::int64_t>() + start.as<std::int64_t>(),
+  // Products may wrap: the sum is right as long as it fits.
+  const bool is_narrow =
+      dtype.value_or(int64) != int64 && low.as<double>() >= -0x1p31 && high.as<double>() < 0x1p31;
+  const DType whole = is_narrow ? int32 : int64;
+  const auto wrapped = [&](Scalar value) { return from_bits(to_bits(value, whole), whole); };
+  return astype(fusion::positions({count}, whole, device) * wrapped(step) + wrapped(start),
                 dtype.value_or(int64));
 }
 
@@ -109,9 +145,9 @@ Tensor linspace(double start, double stop, std::int64_t num, DType dtype, Device
   const OperationScope scope("linspace");
   validate_shape("linspace", {num});
   const std::int64_t intervals = options.endpoint ? num - 1 : num;
-  if (intervals <= 0) return astype(full({num}, start, float64, device), dtype);
-  const Tensor values = ramp(start, (stop - start) / static_cast<double>(intervals), num, device);
-  return astype(where(fusion::positions({num}, device) == intervals, stop, values), dtype);
+  if (intervals <= 0) return ramp({start, 0, num, start}, dtype, device);
+  const double step = (stop - start) / static_cast<double>(intervals);
+  return ramp({start, step, num, options.endpoint ? std::optional(stop) : std::nullopt}, dtype, device);
 }
 
 Tensor eye(std::int64_t rows, std::int64_t columns, std::int64_t k, DType dtype, Device device) {

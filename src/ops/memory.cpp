@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "core/arithmetic.h"
+#include "fusion/pins.h"
 #include "fusion/queue.h"
 #include "ops/pointwise.h"
 #include "raddle/manipulation.h"
@@ -28,10 +29,17 @@ void check_strides(const Shape& shape, const Strides& strides) {
 }
 
 /// The bytes that a ready, non-empty view lies within.
-std::pair<const std::byte*, const std::byte*> bytes_of(const Tensor& x) {
+fusion::ByteRange bytes_of(const Tensor& x) {
   const Reach reach = reach_of(x.shape(), x.strides(), fusion::offset_of(x));
-  const Node& node = TensorAccess::node(x);
-  return {node.binding_at(reach.first).address(), node.binding_at(reach.last + 1).address()};
+  return TensorAccess::node(x).range_of(reach.first, reach.last + 1);
+}
+
+void require_addresses(Device device) {
+  if (runtime::Backend::of(device).capabilities().has_addresses) return;
+  fail<ValueError>(
+      "{}: the memory of {} has no addresses. Copy with to_device, or share buffers through its renderer "
+      "bridge.",
+      OperationScope::name(), device.name());
 }
 
 void check_destination(const Tensor& value, const Tensor& destination) {
@@ -41,6 +49,8 @@ void check_destination(const Tensor& value, const Tensor& destination) {
         "eval_into: the destination must be borrowed or exported memory. Use write_slice for other tensors.");
   }
   if (node.is_read_only) fail<ValueError>("eval_into: the destination is read-only.");
+  if (node.leases > 0)
+    fail<ValueError>("eval_into: the destination is leased to a renderer. Drop the lease.");
   if (value.dtype() != destination.dtype()) {
     fail<TypeError>("eval_into: the value is {} but the destination is {}. Cast the value with astype.",
                     value.dtype(), destination.dtype());
@@ -60,6 +70,8 @@ Tensor borrow(void* data, const Shape& shape, DType dtype, Device device, const 
   // Kernels tell alignment from a binding's offset, so the base is rounded down as an allocation's would be.
   constexpr std::uintptr_t base_alignment = 256;
   const OperationScope scope("borrow");
+  require_addresses(device);
+  fusion::require_dtype(dtype, device);
   const bool is_empty = validate_shape("borrow", shape) == 0;
   Strides strides = options.strides.value_or(row_major_strides(shape));
   check_strides(shape, strides);
@@ -93,17 +105,15 @@ void eval_into(const Tensor& value, const Tensor& destination) {
   check_destination(value, destination);
   if (destination.size() == 0) return;
   Queue& queue = *Queue::current(destination.device());
-  const auto [first, stop] = bytes_of(destination);
+  const fusion::ByteRange written = bytes_of(destination);
 
   // Whatever reads the destination, the value included, has to see it as it is now.
-  if (queue.reads(first, stop)) queue.flush();
+  if (queue.reads(written)) queue.flush();
   Tensor source = value;
-  if (const Node& node = TensorAccess::node(value); node.is_ready() && node.binding.memory != nullptr) {
-    const auto [value_first, value_stop] = bytes_of(value);
-    if (std::less()(value_first, stop) && std::less()(first, value_stop)) {
-      source = copy(value);
-      queue.flush();
-    }
+  if (const Node& node = TensorAccess::node(value);
+      node.is_ready() && node.binding.memory != nullptr && bytes_of(value).overlaps(written)) {
+    source = copy(value);
+    queue.flush();
   }
   const Tensor done = fusion::write_through(destination, source);
   // The caller's handle to the value must not make the kernel store it a second time.
@@ -114,6 +124,7 @@ void eval_into(const Tensor& value, const Tensor& destination) {
 ExportedMemory export_memory(const Tensor& tensor) {
   const OperationScope scope("export_memory");
   Node& node = TensorAccess::node(tensor);
+  require_addresses(tensor.device());
   // Queued readers must not see what the caller writes from now on.
   node.queue->flush();
   fusion::raise_failures(node.faults, true);
@@ -125,7 +136,10 @@ ExportedMemory export_memory(const Tensor& tensor) {
           node.is_read_only, std::make_shared<Tensor>(tensor)};
 }
 
-void trim() { runtime::Allocator::trim(); }
+void trim() {
+  fusion::release_finished_pins();
+  runtime::Allocator::trim();
+}
 
 void set_memory_limit(Device device, std::int64_t bytes) {
   if (bytes < 0) fail<ValueError>("set_memory_limit: {} is negative. Give 0 for no limit.", bytes);

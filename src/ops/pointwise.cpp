@@ -36,10 +36,7 @@ DType operand_dtype_for(Domain domain, std::span<const Operand> operands) {
                     OperationScope::name(), dtype);
   }
   for (const Operand& operand : operands) {
-    if (operand.tensor() != nullptr || fits(operand.scalar(), dtype)) continue;
-    // A comparison has a right answer all the same, which a wider dtype gives.
-    if (domain != Domain::predicate) require_fits(operand.scalar(), dtype);
-    dtype = dtype != uint64 && fits(operand.scalar(), int64) ? int64 : float64;
+    if (operand.tensor() == nullptr && domain != Domain::predicate) require_fits(operand.scalar(), dtype);
   }
   return dtype;
 }
@@ -81,6 +78,13 @@ Tensor pointwise(const ElementwiseOp& op, Domain domain, std::initializer_list<O
   if (first == nullptr) fail<TypeError>("{}: at least one operand must be a tensor.", OperationScope::name());
   const std::span<const Operand> all(operands.begin(), operands.size());
   const DType dtype = operand_dtype_for(domain, all.subspan(op.flags == ElementwiseOp::selects ? 1 : 0));
+  for (std::size_t i = 0; domain == Domain::predicate && i < all.size(); ++i) {
+    if (all[i].tensor() != nullptr || fits(all[i].scalar(), dtype)) continue;
+    // A number beyond the dtype's range compares with each element as the infinity on its side does.
+    std::array<Operand, 2> sides = {all[0], all[1]};
+    sides[i] = all[i].scalar().as<double>() < 0 ? lowest_of(float32) : highest_of(float32);
+    return fusion::apply(op, sides, float32, bool_, shape, first->device());
+  }
   return fusion::apply(op, all, dtype, domain == Domain::predicate ? bool_ : dtype, shape, first->device());
 }
 

@@ -24,13 +24,13 @@ std::atomic<std::uint64_t>& next_key() {
 }
 
 /// Threefry-2x32 with 20 rounds (Salmon et al., 2011). It needs only 32-bit additions, rotations and xor.
-std::array<Value, 2> threefry(Value counter, Value key) {
+std::array<Value, 2> threefry(Value counter, Value key_low, Value key_high) {
   static constexpr std::array rotations = {13, 15, 26, 6, 17, 29, 16, 24};
-  const Value low_key = cast(key, uint32);
-  const Value high_key = cast(key >> 32, uint32);
+  const Value low_key = cast(key_low, uint32);
+  const Value high_key = cast(key_high, uint32);
   const std::array<Value, 3> keys = {low_key, high_key, low_key ^ high_key ^ 0x1bd11bda};
   Value low = cast(counter, uint32) + keys[0];
-  Value high = cast(counter >> 32, uint32) + keys[1];
+  Value high = counter.dtype() == uint32 ? keys[1] : cast(counter >> 32, uint32) + keys[1];
   for (int round = 0; round < 20; ++round) {
     const int rotation = rotations[round % rotations.size()];
     low = low + high;
@@ -45,8 +45,8 @@ std::array<Value, 2> threefry(Value counter, Value key) {
 
 /// As many random bits as the dtype holds exactly, so that rounding never gives 1.
 template <DType dtype, int digits>
-Value trace_uniform(Value counter, Value key, Value /*unused*/) {
-  const auto [low, high] = threefry(counter, key);
+Value trace_uniform(Value counter, Value key_low, Value key_high) {
+  const auto [low, high] = threefry(counter, key_low, key_high);
   const Value bits = digits <= 32 ? high >> (32 - std::min(digits, 32))
                                   : (cast(high, uint64) << 32 | cast(low, uint64)) >> (64 - digits);
   return cast(bits, accumulator_of(dtype)) * std::ldexp(1.0, -digits);
@@ -54,8 +54,8 @@ Value trace_uniform(Value counter, Value key, Value /*unused*/) {
 
 /// Box and Muller's transform.
 template <DType dtype>
-Value trace_normal(Value counter, Value key, Value /*unused*/) {
-  const auto [low, high] = threefry(counter, key);
+Value trace_normal(Value counter, Value key_low, Value key_high) {
+  const auto [low, high] = threefry(counter, key_low, key_high);
   const Value radius = ir::sqrt(ir::log((cast(high, dtype) + 1) * 0x1p-32) * -2);
   return radius * ir::apply(ir::Op::cos, {cast(low, dtype) * (2 * std::numbers::pi * 0x1p-32)});
 }
@@ -65,9 +65,10 @@ Tensor generate(const ElementwiseOp& op, const Shape& shape, DType dtype, Device
   constexpr std::uint64_t key_step = 0x9e3779b97f4a7c15;
   if (!is_floating(dtype)) fail<TypeError>("{}: needs a float dtype, not {}.", OperationScope::name(), dtype);
   const std::uint64_t key = options.seed ? *options.seed : next_key().fetch_add(key_step);
-  const Tensor counters = fusion::positions(shape, device);
-  const Tensor values =
-      fusion::apply(op, std::array<Operand, 2>{counters, key}, uint64, dtype, shape, device);
+  const DType whole = fusion::integers_for(0, validate_shape(OperationScope::name(), shape));
+  const Tensor counters = fusion::positions(shape, whole, device);
+  const std::array<Operand, 3> operands = {counters, static_cast<std::uint32_t>(key), key >> 32};
+  const Tensor values = fusion::apply(op, operands, whole == int32 ? uint32 : uint64, dtype, shape, device);
   return astype(values, dtype);
 }
 

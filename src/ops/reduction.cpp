@@ -85,8 +85,10 @@ Tensor locate(const char* name, Op combine, const Tensor& x, std::optional<int> 
   const Partition parts(x, axes, keepdims);
   if (parts.length == 1) return zeros(parts.shape, int64, x.device());
   const Tensor target = extreme(name, combine, x, axes, true);
-  return fusion::reduce(Op::minimum, Term::match, permute_dims(x, parts.order),
-                        permute_dims(target, parts.order), parts.shape, int64);
+  const Tensor found =
+      fusion::reduce(Op::minimum, Term::match, permute_dims(x, parts.order),
+                     permute_dims(target, parts.order), parts.shape, fusion::integers_for(0, parts.length));
+  return found.dtype() == int64 ? found : astype(found, int64);
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <numbers>
 #include <tuple>
 
+#include "core/arithmetic.h"
 #include "ops/pointwise.h"
 #include "raddle/creation.h"
 #include "raddle/elementwise.h"
@@ -82,7 +83,9 @@ Tensor rope(const Tensor& x, const RopeOptions& options) {
   const OperationScope scope("rope");
   check(x, options);
   const Tensor table = frequencies(x.shape(-1), options, accumulator_of(x.dtype()), x.device());
-  const Tensor angles = (fusion::positions({x.shape(-2), 1, 1}, x.device()) + options.offset) * table;
+  const DType whole =
+      fusion::integers_for(options.offset, checked_add(options.offset, x.shape(-2)).value_or(options.offset));
+  const Tensor angles = (fusion::positions({x.shape(-2), 1, 1}, whole, x.device()) + options.offset) * table;
   Shape paired = x.shape();
   paired.back() = table.shape(0);
   paired.push_back(table.shape(1));

@@ -1,5 +1,7 @@
 #include "raddle/tensor.h"
 
+#include <cstring>
+
 #include "fusion/queue.h"
 #include "ops/pointwise.h"
 #include "raddle/creation.h"
@@ -19,6 +21,16 @@ runtime::Binding finished_memory(const Tensor& x) {
   submit(node);
   fusion::raise_failures(node.faults, true);
   return node.binding_at(fusion::offset_of(x));
+}
+
+/// Backward, so that no element is overwritten before it is read.
+void widen_in_place(std::byte* elements, std::int64_t count, DType from, DType to) {
+  for (std::int64_t i = count - 1; i >= 0; --i) {
+    std::uint64_t bits = 0;
+    std::memcpy(&bits, elements + i * size_of(from), size_of(from));
+    bits = to_bits(from_bits(bits, from), to);
+    std::memcpy(elements + i * size_of(to), &bits, size_of(to));
+  }
 }
 
 }  // namespace
@@ -62,17 +74,20 @@ void Tensor::require_one_element() const {
 
 void Tensor::copy_to_host(void* destination, DType dtype) const {
   const OperationScope scope("copy_to_host");
-  const Tensor dense = dtype == dtype_ ? contiguous(*this) : astype(*this, dtype);
+  const Tensor dense =
+      dtype == dtype_ || !device().supports(dtype) ? contiguous(*this) : astype(*this, dtype);
   const runtime::Binding source = finished_memory(dense);
   if (size() == 0) return;
   if (destination == nullptr)
     fail<ValueError>("copy_to_host: the pointer is null, but the shape is {}.", shape_);
-  dense.node_->queue->stream().download(destination, source, size() * size_of(dtype));
+  dense.node_->queue->stream().download(destination, source, size() * size_of(dense.dtype_));
+  if (dense.dtype_ != dtype) widen_in_place(static_cast<std::byte*>(destination), size(), dtype_, dtype);
 }
 
 Tensor Tensor::to_device(Device target) const {
   const OperationScope scope("to_device");
   if (device() == target) return *this;
+  fusion::require_dtype(dtype_, target);
   if (node_->queue->is_host()) {
     const Tensor dense = contiguous(*this);
     const runtime::Binding source = finished_memory(dense);

@@ -5,6 +5,7 @@
 
 #include "core/format.h"
 #include "core/layout.h"
+#include "raddle/error.h"
 #include "raddle/settings.h"
 #include "runtime/disk_cache.h"
 #include "tune/trials.h"
@@ -70,8 +71,16 @@ std::unique_ptr<Variant> choose(const Problem& problem, const Digest& key, bool 
       chosen = variants.begin() + static_cast<std::ptrdiff_t>(fastest.value_or(0));
     }
   }
-  (*chosen)->build(problem, backend);
-  return std::move(*chosen);
+  std::rotate(variants.begin(), chosen, chosen + 1);
+  for (std::size_t i = 0;; ++i) {
+    try {
+      variants[i]->build(problem, backend);
+      return std::move(variants[i]);
+    } catch (const DeviceError&) {
+      // A device may refuse one tiling, say for its registers, and take the next.
+      if (i + 1 == variants.size()) throw;
+    }
+  }
 }
 
 }  // namespace

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-LAYERS = ["core", "ir", "lang", "codegen", "runtime", "kernels", "tune", "fusion", "ops", "io"]
+LAYERS = ["core", "ir", "lang", "codegen", "runtime", "kernels", "tune", "fusion", "ops", "io", "interop"]
 CLIENTS = ["include", "bindings", "cli", "examples", "bench"]
 
 

@@ -21,7 +21,9 @@ TEST(Registry, NamesLeadBackToTheirDevices) {
 
 TEST(Registry, AMalformedNameListsTheKnownOnes) {
   for (const char* name : {"", "gpu", "CPU", "cpu:", "cpu:-1", "cpu:0x", ":0", "cpu:99999999999999999999"}) {
-    EXPECT_THAT([&] { return Device(name); }, ThrowsMessage<ValueError>(HasSubstr("cpu, cuda"))) << name;
+    EXPECT_THAT([&] { return Device(name); },
+                ThrowsMessage<ValueError>(HasSubstr("cpu, webgpu, vulkan, metal, hip, cuda")))
+        << name;
   }
 }
 

@@ -15,6 +15,9 @@ using runtime::Capabilities;
 /// What a CPU workgroup should have to do, so that handing it to another thread pays.
 constexpr std::int64_t cpu_group_elements = 32 << 10;
 
+/// The threads of a GPU workgroup that has no need for more.
+constexpr int small_group = 128;
+
 int clamped_power(std::int64_t value, std::int64_t low, std::int64_t high) {
   return static_cast<int>(std::clamp(power_of_two_above(value), low, high));
 }
@@ -34,6 +37,22 @@ struct Sizes {
   std::int64_t row_tasks;
   std::int64_t spans;  ///< In one task.
 };
+
+/// The largest workgroup that the device has, and whose reductions fit in its shared memory.
+int most_threads_for(const Problem& problem, const Capabilities& capabilities) {
+  const bool across = is_across_rows(problem);
+  std::int64_t bytes_per_holder = 0;
+  for (const Step& step : problem.steps) {
+    // Some devices keep narrow values in whole words.
+    if (step.kind == StepKind::reduce)
+      bytes_per_holder += std::int64_t{std::max(size_of(step.dtype), 4)} * (across ? problem.lanes : 1);
+  }
+  const int threads_per_holder = across ? 1 : capabilities.subgroup_size;
+  int threads = static_cast<int>(std::bit_floor(std::min<unsigned>(capabilities.max_threads, 1024)));
+  while (threads > 2 && threads / threads_per_holder * bytes_per_holder > capabilities.shared_bytes)
+    threads /= 2;
+  return threads;
+}
 
 class RowVariant final : public Variant {
  public:
@@ -56,8 +75,10 @@ class RowVariant final : public Variant {
     if (tiling_.split) workspace_count_ = static_cast<int>(RowPasses(problem).reductions.size());
     if (workspace_count_ == 0) return;
     if (is_gpu_) {
-      const int size = is_across_rows(problem) ? 32 : 128;
-      finish_team_ = {.size = size, .teams = 128 / size, .interleaved = is_across_rows(problem), .unroll = 4};
+      const int threads = std::min(most_threads_for(problem, capabilities), small_group);
+      const int size = is_across_rows(problem) ? std::min(threads, 32) : threads;
+      finish_team_ = {
+          .size = size, .teams = threads / size, .interleaved = is_across_rows(problem), .unroll = 4};
     }
     finish_ = &compile(backend, trace_row_finish(problem, finish_team_, capabilities.subgroup_size));
   }
@@ -105,7 +126,11 @@ class RowVariant final : public Variant {
 class RowChoices {
  public:
   RowChoices(const Problem& problem, const Capabilities& capabilities)
-      : problem_(problem), capabilities_(capabilities), passes_(problem), sizes_(problem) {}
+      : problem_(problem),
+        capabilities_(capabilities),
+        passes_(problem),
+        sizes_(problem),
+        most_threads_(most_threads_for(problem, capabilities)) {}
 
   Variants take() {
     if (!capabilities_.is_gpu()) {
@@ -160,8 +185,10 @@ class RowChoices {
     add_cpu(tiling);
   }
 
+  int threads_near(int wanted) const { return std::min(wanted, most_threads_); }
+
   void add_gpu_map() {
-    constexpr int threads = 128;
+    const int threads = threads_near(small_group);
     const bool fills_device = sizes_.rows * sizes_.spans >= std::int64_t{4096} * capabilities_.compute_units;
     // Enough bytes in flight to cover the latency of memory.
     const int wanted = !fills_device ? 1 : problem_.lanes < 4 ? 8 : 2;
@@ -172,37 +199,42 @@ class RowChoices {
         sizes_.rows == 1 || sizes_.length > reach ? reach : 0);
   }
 
-  /// How many parts each task needs for teams of `size` threads to fill the device.
+  /// How many parts each task needs for teams of `size` threads to fill the device, and for no thread to
+  /// loop for long: lavapipe ends a thread's loops after 65,535 rounds in all.
   std::int64_t parts_to_fill(int size) const {
+    constexpr std::int64_t most_spans_per_thread = 32 << 10;
     if (passes_.count > 1) return 1;
     const std::int64_t wanted =
         ceil_div(std::int64_t{2048} * capabilities_.compute_units, sizes_.row_tasks * size);
-    return std::min(wanted, sizes_.spans / (8 * size));
+    return std::max(std::min(wanted, sizes_.spans / (8 * size)),
+                    ceil_div(sizes_.spans, most_spans_per_thread * size));
   }
 
   void add_gpu_across_rows() {
     for (const int most_teams : {32, 8}) {
-      const int teams = clamped_power(sizes_.row_tasks, 1, most_teams);
-      const int size = clamped_power(ceil_div(sizes_.spans, 4), 1, 256 / teams);
-      const RowTiling tiling{
-          .team = {.size = size, .teams = std::max(teams, 128 / size), .interleaved = true, .unroll = 4}};
+      const int teams = clamped_power(sizes_.row_tasks, 1, threads_near(most_teams));
+      const int size = clamped_power(ceil_div(sizes_.spans, 4), 1, threads_near(256) / teams);
+      const RowTiling tiling{.team = {.size = size,
+                                      .teams = std::max(teams, threads_near(small_group) / size),
+                                      .interleaved = true,
+                                      .unroll = 4}};
       const std::int64_t parts = parts_to_fill(size);
       parts > 1 ? add(tiling, 4 * size, parts) : add(tiling);
     }
   }
 
   void add_gpu_rows() {
-    const int most_threads = std::min(capabilities_.max_threads, 1024);
-    const auto team_of = [](int size) {
-      return TeamShape{.size = size, .teams = std::max(128 / size, 1), .unroll = 4};
+    const auto team_of = [&](int size) {
+      return TeamShape{.size = size, .teams = std::max(threads_near(small_group) / size, 1), .unroll = 4};
     };
-    if (const std::int64_t parts = parts_to_fill(256); parts > 1) {
-      return add({.team = team_of(256)}, 256 * 4 * problem_.lanes, parts);
+    const int wide = threads_near(256);
+    if (const std::int64_t parts = parts_to_fill(wide); parts > 1) {
+      return add({.team = team_of(wide)}, std::int64_t{wide} * 4 * problem_.lanes, parts);
     }
     // With few rows, latency matters more than throughput, and wider teams are quicker.
     const bool few_rows = sizes_.rows < capabilities_.compute_units;
     for (const int wanted_items : few_rows ? std::array{1, 2, 2} : std::array{4, 2, 8}) {
-      const int size = clamped_power(ceil_div(sizes_.spans, wanted_items), 1, most_threads);
+      const int size = clamped_power(ceil_div(sizes_.spans, wanted_items), 1, most_threads_);
       const std::int64_t items = ceil_div(sizes_.spans, size);
       // The row stays in registers, of which a full workgroup has 64 a thread.
       const bool fits = items <= 16 && items * problem_.lanes <= (size <= 512 ? 64 : 32);
@@ -215,6 +247,7 @@ class RowChoices {
   const Capabilities& capabilities_;
   RowPasses passes_;
   Sizes sizes_;
+  int most_threads_;
   Variants variants_;
 };
 

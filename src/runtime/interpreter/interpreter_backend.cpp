@@ -1,5 +1,7 @@
 // The reference interpreter as a device: a small GPU that reports what a real one would let pass.
 
+#include "runtime/interpreter/interpreter_backend.h"
+
 #include <algorithm>
 #include <cstdlib>
 #include <unordered_map>
@@ -13,41 +15,57 @@
 namespace raddle::runtime {
 namespace {
 
-constexpr Capabilities simulated_gpu = {
-    .subgroup_size = 32,
-    .max_threads = 1024,
-    .shared_bytes = 96 << 10,
-    .compute_units = 4,
-    .max_buffer_bytes = 1 << 30,
-    .matrix_fragments = true,
-    .matrix_bfloat16 = true,
-    .matrix_rows = true,
-    .async_copies = true,
-    .simulated = true,
-};
-
 struct InterpretedKernel final : Executable {
-  explicit InterpretedKernel(const ir::Kernel& kernel) : interpreter(kernel, simulated_gpu.subgroup_size) {}
+  InterpretedKernel(const ir::Kernel& kernel, int subgroup_size) : interpreter(kernel, subgroup_size) {}
 
   ir::Interpreter interpreter;
 };
 
+/// What `instruction` needs that the device lacks; null for nothing.
+const char* lacking_feature(const ir::Instruction& instruction, const Capabilities& has) {
+  using ir::Op;
+  const Op op = instruction.op;
+  const bool is_fragment = instruction.type.role != ir::Role::none;
+  if (instruction.type.dtype == float64 && !has.has_float64) return "float64";
+  if (op == Op::shuffle_xor && has.subgroup_size == 1) return "subgroups";
+  if ((is_fragment || op >= Op::copy_async) && !has.matrix_fragments) return "matrix fragments";
+  if (is_fragment && instruction.type.dtype == bfloat16 && !has.matrix_bfloat16) return "bfloat16 fragments";
+  if (op >= Op::matrix_as_left && !has.matrix_rows) return "the rows of fragments";
+  return nullptr;
+}
+
 class InterpreterBackend final : public HostBackend {
  public:
-  InterpreterBackend() : HostBackend("interpreter") {}
+  InterpreterBackend(const Capabilities& capabilities, int index)
+      : HostBackend("interpreter", index), capabilities_(capabilities) {}
 
-  const Capabilities& capabilities() const override { return simulated_gpu; }
+  const Capabilities& capabilities() const override { return capabilities_; }
 
   DeviceInfo info() const override {
+    std::vector<std::string> features = {"checked accesses"};
+    if (capabilities_.matrix_fragments) features.emplace_back("matrix fragments");
     return {.description = "Simulated GPU",
             .compiler = "reference interpreter",
-            .memory_bytes = simulated_gpu.max_buffer_bytes,
-            .compute_units = simulated_gpu.compute_units,
-            .features = {"matrix fragments", "checked accesses"}};
+            .memory_bytes = capabilities_.max_buffer_bytes,
+            .compute_units = capabilities_.compute_units,
+            .features = std::move(features)};
+  }
+
+  /// From an address to a handle, and back. A device with no addresses gives handles that fault when
+  /// followed.
+  std::byte* translate(void* memory) const {
+    constexpr std::uintptr_t unmapped_bit = std::uintptr_t{1} << 54;
+    const std::uintptr_t flipped = capabilities_.has_addresses ? 0 : unmapped_bit;
+    return reinterpret_cast<std::byte*>(reinterpret_cast<std::uintptr_t>(memory) ^ flipped);
+  }
+
+  SharedWords allocate_shared_words(int count) override {
+    const SharedWords words = HostBackend::allocate_shared_words(count);
+    return {words.host, translate(words.memory)};
   }
 
   void* allocate(std::int64_t bytes) override {
-    if (bytes > simulated_gpu.max_buffer_bytes) return nullptr;
+    if (bytes > capabilities_.max_buffer_bytes) return nullptr;
     const std::int64_t total = round_up(bytes, alignment) + 2 * guard_bytes;
     auto* block = static_cast<std::byte*>(std::aligned_alloc(alignment, total));
     if (block == nullptr) return nullptr;
@@ -56,25 +74,42 @@ class InterpreterBackend final : public HostBackend {
     std::fill_n(memory, bytes, std::byte{ir::poison_byte});
     std::fill_n(memory + bytes, guard_bytes, guard);
     const std::lock_guard lock(mutex_);
-    sizes_[memory] = bytes;
-    return memory;
+    sizes_[translate(memory)] = bytes;
+    return translate(memory);
   }
 
   void free(void* memory, std::int64_t /*bytes*/) noexcept override {
     const std::lock_guard lock(mutex_);
-    if (sizes_.erase(memory) != 0) std::free(static_cast<std::byte*>(memory) - guard_bytes);
+    if (sizes_.erase(memory) != 0) std::free(translate(memory) - guard_bytes);
   }
 
   std::unique_ptr<CommandStream> create_stream(bool is_default) override;
 
   std::unique_ptr<Executable> build(const ir::Kernel& kernel) override {
     const std::int64_t shared_bytes = ir::shared_offsets(kernel).back();
-    if (kernel.threads > simulated_gpu.max_threads || shared_bytes > simulated_gpu.shared_bytes) {
+    if (kernel.threads > capabilities_.max_threads || shared_bytes > capabilities_.shared_bytes) {
       fail<DeviceError>("interpreter: {} wants {} threads and {} shared bytes, but the limits are {} and {}.",
-                        kernel.name, kernel.threads, shared_bytes, simulated_gpu.max_threads,
-                        simulated_gpu.shared_bytes);
+                        kernel.name, kernel.threads, shared_bytes, capabilities_.max_threads,
+                        capabilities_.shared_bytes);
     }
-    return std::make_unique<InterpretedKernel>(kernel);
+    for (const ir::Instruction& instruction : kernel.body) {
+      if (const char* feature = lacking_feature(instruction, capabilities_))
+        fail<DeviceError>("interpreter: {} needs {}, which this device lacks.", kernel.name, feature);
+    }
+    return std::make_unique<InterpretedKernel>(kernel, capabilities_.subgroup_size);
+  }
+
+  void check_binding_count(const ir::Kernel& kernel, std::span<const Binding> bindings) const {
+    const std::lock_guard lock(mutex_);
+    int count = 0;
+    for (const Binding& binding : bindings) {
+      const auto found = sizes_.find(binding.memory);
+      count += capabilities_.windows_of(found != sizes_.end() ? found->second : binding.size);
+    }
+    if (count > capabilities_.max_bindings) {
+      fail<DeviceError>("interpreter: {} takes {} bindings, but the limit is {}.", kernel.name, count,
+                        capabilities_.max_bindings);
+    }
   }
 
   /// Catches the writes that a binding with too large a size let through. Borrowed memory has no guards.
@@ -82,7 +117,7 @@ class InterpreterBackend final : public HostBackend {
     const std::lock_guard lock(mutex_);
     const auto found = sizes_.find(binding.memory);
     if (found == sizes_.end()) return;
-    const auto* memory = static_cast<const std::byte*>(binding.memory);
+    const std::byte* memory = translate(binding.memory);
     for (const std::byte* start : {memory - guard_bytes, memory + found->second}) {
       if (std::count(start, start + guard_bytes, guard) == guard_bytes) continue;
       fail<DeviceError>("interpreter: the guard bytes around an allocation of {} bytes were overwritten.",
@@ -94,8 +129,9 @@ class InterpreterBackend final : public HostBackend {
   static constexpr std::int64_t guard_bytes = alignment;
   static constexpr std::byte guard{0xa5};
 
+  Capabilities capabilities_;
   mutable std::mutex mutex_;
-  std::unordered_map<const void*, std::int64_t> sizes_;
+  std::unordered_map<const void*, std::int64_t> sizes_;  ///< By handle.
 };
 
 class InterpreterStream final : public HostStream {
@@ -103,13 +139,14 @@ class InterpreterStream final : public HostStream {
   explicit InterpreterStream(const InterpreterBackend& backend) : backend_(backend) {}
 
   void launch(const Executable& executable, const Launch& launch) override {
+    const ir::Interpreter& interpreter = static_cast<const InterpretedKernel&>(executable).interpreter;
+    backend_.check_binding_count(interpreter.kernel(), launch.bindings);
     std::vector<ir::Interpreter::Buffer> buffers;
     buffers.reserve(launch.bindings.size());
     for (const Binding& binding : launch.bindings) {
-      buffers.push_back({static_cast<std::byte*>(binding.memory), binding.offset, binding.size});
+      buffers.push_back({backend_.translate(binding.memory), binding.offset, binding.size});
     }
-    static_cast<const InterpretedKernel&>(executable)
-        .interpreter.run(buffers, launch.scalars, 0, launch.groups);
+    interpreter.run(buffers, launch.scalars, 0, launch.groups);
     for (const Binding& binding : launch.bindings) backend_.check_guards(binding);
   }
 
@@ -119,7 +156,7 @@ class InterpreterStream final : public HostStream {
       fail<DeviceError>("interpreter: {} bytes at offset {} are out of bounds in an allocation of {}.", bytes,
                         binding.offset, binding.size);
     }
-    return binding.address();
+    return backend_.translate(binding.memory) + binding.offset;
   }
 
   const InterpreterBackend& backend_;
@@ -131,9 +168,14 @@ std::unique_ptr<CommandStream> InterpreterBackend::create_stream(bool /*is_defau
 
 }  // namespace
 
+std::unique_ptr<Backend> make_interpreter(const Capabilities& capabilities) {
+  return std::make_unique<InterpreterBackend>(capabilities, 0);
+}
+
 std::vector<std::unique_ptr<Backend>> discover_interpreter() {
   std::vector<std::unique_ptr<Backend>> backends;
-  backends.push_back(std::make_unique<InterpreterBackend>());
+  backends.push_back(make_interpreter(full_gpu));
+  backends.push_back(std::make_unique<InterpreterBackend>(baseline_gpu, 1));
   return backends;
 }
 
