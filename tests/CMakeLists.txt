@@ -1,4 +1,11 @@
-find_package(GTest REQUIRED)
+if(CMAKE_CROSSCOMPILING)
+  # Debian ships the sources beside a build for the host alone.
+  find_path(RADDLE_GOOGLETEST_DIR googlemock/CMakeLists.txt PATHS /usr/src/googletest REQUIRED)
+  set(INSTALL_GTEST OFF)
+  add_subdirectory(${RADDLE_GOOGLETEST_DIR} googletest EXCLUDE_FROM_ALL)
+else()
+  find_package(GTest REQUIRED)
+endif()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
 add_executable(raddle_tests ${sources})

@@ -30,7 +30,12 @@ def pytest_configure(config):
         config.add_cleanup(lambda: (rd.set_cache_dir(""), shutil.rmtree(folder, ignore_errors=True)))
 
 
+# First, so that `-m` sees the marks.
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if "device" in item.fixturenames:
+            item.add_marker("per_device")
     if not support.full:
         config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("full")])
         items[:] = [item for item in items if not item.get_closest_marker("full")]
