@@ -1,26 +1,7 @@
+
 // What emitted CUDA statements call. It includes no toolkit header, since users may have none.
 
-typedef signed char i8;
-typedef short i16;
-typedef int i32;
-typedef long long i64;
-typedef unsigned char u8;
-typedef unsigned short u16;
-typedef unsigned int u32;
-typedef unsigned long long u64;
-typedef float f32;
-typedef double f64;
-
-#define RD_INLINE __device__ __forceinline__
-// Kernels are unrolled as they are traced.
-#define RD_LOOP _Pragma("unroll 1")
-
 extern __shared__ __align__(16) u8 rd_shared[];
-
-template <typename T, int count>
-struct alignas(sizeof(T) * count) RdPiece {
-  T at[count];
-};
 
 // Lets the next kernel's launch overlap this one, and waits for the results of the one before.
 RD_INLINE void rd_begin_kernel() {
@@ -44,11 +25,6 @@ RD_INLINE f64 rd_f64_from_bits(u64 bits) { return __longlong_as_double(bits); }
 RD_INLINE u32 rd_to_bits(f32 x) { return __float_as_uint(x); }
 RD_INLINE u64 rd_to_bits(f64 x) { return __double_as_longlong(x); }
 
-template <typename Float, typename Integer>
-RD_INLINE Integer rd_saturate(Float x, Integer lowest, Integer highest) {
-  return x != x ? 0 : x <= Float(lowest) ? lowest : x >= Float(highest) ? highest : Integer(x);
-}
-
 RD_INLINE f32 rd_from_bfloat16(u16 bits) { return __uint_as_float(u32(bits) << 16); }
 
 RD_INLINE f32 rd_from_float16(u16 bits) {
@@ -61,16 +37,6 @@ RD_INLINE u16 rd_to_float16(f32 x) {
   u16 bits;
   asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(x));
   return bits;
-}
-
-template <typename T>
-RD_INLINE T rd_minimum(T a, T b) {
-  return a < b || a != a ? a : b;
-}
-
-template <typename T>
-RD_INLINE T rd_maximum(T a, T b) {
-  return a > b || a != a ? a : b;
 }
 
 #if __CUDA_ARCH__ >= 800
@@ -86,12 +52,7 @@ RD_INSTRUCTION(f32, "=f", rd_minimum, "min.NaN.f32 %0, %1, %2;")
 RD_INSTRUCTION(f32, "=f", rd_maximum, "max.NaN.f32 %0, %1, %2;")
 RD_INLINE u16 rd_to_bfloat16(f32 x) { return u16(rd_to_bfloat16_pair(x, 0.0f)); }
 #else
-RD_INLINE u16 rd_to_bfloat16(f32 x) {
-  const u32 bits = __float_as_uint(x);
-  return x != x ? 0x7fc0 : (bits + 0x7fff + ((bits >> 16) & 1)) >> 16;
-}
-RD_INLINE u32 rd_to_bfloat16_pair(f32 a, f32 b) { return rd_to_bfloat16(a) | u32(rd_to_bfloat16(b)) << 16; }
-RD_INLINE u32 rd_to_float16_pair(f32 a, f32 b) { return rd_to_float16(a) | u32(rd_to_float16(b)) << 16; }
+RD_DEFINE_PLAIN_ROUNDING
 #endif
 
 RD_INLINE f32 rd_exp2(f32 x) {

@@ -38,8 +38,8 @@ class NvrtcBackend final : public CompileOnlyBackend {
  private:
   void compile(const ir::Kernel& kernel) override { inspect(kernel.name, compiler_.compile(kernel)); }
 
-  void inspect(const std::string& name, const runtime::CudaBinary& binary) {
-    EXPECT_FALSE(binary.cubin.empty());
+  void inspect(const std::string& name, const runtime::driver::Binary& binary) {
+    EXPECT_FALSE(binary.code.empty());
     std::smatch spill;
     EXPECT_TRUE(std::regex_search(binary.log, spill, std::regex(R"((\d+) bytes spill stores)")))
         << binary.log;

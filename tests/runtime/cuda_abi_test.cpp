@@ -15,36 +15,13 @@
 #include "runtime/backend.h"
 #include "runtime/cuda/driver.h"
 #include "runtime/cuda/nvrtc_library.h"
+#include "runtime/toolkit_types.h"
 
-namespace raddle::runtime::cuda {
+namespace raddle::runtime::driver {
 namespace {
 
-/// The toolkit's spelling of one of our types.
-template <typename T>
-struct Toolkit {
-  using Type = T;
-};
-template <typename T>
-using ToolkitType = typename Toolkit<T>::Type;
-template <typename T>
-struct Toolkit<T*> {
-  using Type = ToolkitType<T>*;
-};
-template <typename T>
-struct Toolkit<const T> {
-  using Type = const ToolkitType<T>;
-};
-template <typename Returned, typename... Parameters>
-struct Toolkit<Returned(Parameters...)> {
-  using Type = ToolkitType<Returned>(ToolkitType<Parameters>...);
-};
+using namespace cuda;  // NOLINT(google-build-using-namespace)
 
-#define RADDLE_STANDS_FOR(ours, theirs)          \
-  template <>                                    \
-  struct Toolkit<ours> {                         \
-    using Type = theirs;                         \
-    static_assert(sizeof(ours) == sizeof(Type)); \
-  }
 // NOLINTBEGIN(bugprone-sizeof-expression): handles are pointers, and their own size is what matters.
 RADDLE_STANDS_FOR(Result, CUresult);
 RADDLE_STANDS_FOR(ContextHandle, CUcontext);
@@ -63,7 +40,7 @@ RADDLE_STANDS_FOR(TensorInterleave, CUtensorMapInterleave);
 RADDLE_STANDS_FOR(TensorSwizzle, CUtensorMapSwizzle);
 RADDLE_STANDS_FOR(TensorPromotion, CUtensorMapL2promotion);
 RADDLE_STANDS_FOR(TensorFill, CUtensorMapFloatOOBfill);
-RADDLE_STANDS_FOR(NvrtcResult, nvrtcResult);
+RADDLE_STANDS_FOR(RtcResult, nvrtcResult);
 RADDLE_STANDS_FOR(Program, nvrtcProgram);
 // NOLINTEND(bugprone-sizeof-expression)
 
@@ -72,6 +49,10 @@ TEST(CudaAbi, FunctionsHaveTheToolkitsSignatures) {
   EXPECT_TRUE((std::is_same_v<ToolkitType<signature>, decltype(symbol)>)) << #symbol;
   RADDLE_CUDA_FUNCTIONS(RADDLE_COMPARE)
   RADDLE_NVRTC_FUNCTIONS(RADDLE_COMPARE)
+#define RADDLE_COMPARE_SHARED(member, cuda, hip, signature) RADDLE_COMPARE(member, cuda, signature)
+  RADDLE_DRIVER_FUNCTIONS(RADDLE_COMPARE_SHARED)
+  RADDLE_RTC_FUNCTIONS(RADDLE_COMPARE_SHARED)
+#undef RADDLE_COMPARE_SHARED
 #undef RADDLE_COMPARE
 }
 
@@ -81,7 +62,7 @@ TEST(CudaAbi, ConstantsHaveTheToolkitsValues) {
   RADDLE_COMPARE(Result::out_of_memory, CUDA_ERROR_OUT_OF_MEMORY);
   RADDLE_COMPARE(Result::no_device, CUDA_ERROR_NO_DEVICE);
   RADDLE_COMPARE(Result::not_ready, CUDA_ERROR_NOT_READY);
-  RADDLE_COMPARE(NvrtcResult::success, NVRTC_SUCCESS);
+  RADDLE_COMPARE(RtcResult::success, NVRTC_SUCCESS);
   RADDLE_COMPARE(DeviceAttribute::max_threads, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
   RADDLE_COMPARE(DeviceAttribute::warp_size, CU_DEVICE_ATTRIBUTE_WARP_SIZE);
   RADDLE_COMPARE(DeviceAttribute::multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
@@ -124,7 +105,7 @@ TEST(CudaAbi, StructuresHaveTheToolkitsLayout) {
 }
 
 }  // namespace
-}  // namespace raddle::runtime::cuda
+}  // namespace raddle::runtime::driver
 
 #else
 

@@ -1,5 +1,7 @@
 // What is particular to CUDA: contexts, foreign streams, pinned memory and launch limits.
 
+#if RADDLE_WITH_CUDA
+
 #include <gtest/gtest.h>
 
 #include <numeric>
@@ -45,8 +47,8 @@ TEST(CudaCompiler, BuildsWithNoGpuAndReportsErrors) {
   } catch (const DeviceError& error) {
     GTEST_SKIP() << error.what();
   }
-  const CudaBinary binary = compiler->compile(reversing_kernel());
-  EXPECT_EQ(binary.cubin.substr(1, 3), "ELF");
+  const driver::Binary binary = compiler->compile(reversing_kernel());
+  EXPECT_EQ(binary.code.substr(1, 3), "ELF");
   EXPECT_NE(binary.log.find("'sm_90a'"), std::string::npos) << binary.log;
   EXPECT_EQ(compiler->compile(reversing_kernel()).log, binary.log) << "the cache keeps the log";
   try {
@@ -111,7 +113,7 @@ TEST_F(CudaBackend, WorksFromAnyThreadAndLeavesItsContextAlone) {
 TEST_F(CudaBackend, AdoptedStreamsOutliveTheirAdoption) {
   const auto owner = backend->create_stream(false);
   for (void* handle :
-       {owner->native_handle(), cuda::pointer_to(0), cuda::pointer_to(1), cuda::pointer_to(2)}) {
+       {owner->native_handle(), driver::pointer_to(0), driver::pointer_to(1), driver::pointer_to(2)}) {
     backend->adopt_stream(handle)->upload(memory, counting_from(0).data(), threads * word_bytes);
     add_in_steps(*backend->adopt_stream(handle), memory, 1);
     EXPECT_EQ(read(*backend->adopt_stream(handle)), counting_from(2));
@@ -164,3 +166,5 @@ TEST_F(CudaBackend, RefusesHostPointersAndImpossibleSizes) {
 
 }  // namespace
 }  // namespace raddle::runtime
+
+#endif

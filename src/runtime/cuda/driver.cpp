@@ -20,6 +20,7 @@ Driver start_driver() {
     fail<DeviceError>("libcuda.so.1 is not a working driver. Install the NVIDIA driver.");
   }
   Driver driver;
+  driver.runtime = "cuda";
   driver.major = version / 1000;
   if (driver.major < oldest_major) {
     fail<DeviceError>("the NVIDIA driver is for CUDA {}.{}. Update it to one for CUDA {} or later.",
@@ -27,7 +28,10 @@ Driver start_driver() {
   }
 
 #define RADDLE_CUDA_BIND(member, symbol, signature) library->bind(driver.member, #symbol);
+#define RADDLE_DRIVER_BIND(member, cuda, hip, signature) library->bind(driver.member, #cuda);
+  RADDLE_DRIVER_FUNCTIONS(RADDLE_DRIVER_BIND)
   RADDLE_CUDA_FUNCTIONS(RADDLE_CUDA_BIND)
+#undef RADDLE_DRIVER_BIND
 #undef RADDLE_CUDA_BIND
 
   const Result started = driver.initialize(0);
@@ -41,19 +45,6 @@ Driver start_driver() {
 }
 
 }  // namespace
-
-const char* Driver::describe(Result result) const {
-  const char* description = nullptr;
-  get_error_string(result, &description);
-  return description != nullptr ? description : "unknown error";
-}
-
-void Driver::report(Result result, const char* action) const {
-  const std::string message =
-      text("cuda: could not {}: {} (error {}).", action, describe(result), static_cast<int>(result));
-  if (result == Result::out_of_memory) throw MemoryError(message);
-  throw DeviceError(message);
-}
 
 const Driver& load_driver() {
   static const Driver driver = start_driver();

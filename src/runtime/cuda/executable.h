@@ -1,43 +1,31 @@
 #pragma once
 
 #include <array>
-#include <memory>
 #include <string>
 
-#include "runtime/backend.h"
 #include "runtime/cuda/context.h"
+#include "runtime/driver/kernel.h"
 
 namespace raddle::runtime::cuda {
 
-/// All that is the same in every launch of a kernel.
-struct LaunchShape {
-  int threads = 1;
+/// How a kernel is launched, beyond its shape.
+struct LaunchMode {
   int cluster_size = 1;
-  std::int64_t shared_bytes = 0;
-  int binding_count = 0;
-  int scalar_count = 0;
   bool native = false;  ///< It takes `Launch::native_parameter` before its `Arguments`.
   /// It may start while the stream's previous kernel still runs, and waits for that one by itself.
   bool starts_early = false;
 };
 
-class CudaExecutable final : public Executable {
+class CudaExecutable final : public driver::LoadedKernel {
  public:
-  CudaExecutable(const Context& context, const std::string& cubin, const std::string& entry,
-                 const LaunchShape& shape);
+  CudaExecutable(const PrimaryContext& context, const std::string& cubin, const std::string& entry,
+                 const driver::KernelShape& shape, const LaunchMode& mode);
 
-  void launch(StreamHandle stream, const Launch& launch) const;
+  void launch(StreamHandle stream, const Launch& launch) const override;
 
  private:
-  struct Unload {
-    const Context* context;
-    void operator()(ModuleHandle module) const noexcept;
-  };
-
-  const Context& context_;
-  LaunchShape shape_;
-  std::unique_ptr<OpaqueModule, Unload> module_;
-  FunctionHandle function_ = nullptr;
+  const PrimaryContext& context_;
+  bool native_;
   std::array<LaunchAttribute, 2> attributes_;
   unsigned attribute_count_ = 0;
 };

@@ -1,7 +1,5 @@
 #include "runtime/cuda/nvrtc_library.h"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <string>
 #include <vector>
@@ -36,10 +34,16 @@ std::vector<std::string> usual_paths() {
 
 Nvrtc bind_functions(const SharedLibrary& library) {
   Nvrtc nvrtc;
+  nvrtc.runtime = "cuda";
+  nvrtc.name = "NVRTC";
 #define RADDLE_NVRTC_BIND(member, symbol, signature) library.bind(nvrtc.member, #symbol);
+#define RADDLE_RTC_BIND(member, cuda, hip, signature) library.bind(nvrtc.member, #cuda);
+  RADDLE_RTC_FUNCTIONS(RADDLE_RTC_BIND)
   RADDLE_NVRTC_FUNCTIONS(RADDLE_NVRTC_BIND)
+#undef RADDLE_RTC_BIND
 #undef RADDLE_NVRTC_BIND
   nvrtc.check(nvrtc.get_version(&nvrtc.major, &nvrtc.minor));
+  nvrtc.name += text(" {}.{}", nvrtc.major, nvrtc.minor);
   return nvrtc;
 }
 
@@ -64,18 +68,12 @@ std::string objection_to(const Nvrtc& nvrtc, int architecture, int driver_major)
 /// NVRTC opens its built-ins by bare name, and not every build of it looks in its own folder. Once they are
 /// loaded, that name finds them.
 void preload_builtins(const Nvrtc& nvrtc) {
-  Dl_info place = {};
-  if (dladdr(reinterpret_cast<void*>(nvrtc.get_version), &place) == 0) return;
-  const std::string_view path = place.dli_fname;
-  const std::string_view folder = path.substr(0, path.rfind('/') + 1);
+  const std::string path = driver::library_file_at(reinterpret_cast<void*>(nvrtc.get_version));
+  const std::string folder = path.substr(0, path.rfind('/') + 1);
   SharedLibrary::open({text("{}libnvrtc-builtins.so.{}.{}", folder, nvrtc.major, nvrtc.minor)});
 }
 
 }  // namespace
-
-void Nvrtc::check(NvrtcResult result) const {
-  if (result != NvrtcResult::success) fail<DeviceError>("cuda: NVRTC failed: {}.", get_error_string(result));
-}
 
 Nvrtc load_nvrtc(int architecture, int driver_major) {
   const std::string chosen = environment_variable("RADDLE_NVRTC_LIBRARY");
