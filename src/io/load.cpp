@@ -4,6 +4,7 @@
 #include <memory>
 #include <utility>
 
+#include "fusion/operation_scope.h"
 #include "io/mapped_file.h"
 #include "io/safetensors.h"
 #include "raddle/creation.h"
@@ -126,6 +127,7 @@ std::map<std::string, Tensor> load(const std::string& path, Device device) {
   if (path.empty() || path.find('\0') != std::string::npos) {
     io::refuse(io::quoted_name(path), "that is not a file's name");
   }
+  const fusion::OperationScope scope("load");
   std::error_code reported_on_opening;
   const std::filesystem::path file =
       std::filesystem::is_directory(path, reported_on_opening) ? io::checkpoint_in(path).string() : path;

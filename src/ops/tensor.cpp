@@ -74,8 +74,9 @@ void Tensor::require_one_element() const {
 
 void Tensor::copy_to_host(void* destination, DType dtype) const {
   const OperationScope scope("copy_to_host");
-  const Tensor dense =
-      dtype == dtype_ || !device().supports(dtype) ? contiguous(*this) : astype(*this, dtype);
+  // A GPU may lack float64 or flush subnormals on the way to it, and the narrow bytes are fewer to move.
+  const bool widens_on_host = dtype == float64 && !TensorAccess::node(*this).queue->is_host();
+  const Tensor dense = dtype == dtype_ || widens_on_host ? contiguous(*this) : astype(*this, dtype);
   const runtime::Binding source = finished_memory(dense);
   if (size() == 0) return;
   if (destination == nullptr)

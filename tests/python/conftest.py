@@ -23,6 +23,10 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     support.full = config.getoption("--full")
+    try:
+        support.device_names()
+    except (RuntimeError, ValueError) as error:
+        raise pytest.UsageError(f"RADDLE_TEST_DEVICES: {error}") from None
     if not os.environ.get("RADDLE_CACHE_DIR"):
         # Workers and child processes inherit the variable, and so share the folder.
         folder = os.environ["RADDLE_CACHE_DIR"] = tempfile.mkdtemp(prefix="raddle-test-")
@@ -30,15 +34,31 @@ def pytest_configure(config):
         config.add_cleanup(lambda: (rd.set_cache_dir(""), shutil.rmtree(folder, ignore_errors=True)))
 
 
+def applies(item):
+    """Whether a test belongs to this tier, and to its device. test_devices.py checks what devices refuse."""
+    if item.get_closest_marker("full") and not support.full:
+        return False
+    if "device" not in item.fixturenames:
+        return True
+    parameters = item.callspec.params
+    device = rd.Device(parameters["device"])
+    if item.get_closest_marker("full_on_software") and not support.full and support.is_software(device):
+        return False
+    if item.get_closest_marker("needs_addresses") and not device.info().has_addresses:
+        return False
+    return all(device.supports(value) for value in parameters.values() if isinstance(value, rd.DType))
+
+
 # First, so that `-m` sees the marks.
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
+    kept, dropped = [], []
     for item in items:
         if "device" in item.fixturenames:
             item.add_marker("per_device")
-    if not support.full:
-        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("full")])
-        items[:] = [item for item in items if not item.get_closest_marker("full")]
+        (kept if applies(item) else dropped).append(item)
+    config.hook.pytest_deselected(items=dropped)
+    items[:] = kept
 
 
 def pytest_collection_finish():
@@ -46,19 +66,15 @@ def pytest_collection_finish():
     gc.freeze()
 
 
-def device_names():
-    chosen = [name.strip() for name in os.environ.get("RADDLE_TEST_DEVICES", "").split(",") if name.strip()]
-    return chosen or [*(device.name for device in rd.devices()), "interpreter"]
-
-
 def pytest_report_header():
-    return f"raddle {rd.__version__}: devices {', '.join(device_names())}; CPU JIT {rd.cpu_jit_enabled()}"
+    devices = ", ".join(support.device_names())
+    return f"raddle {rd.__version__}: devices {devices}; CPU JIT {rd.cpu_jit_enabled()}"
 
 
 def pytest_generate_tests(metafunc):
     chosen_by_test = any("device" in mark.args[0] for mark in metafunc.definition.iter_markers("parametrize"))
     if "device" in metafunc.fixturenames and not chosen_by_test:
-        metafunc.parametrize("device", device_names(), indirect=True)
+        metafunc.parametrize("device", support.device_names(), indirect=True)
 
 
 def use_default_device(name):
@@ -70,7 +86,7 @@ def use_default_device(name):
 
 @pytest.fixture
 def device(request):
-    """Each chosen device in turn, as the default device. One that is missing fails."""
+    """Each chosen device in turn, as the default device."""
     yield from use_default_device(request.param)
 
 
@@ -80,7 +96,7 @@ def cpu():
     yield from use_default_device("cpu")
 
 
-@pytest.fixture(params=[True, False], ids=["fused", "unfused"])
+@pytest.fixture(params=support.only_first_on_software([True, False]), ids=["fused", "unfused"])
 def fusion(request):
     with support.fusion(request.param):
         yield request.param
@@ -100,13 +116,13 @@ def rng(request):
 
 @pytest.fixture
 def torch_device(device):
-    """Where PyTorch keeps memory that `device` can borrow. On CUDA, both use one stream."""
+    """Where PyTorch keeps memory that `device` can borrow. On a GPU, both use one stream."""
     import torch
 
-    if device.runtime_name != "cuda":
+    if device.runtime_name not in ("cuda", "hip"):
         yield torch.device("cpu")
         return
-    stream = torch.cuda.Stream(device.name)
+    stream = torch.cuda.Stream(device.index)
     with torch.cuda.stream(stream), rd.Stream.adopt(device, stream.cuda_stream):
-        yield torch.device(device.name)
+        yield torch.device("cuda", device.index)
         rd.synchronize()

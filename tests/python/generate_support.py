@@ -12,14 +12,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import raddle as rd
+from support import device_names, is_simulated
+
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ.get("RADDLE_BIN", ROOT / "build/release/bin")).resolve() / "generate"
-DEVICES = os.environ.get("RADDLE_TEST_DEVICES", "cpu").split(",")
-GPUS = [device for device in DEVICES if device not in ("cpu", "interpreter")]
+# The interpreter would take hours over a model.
+DEVICES = [name for name in device_names() if not is_simulated(rd.Device(name))]
+GPUS = [name for name in DEVICES if name != "cpu" and not rd.Device(name).info().software]
 REAL_MODELS = ["HuggingFaceTB/SmolLM2-135M-Instruct", "openai-community/gpt2"]
 
-# The interpreter would take hours over a model.
-on_every_device = pytest.mark.parametrize("device", [device for device in DEVICES if device != "interpreter"])
+on_every_device = pytest.mark.parametrize("device", DEVICES)
 
 
 def launch(folder, *arguments, **variables):

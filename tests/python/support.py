@@ -1,6 +1,7 @@
 """Operands, comparisons and sampling for the conformance suite."""
 
 import contextlib
+import functools
 import gc
 import itertools
 import os
@@ -27,6 +28,12 @@ VIEWS = ["contiguous", "transposed", "sliced", "flipped", "broadcast", "misalign
 EPSILON = {rd.float16: 2.0**-10, rd.bfloat16: 2.0**-7, rd.float32: 2.0**-23, rd.float64: 2.0**-52}
 
 
+def device_names():
+    """The devices under test."""
+    chosen = [name.strip() for name in os.environ.get("RADDLE_TEST_DEVICES", "").split(",") if name.strip()]
+    return [device.name for device in map(rd.Device, chosen or [*rd.devices(), "interpreter"])]
+
+
 def label(value):
     if isinstance(value, tuple) and all(isinstance(size, int) for size in value):
         return "x".join(map(str, value)) or "scalar"
@@ -37,24 +44,53 @@ def combinations(each=1, limit=None, **axes):
     """Parametrizes over every value of the first axis, each with a sample of the other axes' product.
 
     `--full` takes the whole product, or `limit` entries of it. The sample is the same in every process.
+
+    Without `--full`, a software GPU gets one entry for each value of the first axis, and only every other
+    value unless that axis is the `name` of an operation.
     """
     first, *others = axes.values()
     rest = list(itertools.product(*others))
-    count = min((limit or len(rest)) if full else each, len(rest))
-    rows = [
-        (value, *row) for value in first for row in random.Random(f"{list(axes)} {value}").sample(rest, count)
-    ]
-    return pytest.mark.parametrize(list(axes), rows, ids=["-".join(map(label, row)) for row in rows])
+    count = (limit or len(rest)) if full else each
+    rows = []
+    for position, value in enumerate(first):
+        sample = random.Random(f"{list(axes)} {value}").sample(rest, len(rest))
+        # The entry that every device runs must not need a dtype that some lack.
+        portable = next(i for i, row in enumerate(sample) if not any(x is rd.float64 for x in row))
+        sample.insert(0, sample.pop(portable))
+        is_kept = next(iter(axes)) == "name" or position % 2 == 0 or len(first) <= 2
+        for i, row in enumerate(sample[:count]):
+            marks = [] if is_kept and i == 0 else [pytest.mark.full_on_software]
+            rows.append(pytest.param(value, *row, marks=marks, id="-".join(map(label, (value, *row)))))
+    return pytest.mark.parametrize(list(axes), rows)
+
+
+def only_first_on_software(values, count=1):
+    """Parameters of which a software GPU gets the first `count`, unless with `--full`."""
+    later = [pytest.mark.full_on_software]
+    return [pytest.param(value, marks=later if i >= count else []) for i, value in enumerate(values)]
 
 
 def is_simulated(device):
     return device.runtime_name == "interpreter"
 
 
-def sized(device, *, simulated, cpu, gpu=None):
-    """The size that suits the device's speed."""
+@functools.cache
+def is_software(device):
+    """A GPU driver that runs on the CPU, where each new kernel costs a slow compile."""
+    return device.info().software and not is_simulated(device)
+
+
+def may_flush_subnormals(device):
+    """These APIs let a driver treat float32's subnormals as zero."""
+    return device.runtime_name in ("vulkan", "webgpu", "metal")
+
+
+def sized(device, *, simulated, cpu, gpu=None, software=None):
+    """The size that suits the device's speed. A software GPU gets the CPU's with `--full`."""
     if is_simulated(device):
         return simulated
+    if is_software(device):
+        return cpu if full else software or simulated
     return cpu if gpu is None or device.runtime_name == "cpu" else gpu
 
 
@@ -139,7 +175,10 @@ def check(tensor, expected, dtype=None, *, ulps=0, scale=0.0):
         return
     actual, expected = actual.astype(np.float64), rounded(expected, dtype)
     tolerance = (min(ulps, 4) if dtype.itemsize == 2 else ulps) * EPSILON[dtype]
-    smallest = float(ml_dtypes.finfo(numpy_dtype(dtype)).smallest_subnormal) * min(ulps, 4)
+    limits = ml_dtypes.finfo(numpy_dtype(dtype))
+    smallest = float(limits.smallest_subnormal) * min(ulps, 4)
+    if ulps and dtype in (rd.float32, rd.bfloat16) and may_flush_subnormals(tensor.device):
+        smallest += float(limits.smallest_normal)
     np.testing.assert_allclose(actual, expected, rtol=tolerance, atol=tolerance * scale + smallest)
 
 

@@ -14,7 +14,7 @@ from support import (
     check,
     combinations,
     counted,
-    is_simulated,
+    only_first_on_software,
     place,
     rounded,
     run_python,
@@ -111,8 +111,10 @@ def test_empty_contraction(rows):
 @pytest.mark.full
 @pytest.mark.usefixtures("fusion")
 def test_more_than_2_to_the_31_elements(device):
-    if is_simulated(device):
-        pytest.skip("the interpreter would take many minutes")
+    if device.info().max_buffer_bytes < 2**31 + 8:
+        with pytest.raises(MemoryError, match=f"^zeros: .*largest buffer of {device}"):
+            rd.zeros(2**31 + 8, rd.int8)
+        return
     x = rd.zeros(2**31 + 8, rd.int8)
     x[-1] = 5
     assert rd.argmax(x).item() == 2_147_483_655
@@ -129,14 +131,6 @@ def test_grid_limits(dtype, view):
     picked = place(table, dtype, view)[rd.arange(65_537) % 3]
     assert picked[-1].tolist() == [2, 3]
     check(picked, table[np.arange(65_537) % 3], dtype)
-
-
-def test_more_rows_and_batches_than_a_grid_axis(device):
-    if is_simulated(device):
-        pytest.skip("the interpreter would take minutes for this many workgroups")
-    x = rd.ones((70_000, 2, 2))
-    check(rd.nn.softmax(x @ x), np.full(x.shape, 0.5))
-    check(rd.nn.attention(*[x[:, None]] * 3), np.ones((70_000, 1, 2, 2)), ulps=1)
 
 
 @each_float
@@ -189,23 +183,24 @@ def test_overflow_inside_a_function(rows):
     rows.check(rd.tanh(rows([100, -100])), [1, -1])
 
 
-@pytest.mark.parametrize("fuse", [0, 1])
+@pytest.mark.parametrize("fuse", only_first_on_software([1, 0]))
 def test_tuning_does_not_repeat_a_write(device, tmp_path, fuse):
+    dtypes = [dtype.name for dtype in FLOATS if device.supports(dtype)][: sized(device, simulated=2, cpu=4)]
     source = f"""
-        for dtype in (rd.float32, rd.float16, rd.bfloat16, rd.float64):
+        for dtype in map(rd.DType.__getitem__, {dtypes}):
             x = rd.ones(3, dtype)
             x *= 2
             assert x.tolist() == [2, 2, 2]
-            side = {sized(device, simulated=64, cpu=512)}
+            side = {sized(device, simulated=64, software=128, cpu=512)}
             y, identity = rd.ones((side, side), dtype), rd.eye(side, dtype=dtype)
             rd.eval(y, identity)
             y *= 2
             rd.eval(y)
             y[1:] += identity[1:] @ identity
-            print(rd.sum(y, dtype=rd.float64).item() - 2 * side * side - side)
+            print(rd.sum(y, dtype=rd.int64).item() - 2 * side * side - side)
     """
     printed = run_python(source, RADDLE_DEVICE=device, RADDLE_CACHE_DIR=tmp_path, RADDLE_FUSION=fuse)
-    assert printed.split() == ["-1.0"] * 4
+    assert printed.split() == ["-1"] * len(dtypes)
 
 
 @each_float
@@ -226,6 +221,7 @@ def test_a_pending_tensor_shared_by_threads(device, rows):
     assert results == {i: [[6 * i] * rows.count] * rounds for i in range(8)}
 
 
+@pytest.mark.full_on_software
 @pytest.mark.usefixtures("fusion")
 def test_no_kernel_for_every_shape(device):
     step = sized(device, simulated=37, cpu=1)

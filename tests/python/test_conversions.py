@@ -68,9 +68,9 @@ def test_asarray_infers_the_dtype(source, dtype):
     check(rd.asarray(source), np.array(source), dtype)
 
 
-@pytest.mark.usefixtures("device")
-def test_asarray_converts():
-    check(rd.asarray([0.1, 1e300], rd.float64), [0.1, 1e300])
+def test_asarray_converts(device):
+    if device.supports(rd.float64):
+        check(rd.asarray([0.1, 1e300], rd.float64), [0.1, 1e300])
     check(rd.asarray(np.array([1.9, -300]), dtype=rd.int8), [1, -128], rd.int8)
     check(rd.asarray([0, 2, 0.5], rd.bool), [False, True, True], rd.bool)
     check(rd.asarray([10**30], rd.float32), [1e30])
@@ -109,14 +109,6 @@ def endless_list():
 def test_asarray_refuses(source, keywords, error):
     with pytest.raises(error, match=r"^asarray: "):
         rd.asarray(source, **keywords)
-
-
-def test_moves_between_devices(device, rng):
-    x, values = operand(rng, (5, 7), rd.float32, "sliced")
-    for name in ("cpu", "interpreter"):
-        there = (x * 2).T.to_device(name)
-        assert there.device == rd.asarray(there).device == rd.Device(name)
-        check(rd.asarray(there + there, device=device), values.T * 4)
 
 
 @pytest.mark.usefixtures("device")

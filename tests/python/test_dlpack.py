@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import raddle as rd
-from support import DTYPES, check, combinations, draw, is_simulated, operand, run_python
+from support import DTYPES, check, combinations, draw, operand, run_python
 
 NUMPY_DTYPES = [dtype for dtype in DTYPES if dtype != rd.bfloat16]
 ARRAY_VIEWS = {
@@ -20,10 +20,14 @@ ARRAY_VIEWS = {
 }
 
 
+def has_dlpack(device):
+    return device.runtime_name in ("cpu", "cuda", "hip")
+
+
 @pytest.fixture
 def real_device(device):
-    if is_simulated(device):
-        pytest.skip("DLPack has no name for the interpreter")
+    if not has_dlpack(device):
+        pytest.skip(f"DLPack has no name for {device.runtime_name}")
     return device
 
 
@@ -59,11 +63,12 @@ def test_numpy_round_trip_shares_memory(rng, view, dtype):
             assert array.size == 0 or back.ctypes.data == array.ctypes.data
 
 
+@pytest.mark.needs_addresses
 @combinations(1, dtype=DTYPES, view=["contiguous", "transposed", "sliced", "broadcast", "misaligned"])
-def test_torch_round_trip_shares_memory(real_device, rng, dtype, view):
+def test_torch_round_trip_shares_memory(real_device, torch_device, rng, dtype, view):
     x, values = operand(rng, (5, 7), dtype, view)
     shared = torch.from_dlpack(x)
-    assert (shared.dtype, shared.device) == (getattr(torch, dtype.name), torch.device(real_device.name))
+    assert (shared.dtype, shared.device) == (getattr(torch, dtype.name), torch_device)
     assert shared.tolist() == values.tolist()
     back = rd.from_dlpack(shared)
     assert (back.device, back.strides) == (real_device, x.strides)
@@ -71,6 +76,7 @@ def test_torch_round_trip_shares_memory(real_device, rng, dtype, view):
     check(back, values, dtype)
 
 
+@pytest.mark.needs_addresses
 def test_exported_memory_is_ordered_like_borrowed_memory(real_device, torch_device):
     x = rd.ones(100) * 2
     shared = torch.from_dlpack(x)
@@ -83,12 +89,14 @@ def test_exported_memory_is_ordered_like_borrowed_memory(real_device, torch_devi
     assert shared.eq(7).all()
 
 
+@pytest.mark.needs_addresses
 def test_eval_into_takes_an_array(real_device, torch_device):
     memory = torch.zeros(3, device=torch_device)
     rd.eval_into(rd.arange(3.0) + 1, memory)
     assert memory.tolist() == [1, 2, 3]
 
 
+@pytest.mark.needs_addresses
 def test_asarray_copies_from_torch(real_device, torch_device):
     memory = torch.ones(3, dtype=torch.bfloat16, device=torch_device)
     snapshots = [rd.asarray(memory), rd.asarray(memory, device="cpu"), rd.from_dlpack(memory, copy=True)]
@@ -117,12 +125,14 @@ def test_any_device_exports_a_copy_to_the_host(device):
             x.__dlpack__(dl_device=(1, 0), copy=False)
 
 
-def test_dlpack_device(device):
-    if is_simulated(device):
-        with pytest.raises(BufferError, match="interpreter"):
-            rd.ones(1).__dlpack_device__()
-    else:
-        assert rd.ones(1).__dlpack_device__() == torch.ones(1, device=device.name).__dlpack_device__()
+def test_dlpack_names_the_device_or_refuses_it(device, torch_device):
+    x = rd.ones(1)
+    if has_dlpack(device):
+        assert x.__dlpack_device__() == torch.ones(1, device=torch_device).__dlpack_device__()
+        return
+    for share in (rd.Tensor.__dlpack_device__, rd.Tensor.__dlpack__, torch.from_dlpack, np.from_dlpack):
+        with pytest.raises(BufferError, match=f"memory of {device}. Use to_device"):
+            share(x)
 
 
 @pytest.mark.usefixtures("cpu")
@@ -190,6 +200,7 @@ def slow_chain(x):
     return x + 1
 
 
+@pytest.mark.needs_addresses
 @pytest.mark.parametrize("side_stream", [False, True])
 def test_streams_are_ordered_both_ways(cuda, side_stream):
     side = 2048

@@ -3,7 +3,6 @@ import operator
 
 import numpy as np
 import pytest
-import torch
 
 import raddle as rd
 from support import (
@@ -30,7 +29,7 @@ SPECIAL += [6e4, -6e4, 1e-30, 1e30, -1e30, math.inf, -math.inf, math.nan]
 
 REFERENCES = {
     "rsqrt": lambda x: 1 / np.sqrt(x),
-    "erf": lambda x: torch.erf(torch.as_tensor(x)).numpy(),
+    "erf": np.vectorize(math.erf, otypes=[np.float64]),
 }
 # Each with the range that its operands are drawn from.
 REAL_FUNCTIONS = {
@@ -65,6 +64,7 @@ def test_real_function(rng, name, dtype, view, shape):
     check(getattr(rd, name)(x), reference(name)(values), dtype, ulps=4)
 
 
+@pytest.mark.full_on_software
 @combinations(1, name=list(REAL_FUNCTIONS), dtype=[*INTEGERS, rd.bool])
 def test_real_function_of_integers_is_float32(rng, name, dtype):
     x, values = operand(rng, (19,), dtype, low=0, high=9)
@@ -251,16 +251,21 @@ def test_a_number_does_not_widen(dtype, number, expected):
     check(number * rd.ones(2, dtype), [number, number], expected)
 
 
-def test_numbers_keep_every_bit():
+def test_integers_keep_every_bit():
     check(rd.zeros(1, rd.int64) + (2**62 + 1), [2**62 + 1])
     check(rd.zeros(1, rd.uint64) + (2**64 - 1), np.array([2**64 - 1], np.uint64))
-    check(rd.ones(1, rd.float64) * 0.1, [0.1])
-    check(rd.ones(1, rd.float64) * [0.1], [0.1])
+
+
+@pytest.mark.parametrize("dtype", [rd.float32, rd.float64], ids=str)
+def test_floats_keep_every_bit(dtype):
+    check(rd.ones(1, dtype) * 0.1, [0.1], dtype)
+    check(rd.ones(1, dtype) * [0.1], [0.1], dtype)
 
 
 OPERATORS = ["add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "and", "or", "xor", "lshift", "rshift"]
 
 
+@pytest.mark.full_on_software
 @combinations(1, name=[*OPERATORS, "eq", "ne", "lt", "le", "gt", "ge"])
 def test_operators_take_every_kind_of_operand_on_either_side(name):
     apply = getattr(operator, f"__{name}__")
@@ -271,6 +276,7 @@ def test_operators_take_every_kind_of_operand_on_either_side(name):
         check(apply(other, x), apply(np.asarray(other), values), ulps=1)
 
 
+@pytest.mark.full_on_software
 @combinations(1, name=OPERATORS)
 def test_in_place_operators_change_the_object_and_not_its_views(name):
     values = np.array([9, 8, 7], np.float32 if name == "truediv" else np.int32)

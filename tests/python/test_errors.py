@@ -144,7 +144,8 @@ def test_the_environment_and_the_setters(tmp_path):
     assert printed.splitlines() == [
         f"interpreter False False 3 {tmp_path}",
         "cpu False False 2 elsewhere",
-        "False bytes_cached bytes_in_use bytes_peak kernels_compiled kernels_launched tuning_trials",
+        "False bytes_cached bytes_copied bytes_in_use bytes_peak"
+        " kernels_compiled kernels_launched tuning_trials",
     ]
 
 

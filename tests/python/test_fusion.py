@@ -6,7 +6,17 @@ import numpy as np
 import pytest
 
 import raddle as rd
-from support import check, counted, extra_peak_bytes, fusion, kernels_for, operand, run_python, sized
+from support import (
+    check,
+    counted,
+    extra_peak_bytes,
+    fusion,
+    kernels_for,
+    only_first_on_software,
+    operand,
+    run_python,
+    sized,
+)
 
 pytestmark = pytest.mark.usefixtures("device", "fused")
 
@@ -43,9 +53,12 @@ def inputs(rng):
 @pytest.mark.parametrize("name", ONE_KERNEL)
 def test_one_kernel(inputs, name):
     assert kernels_for(lambda: ONE_KERNEL[name](*inputs)) == 1
-    result = np.asarray(ONE_KERNEL[name](*inputs))
+    result = ONE_KERNEL[name](*inputs)
+    rd.eval(result)
     with fusion(False):
-        check(ONE_KERNEL[name](*inputs), result, ulps=64, scale=8)
+        rd.set_default_device("cpu")
+        expected = np.asarray(ONE_KERNEL[name](*(x.to_device("cpu") for x in inputs)))
+    check(result, expected, ulps=64, scale=8)
 
 
 def test_without_fusion_each_operation_is_a_kernel(inputs):
@@ -105,7 +118,7 @@ def run_program(device, folder, **variables):
     """The results and the counters of a new process."""
     source = f"""
         import json
-        x = rd.random.uniform(({sized(device, simulated=64, cpu=512)},) * 2, seed=1)
+        x = rd.random.uniform(({sized(device, simulated=64, software=128, cpu=512)},) * 2, seed=1)
         y = rd.nn.softmax(rd.nn.rms_norm(x @ x.T) * 2)
         print(json.dumps([rd.sum(rd.arange(4) * 2).item(), rd.sum(y * x, 0).tolist(), rd.stats()]))
     """
@@ -126,7 +139,7 @@ DAMAGE = {
 }
 
 
-@pytest.mark.parametrize("damage", DAMAGE)
+@pytest.mark.parametrize("damage", only_first_on_software(DAMAGE))
 def test_a_damaged_cache_is_rebuilt(device, tmp_path, damage):
     _, expected, cold = run_program(device, tmp_path)
     files = [path for path in tmp_path.rglob("*") if path.is_file()]
@@ -141,6 +154,7 @@ def test_a_damaged_cache_is_rebuilt(device, tmp_path, damage):
     assert run_program(device, tmp_path)[2]["kernels_compiled"] == 0
 
 
+@pytest.mark.full_on_software
 def test_a_cache_that_cannot_be_written_is_no_error(device, tmp_path):
     (tmp_path / "file").touch()
     assert run_program(device, tmp_path / "file" / "cache")[0] == 12

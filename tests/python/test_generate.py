@@ -25,6 +25,7 @@ from generate_support import (
     seeded_model,
     tiny_model,
 )
+from support import only_first_on_software
 
 PROMPT = random_ids(19, TINY_VOCABULARY)
 LLAMA3_SCALING = {"rope_type": "llama3", "factor": 32.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0}
@@ -57,7 +58,7 @@ def llama(tmp_path_factory):
 
 
 @on_every_device
-@pytest.mark.parametrize("name", CHECKPOINTS)
+@pytest.mark.parametrize("name", only_first_on_software(CHECKPOINTS))
 def test_logits_match_transformers_on_a_sharded_checkpoint(name, device, tmp_path):
     model_type, changes = CHECKPOINTS[name]
     model = tiny_model(model_type, **changes)
@@ -76,6 +77,7 @@ def test_reads_the_rope_spelling_of_transformers_4(tmp_path):
 
 
 @on_every_device
+@pytest.mark.full_on_software
 @pytest.mark.parametrize("length", [1, 1025])
 def test_one_token_and_several_chunks_of_prompt(llama, length, device):
     model, folder = llama
@@ -92,7 +94,7 @@ def test_works_without(llama, variable):
 
 
 @on_every_device
-@pytest.mark.parametrize("dtype", ["bfloat16", "float16"])
+@pytest.mark.parametrize("dtype", only_first_on_software(["bfloat16", "float16"]))
 def test_16_bit_floats_are_as_accurate_as_in_transformers(dtype, device, tmp_path):
     tiny_model("llama").to(getattr(torch, dtype)).save_pretrained(tmp_path)
     wide, narrow = (
@@ -124,6 +126,7 @@ def test_stops_at_the_end_of_the_context_and_says_so(tmp_path):
 
 
 @on_every_device
+@pytest.mark.full_on_software
 def test_sampling_follows_the_softmax_and_the_seed(llama, device):
     def sample(count, seed):
         return complete(llama[1], PROMPT, count, "--device", device, "--temperature", 0.7, "--seed", seed)
@@ -140,6 +143,7 @@ def test_sampling_follows_the_softmax_and_the_seed(llama, device):
 
 
 @on_every_device
+@pytest.mark.full_on_software
 def test_a_long_decode_compiles_little_and_a_second_process_nothing(device, tmp_path):
     folder = tmp_path / "model"
     tiny_model("llama", hidden_size=256, intermediate_size=512, num_hidden_layers=4).half().save_pretrained(

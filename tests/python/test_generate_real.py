@@ -16,12 +16,13 @@ from generate_support import (
     on_every_device,
     real_model,
 )
+from support import only_first_on_software
 
 PROMPTS = ["Once upon a time", "Café 日本語のテキスト、😀 und Grüße. В 2024 году"]
 COUNT = 16
 
 
-@pytest.fixture(scope="module", params=REAL_MODELS)
+@pytest.fixture(scope="module", params=only_first_on_software(REAL_MODELS))
 def published(request):
     folder = real_model(request.param)
     model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
@@ -34,7 +35,7 @@ def greedy(model, ids):
 
 
 @on_every_device
-@pytest.mark.parametrize("prompt", PROMPTS, ids=["english", "other scripts"])
+@pytest.mark.parametrize("prompt", only_first_on_software(PROMPTS), ids=["english", "other scripts"])
 def test_greedy_text_equals_transformers(published, prompt, device):
     folder, model, tokenizer = published
     process = launch(
@@ -50,6 +51,7 @@ def test_greedy_text_equals_transformers(published, prompt, device):
 
 
 @on_every_device
+@pytest.mark.full_on_software
 def test_greedy_ids_and_logits_equal_transformers(published, device):
     folder, model, tokenizer = published
     prompt = tokenizer.encode(PROMPTS[1])

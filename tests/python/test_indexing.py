@@ -73,7 +73,11 @@ def test_write_casts():
     x = rd.zeros(5, rd.uint8)
     x[0], x[1:3], x[3:] = 2.9, rd.asarray([300.0, -1.0]), [7, 8]
     check(x, [2, 255, 0, 7, 8], rd.uint8)
-    precise = rd.zeros(1, rd.float64)
+
+
+@pytest.mark.parametrize("dtype", [rd.float32, rd.float64], ids=str)
+def test_a_written_list_keeps_its_bits(dtype):
+    precise = rd.zeros(1, dtype)
     precise[:] = [0.1]
     check(precise, [0.1])
 

@@ -1,7 +1,6 @@
 """`raddle.load` against the safetensors package. Damaged files are in tests/io."""
 
 import json
-import os
 
 import numpy as np
 import pytest
@@ -11,7 +10,6 @@ import torch
 
 import raddle as rd
 
-DEVICES = os.environ.get("RADDLE_TEST_DEVICES", "cpu").split(",")
 DTYPES = [
     "bool",
     "int8",
@@ -29,11 +27,12 @@ DTYPES = [
 ]
 
 
-def samples():
+def samples(device):
     generator = torch.Generator().manual_seed(0)
     tensors = {
         f"{name} {shape}": (torch.rand(shape, generator=generator) * 3).floor().to(getattr(torch, name))
         for name in DTYPES
+        if device.supports(rd.DType[name])
         for shape in [(), (7,), (0, 3), (2, 3, 5)]
     }
     return tensors | {'größe/"日本"': torch.tensor([float("nan"), -float("inf"), 1e-40, 1 / 3])}
@@ -47,10 +46,9 @@ def assert_same(loaded, expected):
         np.testing.assert_array_equal(loaded[name].tolist(), tensor.tolist(), err_msg=name)
 
 
-@pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("padding", [0, 1, 2, 4])
 def test_every_dtype_at_every_alignment(padding, device, tmp_path):
-    expected = samples()
+    expected = samples(device)
     data = safetensors.torch.save(expected, metadata={"format": "pt"})
     length = int.from_bytes(data[:8], "little")
     header = data[8 : 8 + length] + b" " * padding
@@ -58,11 +56,11 @@ def test_every_dtype_at_every_alignment(padding, device, tmp_path):
     path.write_bytes(len(header).to_bytes(8, "little") + header + data[8 + length :])
     loaded = rd.load(path, device=device)
     assert_same(loaded, expected)
-    assert all(tensor.device == rd.Device(device) for tensor in loaded.values())
+    assert all(tensor.device == device for tensor in loaded.values())
 
 
-def test_shards_through_the_index_and_the_folder(tmp_path):
-    expected = samples()
+def test_shards_through_the_index_and_the_folder(cpu, tmp_path):
+    expected = samples(cpu)
     weight_map = {name: f"model-0000{i % 2 + 1}-of-00002.safetensors" for i, name in enumerate(expected)}
     for shard in set(weight_map.values()):
         part = {name: tensor for name, tensor in expected.items() if weight_map[name] == shard}

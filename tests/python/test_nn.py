@@ -30,7 +30,8 @@ def test_activation(name, dtype, view):
     values = rounded([*np.linspace(-9, 9, 145), -1e4, -100, -20, 20, 100, 1e4, math.nan], dtype)
     function, keywords = name.split()[0], ACTIVATIONS[name]
     result = getattr(rd.nn, function)(place(values, dtype, view), **keywords)
-    check(result, by_torch(getattr(functional, function), values, **keywords), dtype, ulps=8, scale=0.25)
+    # In gelu's negative tail, 1 + erf cancels, so the error is that of its terms and not of the result.
+    check(result, by_torch(getattr(functional, function), values, **keywords), dtype, ulps=8, scale=0.5)
 
 
 @combinations(

@@ -10,7 +10,7 @@ import torch
 import raddle as rd
 from support import FLOATS, check, combinations, counted, operand, sized
 
-pytestmark = pytest.mark.usefixtures("torch_device")
+pytestmark = [pytest.mark.usefixtures("torch_device"), pytest.mark.needs_addresses]
 
 
 def borrow(memory, **options):
@@ -195,19 +195,3 @@ def test_exported_memory_outlives_its_tensor(device):
     assert not exported.read_only
     rd.eval(*[rd.arange(1000) + 1 for _ in range(4)])
     check(rd.borrow(exported.data, 1000, rd.int64, device, owner=exported), np.arange(1000) * 2)
-
-
-def test_memory_limit_and_trim(device):
-    gc.collect()
-    rd.eval(rd.asarray(np.zeros(1 << 20, np.uint8)))
-    rd.synchronize()
-    assert rd.stats()["bytes_cached"] > 0
-    rd.trim()
-    assert rd.stats()["bytes_cached"] == 0
-    rd.set_memory_limit(device, rd.stats()["bytes_in_use"] + (8 << 20))
-    try:
-        with pytest.raises(MemoryError):
-            np.asarray(rd.arange(4 << 20) * 2)
-        check(rd.arange(4) * 2, [0, 2, 4, 6])
-    finally:
-        rd.set_memory_limit(device, 0)

@@ -14,6 +14,7 @@ def test_the_wheel_has_the_librarys_version():
     assert f'\nversion = "{rd.__version__}"\n' in (ROOT / "pyproject.toml").read_text()
 
 
+@pytest.mark.full_on_software
 def test_the_documented_examples_run(device):
     if device not in rd.devices():
         pytest.skip("the examples are sized for a real device")

@@ -59,7 +59,8 @@ def raddle_names():
 class Program:
     """Lines of Python that run with either library, grown by trying each on NumPy."""
 
-    def __init__(self, seed, length):
+    def __init__(self, seed, length, device):
+        self.dtypes = [name if device.supports(rd.DType[name]) else "float32" for name in DTYPES]
         self.random = random.Random(seed)
         self.names = numpy_names()
         self.live, self.lines = [], []
@@ -119,7 +120,7 @@ class Program:
 
     def source(self):
         shape = tuple(self.random.choices(self.sizes, k=self.random.choice([1, 2, 2, 2, 3])))
-        dtype = self.random.choice(DTYPES)
+        dtype = self.random.choice(self.dtypes)
         if self.random.random() < 0.2:
             return f"cast(xp.reshape(xp.arange({np.prod(shape)}) % 5, {shape}), '{dtype}')"
         values = np.random.default_rng(self.random.getrandbits(32)).integers(-3, 4, shape)
@@ -140,7 +141,9 @@ class Program:
             "{} > 0",
             "xp.clip({}, -2, 2)",
         ]
-        return self.random.choice([*forms, *[f"cast({{}}, '{self.random.choice(DTYPES)}')"] * 3]).format(x)
+        return self.random.choice([*forms, *[f"cast({{}}, '{self.random.choice(self.dtypes)}')"] * 3]).format(
+            x
+        )
 
     def binary(self):
         (a, _), (b, _) = self.pick("fi"), self.pick()
@@ -216,10 +219,10 @@ class Program:
         self.run(f"seen.append({self.random.choice(forms).format(x)})")
 
 
-@pytest.mark.parametrize("seed", range(1000 if support.full else 40))
-@pytest.mark.usefixtures("device", "fusion")
-def test_random_program(seed):
-    program = Program(seed, length=30)
+@pytest.mark.parametrize("seed", support.only_first_on_software(range(1000 if support.full else 40), 3))
+@pytest.mark.usefixtures("fusion")
+def test_random_program(device, seed):
+    program = Program(seed, length=30, device=device)
     text = "\n".join(program.lines)
     print(text)
     names = program.names | raddle_names()
