@@ -10,7 +10,9 @@ namespace raddle::runtime::llvm {
 namespace {
 
 constexpr int oldest_version = 15;
-constexpr int newest_version = 22;
+// Two conda builds of LLVM in one process share their GNU unique symbols and corrupt each other. Taking the
+// newest gives the one that lavapipe loads.
+constexpr int newest_version = 23;
 
 #ifdef __x86_64__
 constexpr std::string_view architecture = "X86";
