@@ -38,6 +38,16 @@ set_source_files_properties(core/settings.cpp PROPERTIES COMPILE_DEFINITIONS RAD
 # The pool's workers run until the process ends, so dlclose must not unmap their code.
 target_link_options(raddle PUBLIC $<$<PLATFORM_ID:Linux>:LINKER:-z,nodelete>)
 
+# The disk cache holds WGSL under the IR that it came from, so its key must change with the emitter.
+file(GLOB wgsl_emitter codegen/wgsl_* codegen/c_writer.* ir/lower_* ir/simplify.cpp)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${wgsl_emitter})
+foreach(file IN LISTS wgsl_emitter)
+  file(SHA1 ${file} digest)
+  string(SHA1 wgsl_digest "${wgsl_digest}${digest}")
+endforeach()
+set_source_files_properties(runtime/webgpu/shader.cpp PROPERTIES
+                            COMPILE_DEFINITIONS RADDLE_WGSL_EMITTER_DIGEST="${wgsl_digest}")
+
 file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
      *.cu *.hip *.metal *.wgsl)
 foreach(file IN LISTS kernel_sources)
