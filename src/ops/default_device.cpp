@@ -27,7 +27,7 @@ constexpr std::int64_t side = 64;
 void require_values(const char* what, const Tensor& result, FunctionRef<double(int, int)> expected) {
   constexpr double tolerance = 0.01;
   const std::vector<float> values = result.to_vector<float>();
-  const auto columns = static_cast<int>(result.shape(-1));
+  const auto columns = result.shape().empty() ? 1 : static_cast<int>(result.shape(-1));
   for (int i = 0; i < std::ssize(values); ++i) {
     const double wanted = expected(i / columns, i % columns);
     if (std::abs(values[i] - wanted) <= tolerance * std::max(std::abs(wanted), 0.01)) continue;
