@@ -28,4 +28,8 @@ if(RADDLE_CONDA_INCLUDE_DIR)
   target_compile_options(raddle_tests PRIVATE -idirafter${RADDLE_CONDA_INCLUDE_DIR})
 endif()
 
+if(RADDLE_WITH_METAL)
+  add_subdirectory(metal_stand_in)
+endif()
+
 add_test(NAME raddle_tests COMMAND raddle_tests)
