@@ -79,9 +79,31 @@ other_builds() {
   build minimal
   build/minimal/bin/own_memory_host
   build/minimal/bin/tour
+}
+
+# Unpacks Debian's LLVM for Arm and all that it needs into a folder, and leaves the system's packages alone.
+make_arm_root() {
+  local folder=$1 state=$scratch/apt package
+  local options=(-q -oAPT::Architecture=arm64 -oAPT::Architectures=arm64 -oDir::State::status=/dev/null
+    "-oDir::State::Lists=$state/lists" "-oDir::Cache=$state" "-oAPT::Sandbox::User=$(id -un)" -oDebug::NoLocking=1)
+  [[ ! -d $folder ]] || return 0
+  say "fetching LLVM for 64-bit Arm"
+  mkdir -p "$state/lists/partial" "$state/archives/partial"
+  apt-get "${options[@]}" update >&2
+  package=$(apt-cache "${options[@]}" search --names-only '^libllvm[0-9]+' | newest_llvm)
+  apt-get "${options[@]}" install --yes --download-only --no-install-recommends "$package" >&2
+  for package in "$state"/archives/*.deb; do dpkg --extract "$package" "$state/root"; done
+  [[ -e $state/root/lib ]] || ln -s usr/lib "$state/root/lib"
+  mv -- "$state/root" "$folder"
+}
+
+under_qemu() {
   need_packages g++-aarch64-linux-gnu qemu-user
   build aarch64 raddle_tests
-  in_shards aarch64 qemu-aarch64 -L /usr/aarch64-linux-gnu build/aarch64/bin/raddle_tests
+  make_arm_root build/aarch64/root
+  # qemu cannot start threads after a fork.
+  in_shards aarch64 qemu-aarch64 -L build/aarch64/root build/aarch64/bin/raddle_tests \
+    --gtest_filter=-ThreadPool.AForkedChildWorksAndExits
 }
 
 # Installs the last commit, not the working tree.
@@ -100,6 +122,7 @@ quick_tier
 "$python" scripts/report_skips.py ${strict:+"$strict"} "$reports"
 if [[ -n $full ]]; then
   other_builds
+  under_qemu
   clean_install
 fi
 say "all tests passed"

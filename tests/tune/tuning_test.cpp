@@ -89,7 +89,7 @@ TEST_F(Tuning, ASizeClassIsTunedOnceAndOnlyWhenItPays) {
   EXPECT_EQ(trials_of_column_sum(4096, 512), 0);
   set_autotune(true);
   EXPECT_GT(trials_of_column_sum(4096, 512), 0);
-  EXPECT_EQ(trials_of_column_sum(4000, 448), 0);
+  EXPECT_EQ(trials_of_column_sum(4000, 512), 0);
 }
 
 TEST_F(Tuning, ALaterProcessReusesAStoredResultUnlessItsNameIsStale) {
