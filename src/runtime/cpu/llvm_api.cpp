@@ -81,7 +81,9 @@ std::string Api::take(Failure* failure) const {
 
 std::vector<std::string> library_candidates() {
   if (std::string chosen = environment_variable("RADDLE_LLVM_LIBRARY"); !chosen.empty()) return {chosen};
-  // The loader does not search a conda environment on behalf of a program from elsewhere.
+  // The loader does not search a conda environment on behalf of a program from elsewhere. It comes last: two
+  // of its LLVMs in one process, such as ours and a GPU driver's, share their GNU unique symbols and both
+  // break.
   std::vector<std::string> folders = {""};
   if (const std::string conda = environment_variable("CONDA_PREFIX"); !conda.empty()) {
     folders.push_back(conda + "/lib/");
@@ -93,16 +95,18 @@ std::vector<std::string> library_candidates() {
                                                          "libLLVM-{}.so"};
 #endif
   std::vector<std::string> candidates;
-  for (int version = newest_version; version >= oldest_version; --version) {
-    for (const std::string& folder : folders) {
+  for (const std::string& folder : folders) {
+    for (int version = newest_version; version >= oldest_version; --version) {
       for (const std::string_view name : names) candidates.push_back(folder + text(name, version));
     }
+  }
 #ifdef __APPLE__
+  for (int version = newest_version; version >= oldest_version; --version) {
     for (const std::string_view homebrew : {"/opt/homebrew", "/usr/local"}) {
       candidates.push_back(text("{}/opt/llvm@{}/lib/libLLVM.dylib", homebrew, version));
     }
-#endif
   }
+#endif
   return candidates;
 }
 
