@@ -54,11 +54,12 @@ Value narrow(Value x, DType dtype, bool keep_float16) {
 
 }  // namespace
 
-Kernel lower_narrow_floats(const Kernel& kernel, bool keep_float16) {
+Kernel lower_narrow_floats(const Kernel& kernel, bool keep_float16, bool keep_bfloat16_rounding) {
   return rewrite(kernel, [&](const Instruction& instruction, Value x) {
     const DType dtype = instruction.type.dtype;
     if (instruction.op != Op::cast || (!is_narrow_float(x.dtype()) && !is_narrow_float(dtype)))
       return Value();
+    if (dtype == bfloat16 && keep_bfloat16_rounding) return cast(widen(x, keep_float16), dtype);
     return narrow(widen(x, keep_float16), dtype, keep_float16);
   });
 }
