@@ -1,0 +1,80 @@
+#pragma once
+
+#include <chrono>
+#include <deque>
+#include <span>
+
+#include "runtime/vulkan/memory.h"
+
+namespace raddle::runtime::vulkan {
+
+/// A submission's number, which the timeline semaphore reaches when it has finished.
+using Serial = std::uint64_t;
+
+/// Memory that a command uses.
+struct Access {
+  const Region* region;
+  bool writes;
+};
+
+/// Gathers the commands of all of a device's streams into batches, in order, and submits them.
+class Queue {
+ public:
+  explicit Queue(Context& context);
+
+  /// Lets `write` add a command, after a barrier if it conflicts with one since the last.
+  Serial record(std::span<const Access> accesses, FunctionRef<void(VkCommandBuffer)> write);
+  /// Lets `write` add a command that comes between all those before and all those after.
+  Serial record_alone(FunctionRef<void(VkCommandBuffer)> write);
+  /// Of the last command so far.
+  Serial latest();
+
+  void submit();
+  /// Submits a renderer's work after Raddle's.
+  Serial submit_foreign(const VkSubmitInfo& work, VkFence fence);
+
+  bool is_done(Serial serial);
+  void wait(Serial serial);
+  void finish() { wait(latest()); }
+  /// For clean-up: a device that fails here runs nothing more.
+  void finish_quietly() noexcept;
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  struct Batch {
+    VkCommandPool pool = nullptr;
+    VkCommandBuffer commands = nullptr;
+    Serial serial = 0;
+  };
+  struct Range {
+    std::uint64_t first;
+    std::uint64_t stop;
+    bool writes;
+  };
+
+  // These need the lock.
+  void open_batch();
+  void barrier(VkPipelineStageFlags earlier, VkPipelineStageFlags later);
+  void submit_batch();
+  void submit_if_due();
+  VkResult hand_over(const VkSubmitInfo* foreign, VkFence fence);
+
+  Serial poll();
+  void wait_until_reached(Serial serial);
+
+  Context& context_;
+  const Api& vk_;
+  VkSemaphore timeline_;
+  std::atomic<Serial> completed_ = 0;
+
+  std::mutex mutex_;
+  Serial submitted_ = 0;
+  Clock::time_point gathering_since_;
+  std::deque<Batch> batches_;  ///< Submitted ones, oldest first.
+  Batch open_;
+  int open_commands_ = 0;
+  std::vector<Range> since_barrier_;
+};
+
+}  // namespace raddle::runtime::vulkan

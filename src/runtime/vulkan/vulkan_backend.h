@@ -1,0 +1,34 @@
+#pragma once
+
+#include "runtime/vulkan/session.h"
+
+namespace raddle::runtime::vulkan {
+
+class VulkanBackend final : public Backend {
+ public:
+  /// Unless it is given a renderer's device, it makes its own at first use.
+  VulkanBackend(const Api& instance, int index, Card card, const DeviceHandles& adopted = {});
+
+  /// Opens the device if it is not open yet. That may take matrices from the capabilities, which the layers
+  /// above ask about only once they have a stream.
+  Session& session();
+
+  const Capabilities& capabilities() const override { return card_.capabilities; }
+  DeviceInfo info() const override;
+  void* allocate(std::int64_t bytes) override { return session().heap.allocate(bytes); }
+  void free(void* memory, std::int64_t bytes) noexcept override;
+  SharedWords allocate_shared_words(int count) override;
+  std::unique_ptr<CommandStream> create_stream(bool /*is_default*/) override {
+    return session().create_stream();
+  }
+  std::unique_ptr<Executable> build(const ir::Kernel& kernel) override;
+
+ private:
+  Api instance_;
+  Card card_;
+  DeviceHandles handles_;
+  mutable std::mutex opening_;
+  std::unique_ptr<Session> session_;
+};
+
+}  // namespace raddle::runtime::vulkan
