@@ -5,6 +5,7 @@
 #include "core/layout.h"
 #include "kernels/contraction/hopper_gemm.h"
 #include "kernels/problem.h"
+#include "kernels/row/transposing_map.h"
 
 namespace raddle::kernels {
 namespace {
@@ -195,7 +196,8 @@ Digest classify(Problem& problem, const Capabilities& capabilities, std::vector<
 
   problem.index_dtype = capabilities.is_gpu() && key.largest_index() < max_narrow_index ? int32 : int64;
   problem.stores_result_as_is = stores_result_as_is(problem);
-  key.fields(problem.index_dtype, problem.has_tail, problem.stores_result_as_is);
+  key.fields(problem.index_dtype, problem.has_tail, problem.stores_result_as_is,
+             capabilities.is_gpu() ? transposed_dimension(problem) : -1);
   return digest_of(words.data(), words.size() * sizeof(std::uint64_t));
 }
 

@@ -57,6 +57,8 @@ class FusedCode {
   void fix(Point& point, Axis axis, const Span& span) const;
   /// Traces every step that the point's dimensions and values allow.
   void evaluate(Point& point) const;
+  /// Traces one step, whose dimensions are fixed and whose arguments are known.
+  Value trace(const Point& point, const Step& step) const;
 
   /// What a reduce step folds at this point, which is `span` along the inner axis.
   Value reduction_term(const Point& point, const Span& span, const Step& step) const;
@@ -80,7 +82,6 @@ class FusedCode {
   Value locate(const Point& point, int access, bool allow_consecutive) const;
   Value load(const Point& point, int access, Value shift) const;
   Value gather(const Point& point, const Step& step) const;
-  Value trace(const Point& point, const Step& step) const;
 
   Builder& builder_;
   const Problem& problem_;

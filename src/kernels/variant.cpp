@@ -7,6 +7,7 @@
 #include "core/counters.h"
 #include "core/format.h"
 #include "ir/passes.h"
+#include "kernels/row/transposing_map.h"
 
 namespace raddle::kernels {
 namespace {
@@ -74,7 +75,9 @@ std::unique_ptr<Variant> reference_for(const Problem& problem, const runtime::Ca
   switch (problem.skeleton) {
     case Skeleton::contraction: return portable_contraction(capabilities);
     case Skeleton::attention: return portable_attention(capabilities, false);
-    default: return nullptr;
+    default:
+      if (transposing_map_variants(problem, capabilities).empty()) return nullptr;
+      return std::move(row_variants(problem, capabilities).back());
   }
 }
 

@@ -103,7 +103,8 @@ class Workloads {
     eval(random::normal({1 << 20}, bfloat16, device_));
     eval(nn::rope(nn::embedding(whole, input({50000, 128}))));
     eval(input({std::int64_t{1} << 32}, int8) + 1);
-    expect_built({"map"});
+    eval(contiguous(matrix_transpose(input({8192, 8192}))));
+    expect_built({"map", "transposing_map"});
   }
 
   void rows() const {

@@ -5,61 +5,13 @@
 #include <numeric>
 #include <set>
 
+#include "every_device.h"
 #include "kernels/pending_problem.h"
-#include "runtime/host_backend.h"
-
-#if RADDLE_WITH_INTERPRETER
-#include "ir/interpreter.h"
-#endif
 
 namespace raddle {
 namespace {
 
-using runtime::Backend;
 using runtime::Capabilities;
-
-#if RADDLE_WITH_INTERPRETER
-/// The interpreter with the shared memory of a large card, and subgroups of either width.
-class SimulatedGpu final : public runtime::HostBackend {
- public:
-  explicit SimulatedGpu(int subgroup_size) : HostBackend("simulated"), capabilities_(inner().capabilities()) {
-    capabilities_.subgroup_size = subgroup_size;
-    capabilities_.matrix_fragments = subgroup_size == 32;
-    capabilities_.shared_bytes = 227 << 10;
-  }
-
-  const Capabilities& capabilities() const override { return capabilities_; }
-  DeviceInfo info() const override { return {}; }
-  void* allocate(std::int64_t bytes) override { return inner().allocate(bytes); }
-  void free(void* memory, std::int64_t bytes) noexcept override { inner().free(memory, bytes); }
-  std::unique_ptr<runtime::CommandStream> create_stream(bool /*is_default*/) override {
-    return std::make_unique<Commands>();
-  }
-  std::unique_ptr<runtime::Executable> build(const ir::Kernel& kernel) override {
-    EXPECT_LE(ir::shared_offsets(kernel).back(), capabilities_.shared_bytes);
-    return std::make_unique<Kernel>(kernel, capabilities_.subgroup_size);
-  }
-
- private:
-  struct Kernel final : runtime::Executable, ir::Interpreter {
-    using Interpreter::Interpreter;
-  };
-  struct Commands final : runtime::HostStream {
-    void launch(const runtime::Executable& kernel, const runtime::Launch& launch) override {
-      std::vector<ir::Interpreter::Buffer> buffers;
-      buffers.reserve(launch.bindings.size());
-      for (const runtime::Binding& at : launch.bindings) {
-        buffers.push_back({static_cast<std::byte*>(at.memory), at.offset, at.size});
-      }
-      static_cast<const Kernel&>(kernel).run(buffers, launch.scalars, 0, launch.groups);
-    }
-  };
-
-  static Backend& inner() { return Backend::of(Device("interpreter")); }
-
-  Capabilities capabilities_;
-};
-#endif
 
 /// A tensor with its values on the host.
 struct Input {
@@ -69,26 +21,13 @@ struct Input {
   std::vector<double> values;
 };
 
-class EveryVariant : public EngineTest, public testing::WithParamInterface<std::string> {
+class EveryVariant : public DeviceTest {
  protected:
   void SetUp() override {
     if (!RADDLE_WITH_FUSION) GTEST_SKIP() << "This build does not fuse.";
-#if RADDLE_WITH_INTERPRETER
-    // A backend lives as long as the process.
-    static auto* simulated = new std::array<SimulatedGpu, 2>{SimulatedGpu(32), SimulatedGpu(64)};
-    if (GetParam().starts_with("subgroups")) {
-      device_ = (*simulated)[GetParam() == "subgroups_of_32" ? 0 : 1].device();
-      return;
-    }
-#endif
-    try {
-      device_ = Device(GetParam());
-    } catch (const Error& error) {
-      GTEST_SKIP() << error.what();
-    }
+    DeviceTest::SetUp();
   }
 
-  const Capabilities& capabilities() const { return Backend::of(device_).capabilities(); }
   Tensor numbers(const Shape& shape, DType dtype) { return small_numbers(shape, dtype, device_, ++seed_); }
 
   /// Runs what a device of any size would be offered for `result`, with narrow and with wide indices.
@@ -115,7 +54,10 @@ class EveryVariant : public EngineTest, public testing::WithParamInterface<std::
       problem.index_dtype = index_dtype;
       for (const std::unique_ptr<kernels::Variant>& variant : variants) {
         if (!done.emplace(variant->name(), index_dtype).second) continue;
-        names_.insert(variant->name());
+        const bool is_new = names_.insert(variant->name()).second;
+        const bool is_first_wide = index_dtype == int64 && !std::exchange(has_run_wide_, true);
+        // Where kernels are slow to compile, each variant runs once, and one with wide indices.
+        if (capabilities().software && !is_new && !is_first_wide) continue;
         SCOPED_TRACE(
             text("{}, {} indices, {} {}", variant->name(), index_dtype, result.dtype(), problem.extents));
         pending.fill_output(0xfe);
@@ -128,10 +70,11 @@ class EveryVariant : public EngineTest, public testing::WithParamInterface<std::
     }
   }
 
-  /// How many different variants have run whose names start this way.
-  int kinds_of(std::string_view prefix) const {
-    return static_cast<int>(std::count_if(names_.begin(), names_.end(),
-                                          [&](const auto& name) { return name.starts_with(prefix); }));
+  /// How many different variants have run whose names contain `word`.
+  int kinds_of(std::string_view word) const {
+    return static_cast<int>(std::count_if(names_.begin(), names_.end(), [&](const auto& name) {
+      return name.find(word) != std::string::npos;
+    }));
   }
 
   /// Each row's sum of squares, and then the row less that sum, which takes a second pass.
@@ -201,9 +144,9 @@ class EveryVariant : public EngineTest, public testing::WithParamInterface<std::
     check(result, expected, dtype == bfloat16 ? 0.03 : dtype == float16 ? 0.004 : 1e-5);
   }
 
-  Device device_ = Device::cpu();
   int seed_ = 0;
   std::set<std::string> names_;
+  bool has_run_wide_ = false;
 };
 
 TEST_P(EveryVariant, Maps) {
@@ -214,6 +157,27 @@ TEST_P(EveryVariant, Maps) {
     for (std::size_t i = 0; i < expected.size(); ++i) expected[i] *= row.values[i % shape[1]];
     check(x.tensor * row.tensor, expected);
   }
+}
+
+TEST_P(EveryVariant, TransposedMaps) {
+  // Whole tiles and ragged ones, each width of vector, and batches on either side of the transposed axis.
+  const std::array<std::tuple<Shape, Shape, DType>, 5> cases = {{{{1, 1, 128, 128}, {0, 1, 3, 2}, float32},
+                                                                 {{1, 1, 136, 131}, {0, 1, 3, 2}, bfloat16},
+                                                                 {{1, 3, 77, 72}, {0, 1, 3, 2}, int8},
+                                                                 {{2, 38, 3, 75}, {0, 3, 2, 1}, float16},
+                                                                 {{1, 1, 1000, 17}, {0, 1, 3, 2}, int64}}};
+  for (const auto& [shape, order, dtype] : cases) {
+    const Tensor stored = numbers(shape, dtype);
+    const Tensor x = permute_dims(stored, order);
+    const Tensor y = numbers(x.shape(), dtype);
+    const Tensor row = numbers({x.shape(-1)}, dtype);
+    const auto on_cpu = [](const Tensor& operand) { return operand.to_device(Device::cpu()); };
+    const std::vector<double> expected =
+        (permute_dims(on_cpu(stored), order) * on_cpu(y) + on_cpu(row)).to_vector<double>();
+    const Tensor result = x * y + row;
+    check(result, expected);
+  }
+  EXPECT_GE(kinds_of("transposing"), capabilities().is_gpu() ? 2 : 0);
 }
 
 TEST_P(EveryVariant, Rows) {
@@ -228,8 +192,11 @@ TEST_P(EveryVariant, Rows) {
 }
 
 TEST_P(EveryVariant, Contractions) {
-  for (const DType dtype : {float32, bfloat16}) {
-    if (dtype == bfloat16 && capabilities().subgroup_size == 64) continue;
+  const bool has_fragments = capabilities().matrix_fragments;
+  const bool prefetches = has_fragments && !capabilities().async_copies;
+  for (const DType dtype : {float32, capabilities().matrix_bfloat16 || !has_fragments ? bfloat16 : float16}) {
+    // The plain tiles know nothing of subgroups, so one simulated GPU is enough for each of their dtypes.
+    if (capabilities().simulated && dtype == float32 && !capabilities().async_copies) continue;
     for (int layout = 0; layout < 4; ++layout) {
       for (const int ragged : {0, 1}) {
         const DType own = dtype == bfloat16 && layout == 1 ? float16 : dtype;
@@ -241,9 +208,15 @@ TEST_P(EveryVariant, Contractions) {
   // Deep enough to go round the ring of stages.
   check_product(72, 136, 168, float16, 2);
   check_product(8, 40, 328, float16, 0);
-  for (const DType dtype : {float64, int32, int64}) check_product(35, 70, 19, dtype, 0);
-  EXPECT_GE(kinds_of("tiled"), capabilities().is_gpu() ? 3 : 0);
-  EXPECT_GE(kinds_of("tensor cores"), capabilities().matrix_fragments ? 4 : 0);
+  for (const DType dtype : {float64, int32, int64}) {
+    if (device_.supports(dtype)) check_product(73, 70, 19, dtype, 0);
+  }
+  EXPECT_GE(kinds_of("tiled"), !capabilities().is_gpu() ? 0 : capabilities().shared_bytes > (16 << 10) ? 3 : 2);
+  EXPECT_GE(kinds_of("tensor cores"), has_fragments ? 4 : 0);
+  // With every limit of a simulated GPU known, so is the count.
+  if (prefetches && capabilities().simulated) {
+    EXPECT_EQ(kinds_of("prefetched"), 5);
+  }
 }
 
 TEST_P(EveryVariant, Attention) {
@@ -252,16 +225,18 @@ TEST_P(EveryVariant, Attention) {
   check_attention(20, 130, 40, float16, true);
   check_attention(2, 100, 5, float32, false, float32);
   check_attention(19, 9, 8, float32, true);
-  if (capabilities().subgroup_size == 64) return;
   check_attention(70, 135, 16, float16, true);
   check_attention(67, 70, 72, bfloat16, false);
   check_attention(40, 33, 136, float16, true, float32);
-  EXPECT_GE(kinds_of("flash"), capabilities().matrix_fragments ? 8 : 0);
+  EXPECT_GE(kinds_of("flash"), !capabilities().matrix_rows                ? 0
+                               : capabilities().shared_bytes < (64 << 10) ? 4
+                                                                          : 8);
 }
 
 INSTANTIATE_TEST_SUITE_P(Devices, EveryVariant,
-                         testing::Values("cpu", "cuda", "subgroups_of_32", "subgroups_of_64"),
-                         [](const auto& test) { return test.param; });
+                         testing::ValuesIn(DeviceTest::runtimes_and({"subgroups_of_32", "subgroups_of_64",
+                                                                     "opaque_fragments", "baseline"})),
+                         DeviceTest::name);
 
 }  // namespace
 }  // namespace raddle

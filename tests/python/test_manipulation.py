@@ -73,6 +73,20 @@ def test_copies_are_row_major(device, rng, view, dtype):
         check(result, values, dtype)
 
 
+@combinations(2, dtype=DTYPES, shape=[(131, 136), (3, 72, 77)])
+@pytest.mark.usefixtures("fused")
+def test_large_transposed_reads_and_writes(rng, dtype, shape):
+    (x, values), (y, others) = operand(rng, shape, dtype), operand(rng, shape, dtype, "transposed")
+    # One kernel stores `chosen` across the grain of `result`.
+    chosen = rd.where(x > y, x, y)
+    result = rd.contiguous(chosen.mT)
+    check(result, np.maximum(values, others).mT, dtype)
+    check(chosen, np.maximum(values, others), dtype)
+    y[..., 1:, :] = x[..., :-1, :]
+    others[..., 1:, :] = values[..., :-1, :]
+    check(y, others, dtype)
+
+
 @combinations(3, 30, axis=[0, 1, -1, None], dtype=DTYPES, view=VIEWS)
 @pytest.mark.usefixtures("fusion")
 def test_concat(rng, axis, dtype, view):

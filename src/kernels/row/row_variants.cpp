@@ -4,6 +4,7 @@
 #include "core/format.h"
 #include "core/numbers.h"
 #include "kernels/row/row_kernel.h"
+#include "kernels/row/transposing_map.h"
 #include "kernels/variant.h"
 
 namespace raddle::kernels {
@@ -136,6 +137,7 @@ class RowChoices {
     if (!capabilities_.is_gpu()) {
       add_cpu_rows();
     } else if (passes_.reductions.empty()) {
+      variants_ = transposing_map_variants(problem_, capabilities_);
       add_gpu_map();
     } else if (sizes_.across) {
       add_gpu_across_rows();
