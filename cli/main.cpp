@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 #include <cstdio>
+#include <optional>
 #include <string>
 
 namespace {
@@ -41,7 +42,14 @@ void describe(rd::Device device, bool is_default) {
 }
 
 void list_devices() {
-  const rd::Device chosen = rd::default_device();
+  // Someone whose RADDLE_DEVICE names no device needs the list most.
+  std::optional<rd::Device> chosen;
+  std::string bad_choice;
+  try {
+    chosen = rd::default_device();
+  } catch (const rd::Error& error) {
+    bad_choice = error.what();
+  }
   for (const rd::Device device : rd::devices()) {
     try {
       describe(device, device == chosen);
@@ -53,6 +61,7 @@ void list_devices() {
     if (!runtime.available)
       std::printf("%s: unavailable: %s\n", runtime.name.c_str(), runtime.reason.c_str());
   }
+  if (!chosen) throw rd::ValueError("RADDLE_DEVICE: " + bad_choice);
 }
 
 int run(int argc, char** argv) {
