@@ -25,12 +25,14 @@ constexpr std::int64_t side = 64;
 
 /// Throws DeviceError unless each element of a matrix is near `expected(row, column)`.
 void require_values(const char* what, const Tensor& result, FunctionRef<double(int, int)> expected) {
-  constexpr double tolerance = 0.01;
+  // Tight enough that a sum of whole numbers must be exact: a wrong shuffle still gives one of about its
+  // size.
+  constexpr double tolerance = 1e-5;
   const std::vector<float> values = result.to_vector<float>();
   const auto columns = result.shape().empty() ? 1 : static_cast<int>(result.shape(-1));
   for (int i = 0; i < std::ssize(values); ++i) {
     const double wanted = expected(i / columns, i % columns);
-    if (std::abs(values[i] - wanted) <= tolerance * std::max(std::abs(wanted), 0.01)) continue;
+    if (std::abs(values[i] - wanted) <= tolerance * std::abs(wanted)) continue;
     fail<DeviceError>("{} gave {} for {}.", what, values[i], wanted);
   }
 }

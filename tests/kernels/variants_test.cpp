@@ -211,7 +211,9 @@ TEST_P(EveryVariant, Contractions) {
   for (const DType dtype : {float64, int32, int64}) {
     if (device_.supports(dtype)) check_product(73, 70, 19, dtype, 0);
   }
-  EXPECT_GE(kinds_of("tiled"), !capabilities().is_gpu() ? 0 : capabilities().shared_bytes > (16 << 10) ? 3 : 2);
+  EXPECT_GE(kinds_of("tiled"), !capabilities().is_gpu()                   ? 0
+                               : capabilities().shared_bytes > (16 << 10) ? 3
+                                                                          : 2);
   EXPECT_GE(kinds_of("tensor cores"), has_fragments ? 4 : 0);
   // With every limit of a simulated GPU known, so is the count.
   if (prefetches && capabilities().simulated) {
