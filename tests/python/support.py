@@ -45,21 +45,19 @@ def combinations(each=1, limit=None, **axes):
 
     `--full` takes the whole product, or `limit` entries of it. The sample is the same in every process.
 
-    Without `--full`, a software GPU gets one entry for each value of the first axis, and only every other
-    value unless that axis is the `name` of an operation.
+    Without `--full`, a software GPU gets one entry for each value of the first axis.
     """
     first, *others = axes.values()
     rest = list(itertools.product(*others))
     count = (limit or len(rest)) if full else each
     rows = []
-    for position, value in enumerate(first):
+    for value in first:
         sample = random.Random(f"{list(axes)} {value}").sample(rest, len(rest))
         # The entry that every device runs must not need a dtype that some lack.
         portable = next(i for i, row in enumerate(sample) if not any(x is rd.float64 for x in row))
         sample.insert(0, sample.pop(portable))
-        is_kept = next(iter(axes)) == "name" or position % 2 == 0 or len(first) <= 2
         for i, row in enumerate(sample[:count]):
-            marks = [] if is_kept and i == 0 else [pytest.mark.full_on_software]
+            marks = [] if i == 0 else [pytest.mark.full_on_software]
             rows.append(pytest.param(value, *row, marks=marks, id="-".join(map(label, (value, *row)))))
     return pytest.mark.parametrize(list(axes), rows)
 

@@ -154,7 +154,7 @@ def test_a_tensor_larger_than_one_binding(device):
     info = device.info()
     window = info.max_binding_bytes // 4
     # Where one binding shows the largest buffer there is no seam, and the same steps run on a small tensor.
-    has_seam = info.max_binding_bytes < info.max_buffer_bytes
+    has_seam = info.max_binding_bytes + (64 << 10) <= info.max_buffer_bytes
     if has_seam and is_simulated(device):
         pytest.skip("the interpreter would take minutes for this many elements")
     rows = (window if has_seam else 1 << 16) // 1024 + 8
