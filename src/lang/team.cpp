@@ -90,6 +90,14 @@ void Team::for_each(Value first, Value stop, int lanes, FunctionRef<void(const S
     builder_.loop(whole, stop, lanes, [&](Value at) { run_spans(at, stop, lanes, 1, lanes > 1, body); });
 }
 
+void Team::for_each_backward(Value first, Value stop, int lanes, FunctionRef<void(const Span&)> body) {
+  const int stride = shape_.size * shape_.unroll * lanes;
+  const Value length = stop - first;
+  const Value last_round = first + (length - 1) / stride * stride;
+  builder_.loop(0, length, stride,
+                [&](Value back) { run_spans(last_round - back, stop, lanes, shape_.unroll, true, body); });
+}
+
 void Team::for_each_unrolled(Value first, Value stop, int lanes, int items,
                              FunctionRef<void(const Span&)> body) {
   run_spans(first, stop, lanes, items, true, body);

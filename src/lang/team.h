@@ -59,6 +59,8 @@ class Team {
 
   /// Shares out the positions from `first` to `stop`, which must not be empty.
   void for_each(Value first, Value stop, int lanes, FunctionRef<void(const Span&)> body);
+  /// The same from the last positions to the first. Only on a GPU.
+  void for_each_backward(Value first, Value stop, int lanes, FunctionRef<void(const Span&)> body);
   /// The same with no loop, for at most `items` spans a thread: what `body` computes stays usable afterwards.
   void for_each_unrolled(Value first, Value stop, int lanes, int items, FunctionRef<void(const Span&)> body);
 

@@ -185,6 +185,9 @@ class RowTracer {
     };
     if (tiling_.items > 0) {
       team_.for_each_unrolled(first, stop, inner_lanes_, tiling_.items, body);
+    } else if (team_.is_gpu() && pass % 2 == 1) {
+      // Rows that outgrow the cache would miss it throughout, unless a pass starts where the last one ended.
+      team_.for_each_backward(first, stop, inner_lanes_, body);
     } else {
       team_.for_each(first, stop, inner_lanes_, body);
     }
