@@ -62,6 +62,10 @@ inline bool matches(std::uint64_t got_bits, std::uint64_t wanted_bits, DType dty
   return match == Match::closely && std::max(got_bits, wanted_bits) - std::min(got_bits, wanted_bits) <= 4;
 }
 
+inline bool is_subnormal(std::uint64_t bits, DType dtype) {
+  return dtype == float32 && std::fpclassify(from_bits(bits, dtype).as<float>()) == FP_SUBNORMAL;
+}
+
 /// A kernel over every pair of special values, to which a test adds results.
 class Sheet {
  public:
@@ -105,6 +109,8 @@ class Sheet {
   Value b;
   Value count;
   bool has_float64 = true;
+  bool keeps_subnormals =
+      true;  ///< If not, pairs with a subnormal float32 operand or result are passed over.
 
  private:
   struct Result {
@@ -124,6 +130,10 @@ class Sheet {
       const std::uint64_t x = element(got, i, result.dtype);
       const std::uint64_t y = element(wanted, i, result.dtype);
       const std::size_t pair = std::min(i, firsts_.size() - 1);
+      if (!keeps_subnormals && (is_subnormal(firsts_[pair], dtype_) || is_subnormal(seconds_[pair], dtype_) ||
+                                is_subnormal(y, result.dtype))) {
+        continue;
+      }
       ASSERT_TRUE(matches(x, y, result.dtype, result.match))
           << text("{} of {}x{}, element {}: ({:#x}, {:#x}) gave {:#x}, not {:#x}", result.name, dtype_,
                   lanes_, i, firsts_[pair], seconds_[pair], x, y);

@@ -39,7 +39,7 @@ SharedLibrary open_library() {
 }
 
 Loaded load() {
-  const SharedLibrary library = open_library();
+  const SharedLibrary& library = webgpu::library();
   std::uint32_t (*get_version)() = nullptr;
   if (library.find("wgpuGetVersion") != nullptr) library.bind(get_version, "wgpuGetVersion");
   if (get_version == nullptr) fail<DeviceError>("{} is not wgpu-native.", library.name());
@@ -66,6 +66,11 @@ const Loaded& loaded() {
 }
 
 }  // namespace
+
+const SharedLibrary& library() {
+  static const auto* instance = new SharedLibrary(open_library());
+  return *instance;
+}
 
 const Api& api() { return loaded(); }
 

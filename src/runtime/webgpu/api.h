@@ -7,6 +7,8 @@
 #include <string_view>
 #include <type_traits>
 
+#include "runtime/shared_library.h"
+
 // The part of wgpu-native 27's webgpu.h and wgpu.h that Raddle calls. A test compares it with those headers.
 
 // X(object), for each kind of handle. They have webgpu.h's own names, so a renderer's handles need no cast.
@@ -127,7 +129,10 @@ struct AdapterInfo {
 
 struct Limits {
   Chain* next = nullptr;
-  std::array<std::uint32_t, 7> of_textures_and_groups = {};
+  std::array<std::uint32_t, 4> of_textures = {};
+  std::uint32_t bind_groups = 0;
+  std::uint32_t groups_and_vertex_buffers = 0;
+  std::uint32_t bindings_per_group = 0;
   std::uint32_t dynamic_uniform_buffers = 0;
   std::array<std::uint32_t, 3> of_other_bindings = {};
   std::uint32_t storage_buffers = 0;
@@ -236,8 +241,15 @@ struct ComputePassDescriptor {
   const TimestampWrites* timestamps = nullptr;
 };
 
-/// Raddle only ever passes null.
-struct EnumerateOptions;
+struct ShaderDescriptor : Labelled {};
+
+// Raddle passes null for these.
+struct EncoderDescriptor : Labelled {};
+struct FinishDescriptor : Labelled {};
+struct EnumerateOptions {
+  const Chain* next;
+  Flags backends;
+};
 
 // X(member, symbol, signature)
 // clang-format off
@@ -257,7 +269,7 @@ struct EnumerateOptions;
   X(push_scope, wgpuDevicePushErrorScope, void(DeviceHandle, ErrorFilter))                                      \
   X(pop_scope, wgpuDevicePopErrorScope, Future(DeviceHandle, ScopeCallback))                                    \
   X(create_buffer, wgpuDeviceCreateBuffer, BufferHandle(DeviceHandle, const BufferDescriptor*))                 \
-  X(create_shader, wgpuDeviceCreateShaderModule, ShaderModuleHandle(DeviceHandle, const Labelled*))             \
+  X(create_shader, wgpuDeviceCreateShaderModule, ShaderModuleHandle(DeviceHandle, const ShaderDescriptor*))     \
   X(create_group_layout, wgpuDeviceCreateBindGroupLayout,                                                       \
     BindGroupLayoutHandle(DeviceHandle, const ListDescriptor<LayoutEntry>*))                                    \
   X(create_pipeline_layout, wgpuDeviceCreatePipelineLayout,                                                     \
@@ -266,7 +278,8 @@ struct EnumerateOptions;
     ComputePipelineHandle(DeviceHandle, const ComputePipelineDescriptor*))                                      \
   X(create_group, wgpuDeviceCreateBindGroup, BindGroupHandle(DeviceHandle, const BindGroupDescriptor*))         \
   X(create_queries, wgpuDeviceCreateQuerySet, QuerySetHandle(DeviceHandle, const QuerySetDescriptor*))          \
-  X(create_encoder, wgpuDeviceCreateCommandEncoder, CommandEncoderHandle(DeviceHandle, const Labelled*))        \
+  X(create_encoder, wgpuDeviceCreateCommandEncoder,                                                             \
+    CommandEncoderHandle(DeviceHandle, const EncoderDescriptor*))                                               \
   X(get_buffer_size, wgpuBufferGetSize, std::uint64_t(BufferHandle))                                            \
   X(get_buffer_usage, wgpuBufferGetUsage, Flags(BufferHandle))                                                  \
   X(map, wgpuBufferMapAsync, Future(BufferHandle, Flags, std::size_t, std::size_t, MapCallback))                \
@@ -279,7 +292,7 @@ struct EnumerateOptions;
   X(clear, wgpuCommandEncoderClearBuffer, void(CommandEncoderHandle, BufferHandle, std::uint64_t, std::uint64_t)) \
   X(resolve_queries, wgpuCommandEncoderResolveQuerySet,                                                         \
     void(CommandEncoderHandle, QuerySetHandle, std::uint32_t, std::uint32_t, BufferHandle, std::uint64_t))      \
-  X(finish, wgpuCommandEncoderFinish, CommandBufferHandle(CommandEncoderHandle, const Labelled*))               \
+  X(finish, wgpuCommandEncoderFinish, CommandBufferHandle(CommandEncoderHandle, const FinishDescriptor*))       \
   X(set_pipeline, wgpuComputePassEncoderSetPipeline, void(ComputePassEncoderHandle, ComputePipelineHandle))     \
   X(set_group, wgpuComputePassEncoderSetBindGroup,                                                              \
     void(ComputePassEncoderHandle, std::uint32_t, BindGroupHandle, std::size_t, const std::uint32_t*))          \
@@ -300,7 +313,8 @@ struct Api {
   std::uint32_t version = 0;  ///< A byte for each of its four parts.
 };
 
-/// Loads the library on the first call. Throws DeviceError with the reason if it cannot.
+// These load the library on their first call, and throw DeviceError with the reason if they cannot.
+const SharedLibrary& library();
 const Api& api();
 
 #define RADDLE_WEBGPU_COUNTING(object) \

@@ -115,7 +115,7 @@ void Batcher::read_clock(Readback::Reader reader) {
 }
 
 void Batcher::retire(std::unique_ptr<Buffer> buffer) {
-  groups_.forget(*buffer);
+  if (!buffer->is_foreign) groups_.forget(*buffer);
   if (is_open(buffer->last_batch)) retired_.push_back(std::move(buffer));
   if (commands_.empty()) groups_.release_dropped();
 }

@@ -58,6 +58,8 @@ Owned<BindGroupHandle> BindGroups::create(const Pipeline& pipeline, std::span<Bu
   add(arguments_, 0, pipeline.argument_bytes);
   const std::int64_t window = context_.window_bytes();
   for (const Buffer* buffer : buffers) {
+    // wgpu-native cannot say whether a buffer is mapped, and ends the process if work on one is submitted.
+    if (buffer->is_foreign) context_.attempt([&] { api().unmap(buffer->handle.get()); });
     for (std::int64_t offset = 0; offset < buffer->size; offset += window)
       add(*buffer, offset, std::min(window, buffer->size - offset));
   }

@@ -11,6 +11,11 @@ namespace {
 
 constexpr std::array filters = {ErrorFilter::validation, ErrorFilter::out_of_memory};
 
+/// wgpu-native reports most losses and shortages as validation errors, so only the words tell them apart.
+bool says(const Complaint& complaint, std::string_view words) {
+  return complaint.message.find(words) != std::string::npos;
+}
+
 void note_complaint(Status /*status*/, ErrorType type, StringView message, void* first, void* /*second*/) {
   auto& complaint = *static_cast<std::optional<Complaint>*>(first);
   if (type == ErrorType::none || complaint) return;
@@ -24,8 +29,8 @@ void note_complaint(Status /*status*/, ErrorType type, StringView message, void*
 
 }  // namespace
 
-Context::Context(const std::string& name, Owned<DeviceHandle> device, Owned<QueueHandle> queue)
-    : name_(name), device_(std::move(device)), queue_(std::move(queue)) {
+Context::Context(const std::string& name, Owned<DeviceHandle> device)
+    : name_(name), device_(std::move(device)), queue_(api().get_queue(device_.get())) {
   api().get_device_limits(device_.get(), &limits_);
   // A shader reckons its place in a window in 32 bits.
   constexpr std::uint64_t largest_window = std::uint64_t{1} << 31;
@@ -56,7 +61,7 @@ void Context::check(std::string_view action, FunctionRef<void()> calls) {
   const std::optional<Complaint> complaint = attempt(calls);
   if (!complaint) return;
   require_alive();
-  if (complaint->type == ErrorType::out_of_memory)
+  if (complaint->type == ErrorType::out_of_memory || says(*complaint, "Not enough memory"))
     fail<MemoryError>("{}: could not {}: out of memory.", name_, action);
   fail<DeviceError>("{}: could not {}: {}", name_, action, complaint->message);
 }
@@ -67,10 +72,12 @@ void Context::require_no_known_loss() const {
 
 void Context::require_alive() {
   require_no_known_loss();
-  // The callback for a loss belongs to whoever made the device. But only a lost device lets a mistake pass in
-  // silence, such as a buffer with no usage.
+  // The callback for a loss belongs to whoever made the device. A buffer with no usage costs nothing to ask
+  // for, and the answer tells: a live device objects to the usage, and a lost one says so or stays silent.
   const BufferDescriptor useless;
-  if (!attempt([&] { release(api().create_buffer(device(), &useless)); }))
+  const std::optional<Complaint> complaint =
+      attempt([&] { release(api().create_buffer(device(), &useless)); });
+  if (!complaint || says(*complaint, "device is lost"))
     lose("it was destroyed, or its driver gave it up. Its tensors are gone.");
 }
 
@@ -90,10 +97,21 @@ std::unique_ptr<Buffer> Context::try_create_buffer(std::int64_t bytes, Flags usa
 std::unique_ptr<Buffer> Context::create_buffer(std::int64_t bytes, Flags usage) {
   auto buffer = std::make_unique<Buffer>();
   buffer->size = round_up(std::max<std::int64_t>(bytes, 1), word_bytes);
-  buffer->usage = usage;
   const BufferDescriptor descriptor{.usage = usage, .size = static_cast<std::uint64_t>(buffer->size)};
   check("allocate a buffer", [&] { buffer->handle.reset(api().create_buffer(device(), &descriptor)); });
   return buffer;
+}
+
+std::optional<Complaint> Context::try_to_bind(BufferHandle buffer) {
+  require_alive();
+  return attempt([&] {
+    const LayoutEntry slot{.type = BindingType::read_only_storage};
+    const ListDescriptor<LayoutEntry> slots{.count = 1, .items = &slot};
+    const Owned<BindGroupLayoutHandle> layout(api().create_group_layout(device(), &slots));
+    const BindGroupEntry entry{.buffer = buffer, .size = word_bytes};
+    const BindGroupDescriptor group{.layout = layout.get(), .entry_count = 1, .entries = &entry};
+    release(api().create_group(device(), &group));
+  });
 }
 
 const Pipeline& Context::create_pipeline(std::string_view name, std::string_view source,
@@ -105,7 +123,7 @@ const Pipeline& Context::create_pipeline(std::string_view name, std::string_view
   Pipeline pipeline{.argument_bytes = argument_bytes};
   check(text("compile {}", name), [&] {
     const WgslSource code{.code = StringView::of(source)};
-    const Labelled shader_descriptor{.next = &code.chain};
+    const ShaderDescriptor shader_descriptor{{.next = &code.chain}};
     const Owned<ShaderModuleHandle> shader(api().create_shader(device(), &shader_descriptor));
 
     const ListDescriptor<LayoutEntry> group{.count = entries.size(), .items = entries.data()};

@@ -17,8 +17,7 @@ inline constexpr std::int64_t word_bytes = 4;
 /// What `Binding::memory` points to.
 struct Buffer {
   Owned<BufferHandle> handle;
-  std::int64_t size = 0;  ///< A multiple of `word_bytes`.
-  Flags usage = 0;
+  std::int64_t size = 0;    ///< A multiple of `word_bytes`.
   bool is_foreign = false;  ///< A renderer's, which may change or destroy it between any two of our calls.
   /// For shared words, the host's copy. WebGPU has no memory that both sides see.
   std::vector<std::int32_t> shadow = {};
@@ -45,7 +44,7 @@ struct Complaint {
 /// right after `require_alive`.
 class Context {
  public:
-  Context(const std::string& name, Owned<DeviceHandle> device, Owned<QueueHandle> queue);
+  Context(const std::string& name, Owned<DeviceHandle> device);
 
   const std::string& name() const { return name_; }
   DeviceHandle device() const { return device_.get(); }
@@ -55,7 +54,7 @@ class Context {
   /// The part of a large buffer that one binding shows: a power of two.
   std::int64_t window_bytes() const { return window_bytes_; }
 
-  /// The first error of `calls`. A lost device reports none.
+  /// The first error of `calls`. A lost device may report none.
   std::optional<Complaint> attempt(FunctionRef<void()> calls) const;
   /// Throws MemoryError or DeviceError if `calls` fail. `action` completes "could not ...".
   void check(std::string_view action, FunctionRef<void()> calls);
@@ -69,6 +68,8 @@ class Context {
   /// Null if the device is out of memory.
   std::unique_ptr<Buffer> try_create_buffer(std::int64_t bytes, Flags usage);
   std::unique_ptr<Buffer> create_buffer(std::int64_t bytes, Flags usage);
+  /// What stands against binding a renderer's buffer as storage.
+  std::optional<Complaint> try_to_bind(BufferHandle buffer);
   /// It lives as long as the device, so that recorded work needs no reference to it.
   const Pipeline& create_pipeline(std::string_view name, std::string_view source, std::int64_t argument_bytes,
                                   std::span<const BindingType> windows);

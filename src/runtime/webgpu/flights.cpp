@@ -70,13 +70,14 @@ bool Flights::is_done(std::uint64_t number) {
 }
 
 void Flights::wait(std::uint64_t number) {
-  context_.require_no_known_loss();
+  context_.require_alive();
   while (number > finished_) {
-    context_.require_alive();
     api().poll(context_.device(), 1, &flights_[number - finished_ - 1].index);
     collect();
+    if (number <= finished_) return;
     // A renderer's thread has polled too, and is still running the callbacks.
-    if (number > finished_) std::this_thread::yield();
+    std::this_thread::yield();
+    context_.require_alive();
   }
 }
 

@@ -9,8 +9,8 @@ namespace raddle::runtime::webgpu {
 
 /// An open device. Whoever uses its parts holds the mutex.
 struct Gpu {
-  Gpu(const std::string& name, Owned<DeviceHandle> device, Owned<QueueHandle> queue, bool stores_components)
-      : context(name, std::move(device), std::move(queue)),
+  Gpu(const std::string& name, Owned<DeviceHandle> device, bool stores_components)
+      : context(name, std::move(device)),
         batcher(context),
         behaviour(probe(context, batcher, stores_components)),
         transfers(context, batcher, behaviour.target) {}

@@ -117,6 +117,7 @@ std::unique_ptr<CommandStream> create_stream(Gpu& gpu) { return std::make_unique
 
 std::unique_ptr<Marker> submit(Gpu& gpu, std::span<const CommandBufferHandle> commands) {
   const std::lock_guard lock(gpu.mutex);
+  gpu.context.require_alive();
   gpu.batcher.submit(commands);
   return std::make_unique<BatchMarker>(gpu);
 }

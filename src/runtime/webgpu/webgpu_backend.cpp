@@ -55,13 +55,13 @@ void finish_submitted_work() {
 WebGpuBackend::WebGpuBackend(int index, Adapter adapter, bool baseline)
     : Backend("webgpu", index, true), adapter_(std::move(adapter)), baseline_(baseline) {}
 
-WebGpuBackend::WebGpuBackend(Adapter adapter, Owned<DeviceHandle> device, Owned<QueueHandle> queue)
+WebGpuBackend::WebGpuBackend(Adapter adapter, Owned<DeviceHandle> device)
     : WebGpuBackend(0, std::move(adapter), false) {
-  std::call_once(opened_, [&] { open(std::move(device), std::move(queue)); });
+  std::call_once(opened_, [&] { open(std::move(device)); });
 }
 
-void WebGpuBackend::open(Owned<DeviceHandle> device, Owned<QueueHandle> queue) const {
-  gpu_ = std::make_unique<Gpu>(name(), std::move(device), std::move(queue), adapter_.stores_components);
+void WebGpuBackend::open(Owned<DeviceHandle> device) const {
+  gpu_ = std::make_unique<Gpu>(name(), std::move(device), adapter_.stores_components);
   capabilities_ = capabilities_of(adapter_, gpu_->context.limits(), gpu_->context.window_bytes());
   capabilities_.subgroup_size = std::min(gpu_->behaviour.subgroup_size, adapter_.least_subgroup_size);
   if (!capabilities_.software) return;
@@ -73,9 +73,7 @@ void WebGpuBackend::open(Owned<DeviceHandle> device, Owned<QueueHandle> queue) c
 void WebGpuBackend::open_once() const {
   std::call_once(opened_, [&] {
     try {
-      Owned<DeviceHandle> device = adapter_.request_device(baseline_);
-      Owned<QueueHandle> queue(api().get_queue(device.get()));
-      open(std::move(device), std::move(queue));
+      open(adapter_.request_device(baseline_));
     } catch (const Error&) {
       // It can still be listed. Its first use says what went wrong, and the best device is tested first.
       failure_ = std::current_exception();

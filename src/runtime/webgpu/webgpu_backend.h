@@ -14,7 +14,7 @@ class WebGpuBackend final : public Backend {
   /// Makes its device at first use. With `baseline`, that has only what WebGPU promises.
   WebGpuBackend(int index, Adapter adapter, bool baseline);
   /// On a device that exists.
-  WebGpuBackend(Adapter adapter, Owned<DeviceHandle> device, Owned<QueueHandle> queue);
+  WebGpuBackend(Adapter adapter, Owned<DeviceHandle> device);
 
   /// Throws DeviceError if the device could not be opened.
   Gpu& gpu() const;
@@ -28,7 +28,7 @@ class WebGpuBackend final : public Backend {
   std::unique_ptr<Executable> build(const ir::Kernel& kernel) override;
 
  private:
-  void open(Owned<DeviceHandle> device, Owned<QueueHandle> queue) const;
+  void open(Owned<DeviceHandle> device) const;
   void open_once() const;
 
   Adapter adapter_;
