@@ -90,6 +90,7 @@ def row_workloads(matrix: Shape, long_rows: Shape, target: float) -> dict[str, W
         "sum_last": total(-1),
         "sum_first": total(0),
         "sum_all": total(None),
+        "transpose": over([matrix], lambda x: rd.contiguous(x.T), lambda x: x.T.contiguous()),
     }
 
 

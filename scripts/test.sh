@@ -78,7 +78,7 @@ other_builds() {
   in_shards thread setarch -R build/thread/bin/raddle_tests
   build minimal
   build/minimal/bin/own_memory_host
-  build/minimal/bin/tour
+  build/minimal/bin/raddle devices
 }
 
 # Unpacks Debian's LLVM for Arm and all that it needs into a folder, and leaves the system's packages alone.
