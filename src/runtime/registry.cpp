@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <mutex>
+#include <utility>
 
 #include "core/fail.h"
 #include "runtime/backend.h"
@@ -111,11 +112,14 @@ Backend* find_backend(std::string_view name) {
     if (!well_formed || entry.name != name.substr(0, colon)) continue;
     const Discovery& discovery = discover(entry);
     if (discovery.backends.empty()) fail<DeviceError>("{}: unavailable: {}", entry.name, discovery.reason);
-    if (index >= discovery.backends.size()) {
-      fail<DeviceError>("{}: unavailable: the last such device is {}.", name,
-                        discovery.backends.back()->name());
+    // A driver's numbering has a gap where a card cannot be used.
+    for (const std::unique_ptr<Backend>& backend : discovery.backends) {
+      if (colon == std::string_view::npos || std::cmp_equal(backend->index(), index)) return backend.get();
     }
-    return discovery.backends[index].get();
+    const Backend& last = *discovery.backends.back();
+    if (std::cmp_less(index, last.index()))
+      fail<DeviceError>("{}: unavailable: the card cannot be used, though {} can.", name, last.name());
+    fail<DeviceError>("{}: unavailable: the last such device is {}.", name, last.name());
   }
   fail<ValueError>("device: '{}' is unknown. Give one of {}, with an optional index, as in cuda:0.", name,
                    known);
