@@ -68,18 +68,17 @@ class HipDialect final : public PointerDialect {
     constexpr std::size_t most_in_registers = 16;
     if (copies_.size() >= most_in_registers) land_copies(open_blocks_.back());
     const ir::Instruction& copy = at(id);
-    line("RdPiece<u32, 4> copy{} = {{}};", id);
-    line("if ({}) copy{} = *(const RdPiece<u32, 4>*)(m{} + {});", part(copy.operands[2], 0), id,
-         copy.immediate, part(copy.operands[1], 0));
+    line("RdCopy copy{} = {{}};", id);
+    line("if ({}) copy{} = *(const RdCopy*)(m{} + {});", part(copy.operands[2], 0), id, copy.immediate,
+         part(copy.operands[1], 0));
     copies_.push_back(id);
   }
 
   /// Stores the copies that were started at `first` or later.
   void land_copies(ir::ValueId first) {
     const auto from = std::lower_bound(copies_.begin(), copies_.end(), first);
-    std::for_each(from, copies_.end(), [&](ir::ValueId id) {
-      line("*(RdPiece<u32, 4>*)({}) = copy{};", first_element(at(id)), id);
-    });
+    std::for_each(from, copies_.end(),
+                  [&](ir::ValueId id) { line("*(RdCopy*)({}) = copy{};", first_element(at(id)), id); });
     copies_.erase(from, copies_.end());
   }
 

@@ -27,8 +27,8 @@ RD_INLINE i32 rd_right_column() { return rd_wave_lane() % 16; }
 // WMMA wants all sixteen k in both halves of the wave, where a fragment has eight in each.
 constexpr int rd_operand_size = 16;
 typedef RD_VECTOR(u32, 8) RdOperand;
-#define RD_MULTIPLY_FLOAT16 __builtin_amdgcn_wmma_f32_16x16x16_f16_w32
-#define RD_MULTIPLY_BFLOAT16 __builtin_amdgcn_wmma_f32_16x16x16_bf16_w32
+#define RD_MULTIPLY_FLOAT16(a, b, c) rd_pinned(__builtin_amdgcn_wmma_f32_16x16x16_f16_w32(a, b, c))
+#define RD_MULTIPLY_BFLOAT16(a, b, c) rd_pinned(__builtin_amdgcn_wmma_f32_16x16x16_bf16_w32(a, b, c))
 
 RD_INLINE RdOperand rd_operand(u32 a, u32 b, u32 c, u32 d) {
   const u32 e = rd_exchange<16>(a), f = rd_exchange<16>(b), g = rd_exchange<16>(c), h = rd_exchange<16>(d);

@@ -5,6 +5,9 @@
 #define RD_SHARED __attribute__((shared, aligned(16)))
 #define RD_VECTOR(type, count) type __attribute__((vector_size(sizeof(type) * count)))
 
+// A struct that is only ever copied whole would stay in scratch memory.
+typedef RD_VECTOR(u32, 4) RdCopy;
+
 // One launch cannot hold every grid, so a kernel is told where its own part starts.
 #define rd_group_id() (first_group + __builtin_amdgcn_workgroup_id_x())
 RD_INLINE i32 rd_thread_id() { return __builtin_amdgcn_workitem_id_x(); }
@@ -16,15 +19,23 @@ RD_INLINE void rd_barrier() {
   __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
 }
 
+// LLVM sinks WMMA, DPP and permlane instructions to where their results are used, even into a branch that
+// only some lanes take, and spills their operands on the way. It may not move an `asm` that way.
+template <typename T>
+RD_INLINE T rd_pinned(T result) {
+  asm("" : "+v"(result));
+  return result;
+}
+
 // The cheapest instruction that reaches as far as `bits`.
 template <int bits>
 RD_INLINE u32 rd_exchange_word(u32 word) {
   if constexpr (bits < 4) {
     // Two bits for each of four neighbours say which of them it reads.
-    return __builtin_amdgcn_mov_dpp(word, 0xe4 ^ (bits * 0x55), 0xf, 0xf, true);
+    return rd_pinned(__builtin_amdgcn_mov_dpp(word, 0xe4 ^ (bits * 0x55), 0xf, 0xf, true));
 #if RD_WAVE_SIZE == 32
   } else if constexpr (bits == 16) {
-    return __builtin_amdgcn_permlanex16(word, word, 0x76543210, 0xfedcba98, false, false);
+    return rd_pinned(__builtin_amdgcn_permlanex16(word, word, 0x76543210, 0xfedcba98, false, false));
 #endif
   } else if constexpr (bits < 32) {
     // Five bits each of the masks for and, or and xor.
