@@ -21,4 +21,16 @@ void* SharedLibrary::require(const char* symbol) const {
   return address;
 }
 
+std::string library_file_at(const void* address) {
+  Dl_info place = {};
+  return dladdr(address, &place) != 0 ? place.dli_fname : "";
+}
+
+std::string rival_llvm_of(const SharedLibrary& library) {
+  const std::string own = library_file_at(library.find("LLVMContextCreate"));
+  const std::string owner_of_table =
+      library_file_at(library.find("_ZZN4llvm10FoldingSetINS_13AttributeImplEE17getFoldingSetInfoEvE4Info"));
+  return own.empty() || owner_of_table == own ? "" : owner_of_table;
+}
+
 }  // namespace raddle::runtime

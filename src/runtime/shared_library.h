@@ -30,4 +30,12 @@ class SharedLibrary {
   std::string name_;
 };
 
+/// The file of the loaded library that holds `address`; empty if there is none.
+std::string library_file_at(const void* address);
+
+/// Builds of LLVM by GCC, as conda's are, share some tables with the first such build in the process, however
+/// they are opened, and then miscompile. If that has befallen the LLVM in or behind `library`, this is the
+/// file of the first one. Otherwise it is empty.
+std::string rival_llvm_of(const SharedLibrary& library);
+
 }  // namespace raddle::runtime

@@ -35,13 +35,19 @@ std::string version_of(const SharedLibrary& library) {
 }
 
 SharedLibrary open_library(const std::vector<std::string>& candidates) {
-  std::string refused;
+  std::string refusal;
   for (const std::string& name : candidates) {
     const std::optional<SharedLibrary> library = SharedLibrary::open({name});
-    if (library && !version_of(*library).empty()) return *library;
-    if (library) refused = name;
+    if (!library) continue;
+    if (const std::string rival = rival_llvm_of(*library); !rival.empty()) {
+      refusal = text("{} cannot work in one process with {}", name, rival);
+    } else if (version_of(*library).empty()) {
+      refusal = text("{} is not LLVM {} or later", name, oldest_version);
+    } else {
+      return *library;
+    }
   }
-  if (!refused.empty()) fail<DeviceError>("{} is not LLVM {} or later", refused, oldest_version);
+  if (!refusal.empty()) throw DeviceError(refusal);
   if (candidates.size() == 1) fail<DeviceError>("{} could not be opened", candidates.front());
   fail<DeviceError>("no libLLVM {} or later was found", oldest_version);
 }

@@ -68,7 +68,7 @@ std::string objection_to(const Nvrtc& nvrtc, int architecture, int driver_major)
 /// NVRTC opens its built-ins by bare name, and not every build of it looks in its own folder. Once they are
 /// loaded, that name finds them.
 void preload_builtins(const Nvrtc& nvrtc) {
-  const std::string path = driver::library_file_at(reinterpret_cast<void*>(nvrtc.get_version));
+  const std::string path = library_file_at(reinterpret_cast<void*>(nvrtc.get_version));
   const std::string folder = path.substr(0, path.rfind('/') + 1);
   SharedLibrary::open({text("{}libnvrtc-builtins.so.{}.{}", folder, nvrtc.major, nvrtc.minor)});
 }

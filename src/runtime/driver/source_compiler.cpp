@@ -1,7 +1,5 @@
 #include "runtime/driver/source_compiler.h"
 
-#include <dlfcn.h>
-
 #include <memory>
 #include <utility>
 
@@ -54,11 +52,6 @@ Binary SourceCompiler::run(const std::string& entry, const std::string& source) 
                       rtc_.get_error_string(result), log);
   }
   return {.code = read(rtc_.get_code_size, rtc_.get_code), .log = std::move(log)};
-}
-
-std::string library_file_at(const void* address) {
-  Dl_info place = {};
-  return dladdr(address, &place) != 0 ? place.dli_fname : "";
 }
 
 }  // namespace raddle::runtime::driver

@@ -63,7 +63,4 @@ class SourceCompiler {
   std::vector<std::string> options_;
 };
 
-/// The file of the loaded library that holds `address`; empty if there is none.
-std::string library_file_at(const void* address);
-
 }  // namespace raddle::runtime::driver

@@ -8,7 +8,6 @@
 
 #include "core/fail.h"
 #include "core/settings.h"
-#include "runtime/driver/source_compiler.h"
 #include "runtime/hip/rocm_library.h"
 
 namespace raddle::runtime::hip {
@@ -25,7 +24,7 @@ Driver start_driver() {
       access("/dev/dxg", F_OK) != 0) {
     fail<DeviceError>("/dev/kfd was not found. Load the amdgpu driver, or give the container that device.");
   }
-  Driver driver = open_driver();
+  Driver driver = open_driver(open_rocm_library("libamdhip64", library_variable));
   const Result started = driver.initialize(0);
   if (started == Result::no_device) {
     fail<DeviceError>("HIP found no GPU. Check rocminfo, HIP_VISIBLE_DEVICES and your access to /dev/kfd.");
@@ -38,9 +37,7 @@ Driver start_driver() {
 
 }  // namespace
 
-Driver open_driver() {
-  const SharedLibrary library = open_rocm_library("libamdhip64", library_variable);
-
+Driver open_driver(const SharedLibrary& library) {
   // The version comes first, because an old release lacks some of the other functions.
   Result (*get_version)(int*) = nullptr;
   library.bind(get_version, "hipRuntimeGetVersion");
@@ -56,7 +53,7 @@ Driver open_driver() {
 
   Driver driver;
   driver.runtime = "hip";
-  driver.file = driver::library_file_at(reinterpret_cast<void*>(get_version));
+  driver.file = library_file_at(reinterpret_cast<void*>(get_version));
   library.bind(driver.take_last_error, "hipGetLastError");
 #define RADDLE_HIP_BIND(member, symbol, signature) library.bind(driver.member, #symbol);
 #define RADDLE_DRIVER_BIND(member, cuda, hip, signature) library.bind(driver.member, #hip);

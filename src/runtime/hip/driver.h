@@ -5,6 +5,7 @@
 #include <string>
 
 #include "runtime/driver/api.h"
+#include "runtime/shared_library.h"
 
 // The calls of HIP's published ABI that CUDA's driver lacks. A test compares them with HIP's header.
 
@@ -66,8 +67,8 @@ struct Driver : driver::Api {
   std::string file;  ///< The library's path. The hiprtc of the same release lies beside it.
 };
 
-/// Opens HIP's runtime, but does not start it. Throws DeviceError with the reason if it cannot.
-Driver open_driver();
+/// Binds HIP's runtime, but does not start it. Throws DeviceError with the reason if it cannot.
+Driver open_driver(const SharedLibrary& library);
 
 /// Opens and starts it on the first call. Throws DeviceError with the reason if it cannot.
 const Driver& load_driver();

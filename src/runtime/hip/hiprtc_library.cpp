@@ -40,6 +40,11 @@ SharedLibrary open_comgr(const std::string& hiprtc_file) {
       SharedLibrary::open({folder + "libamd_comgr.so.3", folder + "libamd_comgr.so.2",
                            folder + "libamd_comgr.so", "libamd_comgr.so.3", "libamd_comgr.so.2"});
   if (!library) fail<DeviceError>("libamd_comgr was not found beside {}. Install ROCm's comgr.", hiprtc_file);
+  if (const std::string rival = rival_llvm_of(*library); !rival.empty()) {
+    fail<DeviceError>(
+        "{} cannot work in one process with {}. Use AMD's own build of ROCm, or open HIP first.",
+        library->name(), rival);
+  }
   return *library;
 }
 
@@ -76,7 +81,7 @@ Hiprtc load_hiprtc(const std::string& first_folder) {
 #define RADDLE_RTC_BIND(member, cuda, hip, signature) library.bind(hiprtc.member, #hip);
   RADDLE_RTC_FUNCTIONS(RADDLE_RTC_BIND)
 #undef RADDLE_RTC_BIND
-  const std::string file = driver::library_file_at(reinterpret_cast<void*>(hiprtc.compile_program));
+  const std::string file = library_file_at(reinterpret_cast<void*>(hiprtc.compile_program));
   const std::string release = checked_release(file);
   hiprtc.runtime = "hip";
   hiprtc.name = release.empty() ? "hiprtc" : "hiprtc " + release;
