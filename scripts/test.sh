@@ -61,6 +61,7 @@ quick_tier() {
     done
   fi
   in_shards dev build/dev/bin/raddle_tests
+  [[ ! -x build/dev/bin/raddle_hiprtc_tests ]] || in_shards hiprtc build/dev/bin/raddle_hiprtc_tests
   ctest --test-dir build/dev --exclude-regex raddle_tests --output-on-failure --no-tests=error
   conformance default "$devices"
   RADDLE_CPU_JIT=0 conformance without-llvm cpu -m "per_device${full:+ and not full}"

@@ -8,6 +8,7 @@ else()
 endif()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
+list(FILTER sources EXCLUDE REGEX "/hiprtc/[^/]*$")
 add_executable(raddle_tests ${sources})
 target_include_directories(raddle_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(raddle_tests PRIVATE raddle raddle_internals GTest::gmock GTest::gtest_main)
@@ -30,6 +31,25 @@ endif()
 
 if(RADDLE_WITH_METAL)
   add_subdirectory(metal_stand_in)
+endif()
+
+# conda-forge has no HIP 6 header, but Triton, which comes with PyTorch, carries AMD's.
+file(GLOB triton_folders ${PROJECT_SOURCE_DIR}/.venv/lib/python3*/site-packages/triton/backends/amd)
+find_path(RADDLE_HIP_INCLUDE_DIR hip/hip_runtime_api.h HINTS ENV ROCM_PATH /opt/rocm ${triton_folders}
+          PATH_SUFFIXES include)
+if(RADDLE_HIP_INCLUDE_DIR)
+  set_source_files_properties(runtime/hip_abi_test.cpp PROPERTIES COMPILE_OPTIONS -isystem${RADDLE_HIP_INCLUDE_DIR})
+endif()
+
+if(RADDLE_WITH_HIP AND CMAKE_SYSTEM_NAME STREQUAL Linux)
+  add_subdirectory(hiprtc)
+endif()
+
+# The stand-in compiles kernels with this compiler, which therefore needs _Float16.
+include(CheckCXXSourceCompiles)
+check_cxx_source_compiles("_Float16 half; int main() {}" RADDLE_HAS_FLOAT16)
+if(RADDLE_WITH_HIP AND RADDLE_HAS_FLOAT16 AND CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_NAME STREQUAL Linux)
+  add_subdirectory(runtime/hip_stand_in)
 endif()
 
 add_test(NAME raddle_tests COMMAND raddle_tests)

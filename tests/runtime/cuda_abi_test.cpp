@@ -20,7 +20,7 @@
 namespace raddle::runtime::driver {
 namespace {
 
-using namespace cuda;  // NOLINT(google-build-using-namespace)
+using namespace cuda;
 
 // NOLINTBEGIN(bugprone-sizeof-expression): handles are pointers, and their own size is what matters.
 RADDLE_STANDS_FOR(Result, CUresult);
@@ -59,6 +59,7 @@ TEST(CudaAbi, FunctionsHaveTheToolkitsSignatures) {
 TEST(CudaAbi, ConstantsHaveTheToolkitsValues) {
 #define RADDLE_COMPARE(ours, theirs) EXPECT_EQ(static_cast<int>(ours), static_cast<int>(theirs))
   RADDLE_COMPARE(Result::success, CUDA_SUCCESS);
+  RADDLE_COMPARE(Result::invalid_value, CUDA_ERROR_INVALID_VALUE);
   RADDLE_COMPARE(Result::out_of_memory, CUDA_ERROR_OUT_OF_MEMORY);
   RADDLE_COMPARE(Result::no_device, CUDA_ERROR_NO_DEVICE);
   RADDLE_COMPARE(Result::not_ready, CUDA_ERROR_NOT_READY);

@@ -3,7 +3,7 @@
 // For comparing hand-written declarations with a vendor's header. Each test that includes it has its own map.
 
 namespace raddle::runtime::driver {
-namespace {  // NOLINT(google-build-namespaces,cert-dcl59-cpp)
+namespace {
 
 /// The toolkit's spelling of one of our types.
 template <typename T>
