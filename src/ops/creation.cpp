@@ -119,12 +119,14 @@ Tensor arange(Scalar start, Scalar stop, Scalar step, std::optional<DType> dtype
     const auto count = static_cast<std::int64_t>(std::ceil(std::max(steps, 0.0)));
     return ramp({start.as<double>(), step.as<double>(), count}, dtype.value_or(float32), device);
   }
-  // Exact even where float64 is not. Long double holds every 64-bit integer.
+  // Exact even where float64 is not.
   const bool rises = step.as<double>() > 0;
   const auto [low, high] = rises ? std::pair(start, stop) : std::pair(stop, start);
   const auto stride = rises ? step.as<std::uint64_t>() : 0 - step.as<std::uint64_t>();
   std::int64_t count = 0;
-  if (low.as<long double>() < high.as<long double>()) {
+  // Rounding keeps the order, and numbers that round alike have one sign.
+  if (low.as<double>() == high.as<double>() ? low.as<std::uint64_t>() < high.as<std::uint64_t>()
+                                            : low.as<double>() < high.as<double>()) {
     count = static_cast<std::int64_t>((high.as<std::uint64_t>() - low.as<std::uint64_t>() - 1) / stride + 1);
   }
   // Products may wrap: the sum is right as long as it fits.

@@ -341,7 +341,8 @@ class Program {
     const int rank = x.shape.size();
     const std::int64_t depth = x.shape.back();
     const std::int64_t columns = random_size();
-    if (rank < 2 || !is_small(x) || std::max(std::ssize(x.values), depth) * columns > 20 * most_elements_)
+    if (rank < 2 || !is_small(x) ||
+        std::max<std::int64_t>(std::ssize(x.values), depth) * columns > 20 * most_elements_)
       return x;
     note("matmul", x);
     Twin right = fresh({columns, depth}, x.tensor.dtype(), -1, 1);

@@ -111,8 +111,9 @@ def test_large(device, rng, layout, dtype, view):
         "square": ((side, side + 1), 0),
     }[layout]
     x, values = operand(rng, shape, dtype, view, 0, 1)
-    # Down a column NumPy adds one by one, which in float64 drifts further than the tolerance.
-    check(rd.mean(x * 2, axis), np.mean(values * 2, axis, np.longdouble), dtype, ulps=256)
+    # NumPy adds in pairs only along a row. One by one, float64 drifts further than the tolerance.
+    rows = values.ravel() if axis is None else np.moveaxis(values, axis, -1).copy()
+    check(rd.mean(x * 2, axis), np.mean(rows * 2, -1, np.float64), dtype, ulps=256)
     check(rd.argmax(x, axis), np.argmax(values, axis))
 
 
