@@ -16,6 +16,10 @@ has() { command -v "$1" >/dev/null; }
 
 has_apt() { has apt-get && has dpkg-query; }
 
+is_mac() { [[ $(uname -s) == Darwin ]]; }
+
+has_homebrew() { is_mac && has brew; }
+
 can_install() { has_apt && { ((EUID == 0)) || has sudo; }; }
 
 apt_get() {
@@ -35,10 +39,40 @@ installed_packages() {
   { dpkg-query -W -f '${db:Status-Status} ${Package}\n' "$@" 2>/dev/null || true; } | sed -n 's/^installed //p'
 }
 
+# Prints Homebrew's name for a Debian package. The compilers come with Xcode's tools, which Homebrew needs too.
+formula_for() {
+  case $1 in
+    ccache | cmake) echo "$1" ;;
+    libcli11-dev | libfmt-dev | libpcre2-dev | libutf8proc-dev | libxxhash-dev) sed 's/^lib//; s/-dev$//' <<<"$1" ;;
+    libgtest-dev) echo googletest ;;
+    libhwy-dev) echo highway ;;
+    ninja-build) echo ninja ;;
+    nlohmann-json3-dev) echo nlohmann-json ;;
+    pkg-config) echo pkgconf ;;
+    python3-venv) echo python3 ;;
+  esac
+}
+
+need_formulas() {
+  local prefix missing=() package formula
+  prefix=$(brew --prefix)
+  for package in "$@"; do
+    formula=$(formula_for "$package")
+    [[ -z $formula || -e $prefix/opt/$formula ]] || missing+=("$formula")
+  done
+  ((${#missing[@]} > 0)) || return 0
+  say "installing ${missing[*]} with Homebrew"
+  brew install "${missing[@]}" >&2 || die "could not install ${missing[*]}"
+}
+
 # need_packages DEB...: installs those that are missing. Where it cannot, it names them and goes on, since
 # they may have come from somewhere else.
 need_packages() {
   local installed='' missing=() package
+  if has_homebrew; then
+    need_formulas "$@"
+    return 0
+  fi
   if has_apt; then installed=$(installed_packages "$@"); fi
   for package in "$@"; do
     [[ $'\n'$installed$'\n' == *$'\n'"$package"$'\n'* ]] || missing+=("$package")
@@ -86,7 +120,9 @@ need_build_packages() {
 need_python() {
   local met=$root/.venv/requirements-met.txt missing=() requirement
   if [[ ! -x $python || ! -e $root/.venv/bin/pip ]]; then
-    if has_apt; then need_packages python3-venv; fi
+    if has_apt || has_homebrew; then need_packages python3-venv; fi
+    # macOS's own is 3.9.
+    python3 -c 'import sys; sys.exit(sys.version_info < (3, 10))' || die "python3 must be version 3.10 or later"
     python3 -m venv "$root/.venv" >&2 || die "could not create $root/.venv; install Python 3 with venv"
     : >"$met"
   fi
@@ -139,7 +175,8 @@ need_gpu_environment() {
 }
 
 need_test_packages() {
-  need_packages libgtest-dev libgmock-dev
+  # Clang compiles Metal's kernels where there is no Metal.
+  need_packages libgtest-dev libgmock-dev clang
   need_python 'nanobind>=2.5,<4' 'numpy>=2.1' ml_dtypes pytest pytest-xdist safetensors torch 'transformers>=5'
   need_gpu_environment
 }
