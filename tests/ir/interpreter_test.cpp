@@ -189,7 +189,10 @@ TEST_F(SimulatedGpu, LanesPastTheCountTouchNothing) {
 TEST_F(SimulatedGpu, ReportsMisalignedVectorsOnAGpuAlone) {
   input.load(2, 4);
   expect_fault("misaligned");
-  run(1);
+  // A GPU with no subgroups, and then a CPU.
+  expect_error<DeviceError>("misaligned", [&] { run(1); });
+  builder.kernel().threads = 1;
+  EXPECT_NO_THROW(run(1));
 }
 
 TEST_F(SimulatedGpu, ReportsMisalignedCopies) {
