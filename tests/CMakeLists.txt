@@ -48,7 +48,8 @@ endif()
 # The stand-in compiles kernels with this compiler, which therefore needs _Float16.
 include(CheckCXXSourceCompiles)
 check_cxx_source_compiles("_Float16 half; int main() {}" RADDLE_HAS_FLOAT16)
-if(RADDLE_WITH_HIP AND RADDLE_HAS_FLOAT16 AND CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_NAME STREQUAL Linux)
+if(RADDLE_WITH_HIP AND RADDLE_HAS_FLOAT16 AND CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_NAME STREQUAL Linux
+   AND NOT CMAKE_CROSSCOMPILING)
   add_subdirectory(runtime/hip_stand_in)
 endif()
 

@@ -66,7 +66,7 @@ class DriverTest : public testing::Test {
       // Not the card that is current at first.
       backend = HipStandIn::get().cards.at(1).get();
 #else
-      GTEST_SKIP() << "the HIP stand-in needs RADDLE_WITH_HIP, Linux and a GCC that has _Float16.";
+      GTEST_SKIP() << "the HIP stand-in needs RADDLE_WITH_HIP, Linux and a native GCC that has _Float16.";
 #endif
     }
     try {

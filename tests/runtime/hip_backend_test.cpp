@@ -108,6 +108,18 @@ TEST_F(HipBackend, OpcodesMatchTheInterpreter) {
   }
 }
 
+TEST(HipExit, AStreamMayOutliveTheRuntime) {
+  // In a new process. The stand-in aborts if it is called after its exit handler.
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto exit_with_a_stream = [] {
+    static std::unique_ptr<CommandStream> destroyed_last;
+    setenv("RADDLE_HIP_LIBRARY", HIP_STAND_IN, 1);
+    destroyed_last = Backend::of(Device("hip")).create_stream(false);
+    std::exit(0);
+  };
+  EXPECT_EXIT(exit_with_a_stream(), testing::ExitedWithCode(0), "");
+}
+
 /// Runs the emitted source, on the built-ins as AMD documents them, against the CPU.
 class HipWaves : public EngineTest, public testing::WithParamInterface<int> {
  protected:
