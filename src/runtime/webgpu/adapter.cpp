@@ -42,6 +42,8 @@ Owned<DeviceHandle> Adapter::request_device(bool baseline) const {
   const std::vector<Feature> wanted = baseline ? std::vector<Feature>() : features();
   Limits limits;
   api().get_adapter_limits(handle.get(), &limits);
+  // In a request, all ones would mean the default.
+  limits.buffer_bytes = std::min(limits.buffer_bytes, UINT64_MAX / 2);
   // The handlers that wgpu-native would install end the process. `Context` learns of both in other ways.
   const DeviceDescriptor descriptor{
       .feature_count = wanted.size(),
