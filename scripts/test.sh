@@ -69,6 +69,11 @@ quick_tier() {
   if [[ -n $webgpu ]]; then
     RADDLE_WEBGPU_BASELINE=1 conformance webgpu-baseline "$webgpu" -m "per_device${full:+ and not full}"
   fi
+  if [[ -n $full && $devices == *vulkan:0* ]]; then
+    # Only the samples, since lavapipe is slow to compile cooperative matrices.
+    full='' RADDLE_VULKAN_SOFTWARE_MATRICES=1 conformance vulkan-matrices vulkan:0 -m per_device \
+      tests/python/test_matmul.py tests/python/test_attention.py
+  fi
 }
 
 other_builds() {

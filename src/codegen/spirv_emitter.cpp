@@ -24,6 +24,12 @@ using ir::ValueId;
 bool is_matrix_operation(const Instruction& instruction) { return instruction.op >= Op::matrix_load; }
 bool has_fragment(const Instruction& instruction) { return instruction.type.role != ir::Role::none; }
 
+/// Matrices need it. So do the atomics that stand in for narrow stores, whose usual scope it forbids.
+bool needs_memory_model(const ir::Kernel& kernel, const SpirvTarget& target) {
+  return std::any_of(kernel.body.begin(), kernel.body.end(), has_fragment) ||
+         (target.memory_model && !(target.storage_8bit && target.storage_16bit));
+}
+
 class Emitter {
  public:
   Emitter(const ir::Kernel& kernel, const SpirvTarget& target)
@@ -31,7 +37,7 @@ class Emitter {
         target_(target),
         partners_(ir::block_partners(kernel)),
         values_(kernel.body.size()),
-        module_(std::any_of(kernel.body.begin(), kernel.body.end(), has_fragment)),
+        module_(needs_memory_model(kernel, target)),
         scalars_(module_),
         arguments_(module_, kernel, target.push_constant_bytes),
         memories_(module_, scalars_, arguments_, kernel, target),

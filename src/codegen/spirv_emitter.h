@@ -39,6 +39,7 @@ struct SpirvTarget {
   bool shared_views = false;        ///< Shared arrays of several types may take the same bytes.
   bool shared_8bit = false;
   bool shared_16bit = false;
+  bool memory_model = false;                         ///< Vulkan's own is turned on.
   std::array<FloatControls, 3> float_controls = {};  ///< For 16, 32 and 64 bits.
   /// The rows, columns and depth of the cooperative matrices that make up a tile. Each divides its size.
   std::array<int, 3> matrix_shape = {};

@@ -161,6 +161,11 @@ Id Scalars::saturate(DType from, DType to, Id x) {
 
 Id Scalars::cast(DType from, DType to, Id x) {
   if (from == to) return x;
+  if (to == bool_ && is_real(from)) {
+    // A comparison may take a subnormal number for zero.
+    const DType bits = is_wide(from) ? uint64 : uint32;
+    return cast(bits, bool_, binary(Op::shift_left, bits, bitcast(from, bits, x), constant(bits, 1)));
+  }
   if (to == bool_) return binary(Op::not_equal, from, x, constant(from, 0));
   if (from == bool_) return select(to, x, constant(to, to_bits(1, to)), constant(to, 0));
   if (is_real(from)) return is_real(to) ? module_.exact(OpFConvert, type_of(to), {x}) : saturate(from, to, x);

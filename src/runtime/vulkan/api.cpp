@@ -45,8 +45,7 @@ const char* describe(VkResult result) {
 
 Api create_instance() {
   const PFN_vkGetInstanceProcAddr find = open_loader();
-  const std::string setting = environment_variable("RADDLE_VULKAN_VALIDATION");
-  const bool validates = !setting.empty() && setting != "0";
+  const bool validates = is_switched_on("RADDLE_VULKAN_VALIDATION");
   const char* layer = "VK_LAYER_KHRONOS_validation";
   const char* extension = "VK_EXT_debug_utils";
   const VkApplicationInfo application{.pEngineName = "Raddle", .apiVersion = version_1_2};
@@ -107,6 +106,11 @@ void Api::bind(VkDevice device) {
 #define RADDLE_VULKAN_REQUIRE(name) name = reinterpret_cast<PFN_##name>(require(#name));
   RADDLE_VULKAN_DEVICE_FUNCTIONS(RADDLE_VULKAN_REQUIRE)
 #undef RADDLE_VULKAN_REQUIRE
+}
+
+bool is_switched_on(const char* variable) {
+  const std::string setting = environment_variable(variable);
+  return !setting.empty() && setting != "0";
 }
 
 PFN_vkGetInstanceProcAddr open_loader() {

@@ -24,6 +24,9 @@ struct Api {
 #undef RADDLE_VULKAN_MEMBER
 };
 
+/// Whether an environment variable is set to anything but 0.
+bool is_switched_on(const char* variable);
+
 /// The loader's entry point. Throws DeviceError if there is no loader.
 PFN_vkGetInstanceProcAddr open_loader();
 

@@ -107,6 +107,8 @@ void choose_matrices(Card& card, const Api& api) {
       !features.has(Feature::float16) || capabilities.subgroup_size == 1) {
     return;
   }
+  // Lavapipe takes some 20 seconds to compile a kernel that has matrices, a hundred times as long as without.
+  if (capabilities.software && !is_switched_on("RADDLE_VULKAN_SOFTWARE_MATRICES")) return;
   const auto offers = list_of<VkCooperativeMatrixPropertiesKHR>(
       api.vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR, card.physical);
   const auto is_offered = [&](std::array<int, 3> shape, VkComponentTypeKHR factors) {
@@ -195,7 +197,8 @@ Card inspect_card(const Api& api, VkPhysicalDevice physical, const Features& fea
                  .exact_division = is_software,
                  .shared_views = features.has(Feature::shared_views),
                  .shared_8bit = features.has(Feature::shared_8bit) && features.has(Feature::int8),
-                 .shared_16bit = features.has(Feature::shared_16bit) && features.has(Feature::int16)};
+                 .shared_16bit = features.has(Feature::shared_16bit) && features.has(Feature::int16),
+                 .memory_model = features.has(Feature::memory_model)};
   choose_subgroups(card, properties);
   choose_float_controls(card, properties.floats);
   choose_matrices(card, api);
