@@ -63,7 +63,9 @@ inline bool matches(std::uint64_t got_bits, std::uint64_t wanted_bits, DType dty
 }
 
 inline bool is_subnormal(std::uint64_t bits, DType dtype) {
-  return dtype == float32 && std::fpclassify(from_bits(bits, dtype).as<float>()) == FP_SUBNORMAL;
+  if (dtype == float64) return std::fpclassify(from_bits(bits, dtype).as<double>()) == FP_SUBNORMAL;
+  return (dtype == float32 || dtype == bfloat16) &&
+         std::fpclassify(from_bits(bits, dtype).as<float>()) == FP_SUBNORMAL;
 }
 
 /// A kernel over every pair of special values, to which a test adds results.
@@ -110,7 +112,7 @@ class Sheet {
   Value count;
   bool has_float64 = true;
   bool keeps_subnormals =
-      true;  ///< If not, pairs with a subnormal float32 operand or result are passed over.
+      true;  ///< If not, pairs with a subnormal operand or result, but for float16, are passed over.
 
  private:
   struct Result {

@@ -4,12 +4,33 @@
 
 // clang-format off
 #define RADDLE_VULKAN_MEMBERS(S, M, E) \
-  S(VkDebugUtilsLabelEXT) M(sType) M(pNext) M(pLabelName) M(color) E() S(VkDebugUtilsObjectNameInfoEXT) \
-  M(sType) M(pNext) M(objectType) M(objectHandle) M(pObjectName) E() S(VkDebugUtilsMessengerCallbackDataEXT) \
-  M(sType) M(pNext) M(flags) M(pMessageIdName) M(messageIdNumber) M(pMessage) M(queueLabelCount) \
-  M(pQueueLabels) M(cmdBufLabelCount) M(pCmdBufLabels) M(objectCount) M(pObjects) E() S(VkApplicationInfo) \
-  M(sType) M(pNext) M(pApplicationName) M(applicationVersion) M(pEngineName) M(engineVersion) M(apiVersion) \
-  E() S(VkInstanceCreateInfo) M(sType) M(pNext) M(flags) M(pApplicationInfo) M(enabledLayerCount) \
+  S(VkPhysicalDeviceFeatures) M(robustBufferAccess) M(fullDrawIndexUint32) M(imageCubeArray) \
+  M(independentBlend) M(geometryShader) M(tessellationShader) M(sampleRateShading) M(dualSrcBlend) \
+  M(logicOp) M(multiDrawIndirect) M(drawIndirectFirstInstance) M(depthClamp) M(depthBiasClamp) \
+  M(fillModeNonSolid) M(depthBounds) M(wideLines) M(largePoints) M(alphaToOne) M(multiViewport) \
+  M(samplerAnisotropy) M(textureCompressionETC2) M(textureCompressionASTC_LDR) M(textureCompressionBC) \
+  M(occlusionQueryPrecise) M(pipelineStatisticsQuery) M(vertexPipelineStoresAndAtomics) \
+  M(fragmentStoresAndAtomics) M(shaderTessellationAndGeometryPointSize) M(shaderImageGatherExtended) \
+  M(shaderStorageImageExtendedFormats) M(shaderStorageImageMultisample) \
+  M(shaderStorageImageReadWithoutFormat) M(shaderStorageImageWriteWithoutFormat) \
+  M(shaderUniformBufferArrayDynamicIndexing) M(shaderSampledImageArrayDynamicIndexing) \
+  M(shaderStorageBufferArrayDynamicIndexing) M(shaderStorageImageArrayDynamicIndexing) M(shaderClipDistance) \
+  M(shaderCullDistance) M(shaderFloat64) M(shaderInt64) M(shaderInt16) M(shaderResourceResidency) \
+  M(shaderResourceMinLod) M(sparseBinding) M(sparseResidencyBuffer) M(sparseResidencyImage2D) \
+  M(sparseResidencyImage3D) M(sparseResidency2Samples) M(sparseResidency4Samples) M(sparseResidency8Samples) \
+  M(sparseResidency16Samples) M(sparseResidencyAliased) M(variableMultisampleRate) M(inheritedQueries) E() \
+  S(VkPhysicalDeviceFeatures2) M(sType) M(pNext) M(features) E() S(VkSubmitInfo) M(sType) M(pNext) \
+  M(waitSemaphoreCount) M(pWaitSemaphores) M(pWaitDstStageMask) M(commandBufferCount) M(pCommandBuffers) \
+  M(signalSemaphoreCount) M(pSignalSemaphores) E() S(VkDeviceQueueCreateInfo) M(sType) M(pNext) M(flags) \
+  M(queueFamilyIndex) M(queueCount) M(pQueuePriorities) E() S(VkDeviceCreateInfo) M(sType) M(pNext) M(flags) \
+  M(queueCreateInfoCount) M(pQueueCreateInfos) M(enabledLayerCount) M(ppEnabledLayerNames) \
+  M(enabledExtensionCount) M(ppEnabledExtensionNames) M(pEnabledFeatures) E() S(VkDebugUtilsLabelEXT) \
+  M(sType) M(pNext) M(pLabelName) M(color) E() S(VkDebugUtilsObjectNameInfoEXT) M(sType) M(pNext) \
+  M(objectType) M(objectHandle) M(pObjectName) E() S(VkDebugUtilsMessengerCallbackDataEXT) M(sType) M(pNext) \
+  M(flags) M(pMessageIdName) M(messageIdNumber) M(pMessage) M(queueLabelCount) M(pQueueLabels) \
+  M(cmdBufLabelCount) M(pCmdBufLabels) M(objectCount) M(pObjects) E() S(VkApplicationInfo) M(sType) M(pNext) \
+  M(pApplicationName) M(applicationVersion) M(pEngineName) M(engineVersion) M(apiVersion) E() \
+  S(VkInstanceCreateInfo) M(sType) M(pNext) M(flags) M(pApplicationInfo) M(enabledLayerCount) \
   M(ppEnabledLayerNames) M(enabledExtensionCount) M(ppEnabledExtensionNames) E() \
   S(VkDebugUtilsMessengerCreateInfoEXT) M(sType) M(pNext) M(flags) M(messageSeverity) M(messageType) \
   M(pfnUserCallback) M(pUserData) E() S(VkPhysicalDeviceLimits) M(maxImageDimension1D) \
@@ -72,37 +93,22 @@
   S(VkCooperativeMatrixPropertiesKHR) M(sType) M(pNext) M(MSize) M(NSize) M(KSize) M(AType) M(BType) \
   M(CType) M(ResultType) M(saturatingAccumulation) M(scope) E() S(VkMemoryType) M(propertyFlags) \
   M(heapIndex) E() S(VkMemoryHeap) M(size) M(flags) E() S(VkPhysicalDeviceMemoryProperties) \
-  M(memoryTypeCount) M(memoryTypes) M(memoryHeapCount) M(memoryHeaps) E() S(VkPhysicalDeviceFeatures) \
-  M(robustBufferAccess) M(fullDrawIndexUint32) M(imageCubeArray) M(independentBlend) M(geometryShader) \
-  M(tessellationShader) M(sampleRateShading) M(dualSrcBlend) M(logicOp) M(multiDrawIndirect) \
-  M(drawIndirectFirstInstance) M(depthClamp) M(depthBiasClamp) M(fillModeNonSolid) M(depthBounds) \
-  M(wideLines) M(largePoints) M(alphaToOne) M(multiViewport) M(samplerAnisotropy) M(textureCompressionETC2) \
-  M(textureCompressionASTC_LDR) M(textureCompressionBC) M(occlusionQueryPrecise) M(pipelineStatisticsQuery) \
-  M(vertexPipelineStoresAndAtomics) M(fragmentStoresAndAtomics) M(shaderTessellationAndGeometryPointSize) \
-  M(shaderImageGatherExtended) M(shaderStorageImageExtendedFormats) M(shaderStorageImageMultisample) \
-  M(shaderStorageImageReadWithoutFormat) M(shaderStorageImageWriteWithoutFormat) \
-  M(shaderUniformBufferArrayDynamicIndexing) M(shaderSampledImageArrayDynamicIndexing) \
-  M(shaderStorageBufferArrayDynamicIndexing) M(shaderStorageImageArrayDynamicIndexing) M(shaderClipDistance) \
-  M(shaderCullDistance) M(shaderFloat64) M(shaderInt64) M(shaderInt16) M(shaderResourceResidency) \
-  M(shaderResourceMinLod) M(sparseBinding) M(sparseResidencyBuffer) M(sparseResidencyImage2D) \
-  M(sparseResidencyImage3D) M(sparseResidency2Samples) M(sparseResidency4Samples) M(sparseResidency8Samples) \
-  M(sparseResidency16Samples) M(sparseResidencyAliased) M(variableMultisampleRate) M(inheritedQueries) E() \
-  S(VkPhysicalDeviceFeatures2) M(sType) M(pNext) M(features) E() S(VkPhysicalDeviceVulkan11Features) \
-  M(sType) M(pNext) M(storageBuffer16BitAccess) M(uniformAndStorageBuffer16BitAccess) \
-  M(storagePushConstant16) M(storageInputOutput16) M(multiview) M(multiviewGeometryShader) \
-  M(multiviewTessellationShader) M(variablePointersStorageBuffer) M(variablePointers) M(protectedMemory) \
-  M(samplerYcbcrConversion) M(shaderDrawParameters) E() S(VkPhysicalDeviceVulkan12Features) M(sType) \
-  M(pNext) M(samplerMirrorClampToEdge) M(drawIndirectCount) M(storageBuffer8BitAccess) \
-  M(uniformAndStorageBuffer8BitAccess) M(storagePushConstant8) M(shaderBufferInt64Atomics) \
-  M(shaderSharedInt64Atomics) M(shaderFloat16) M(shaderInt8) M(descriptorIndexing) \
-  M(shaderInputAttachmentArrayDynamicIndexing) M(shaderUniformTexelBufferArrayDynamicIndexing) \
-  M(shaderStorageTexelBufferArrayDynamicIndexing) M(shaderUniformBufferArrayNonUniformIndexing) \
-  M(shaderSampledImageArrayNonUniformIndexing) M(shaderStorageBufferArrayNonUniformIndexing) \
-  M(shaderStorageImageArrayNonUniformIndexing) M(shaderInputAttachmentArrayNonUniformIndexing) \
-  M(shaderUniformTexelBufferArrayNonUniformIndexing) M(shaderStorageTexelBufferArrayNonUniformIndexing) \
-  M(descriptorBindingUniformBufferUpdateAfterBind) M(descriptorBindingSampledImageUpdateAfterBind) \
-  M(descriptorBindingStorageImageUpdateAfterBind) M(descriptorBindingStorageBufferUpdateAfterBind) \
-  M(descriptorBindingUniformTexelBufferUpdateAfterBind) \
+  M(memoryTypeCount) M(memoryTypes) M(memoryHeapCount) M(memoryHeaps) E() \
+  S(VkPhysicalDeviceVulkan11Features) M(sType) M(pNext) M(storageBuffer16BitAccess) \
+  M(uniformAndStorageBuffer16BitAccess) M(storagePushConstant16) M(storageInputOutput16) M(multiview) \
+  M(multiviewGeometryShader) M(multiviewTessellationShader) M(variablePointersStorageBuffer) \
+  M(variablePointers) M(protectedMemory) M(samplerYcbcrConversion) M(shaderDrawParameters) E() \
+  S(VkPhysicalDeviceVulkan12Features) M(sType) M(pNext) M(samplerMirrorClampToEdge) M(drawIndirectCount) \
+  M(storageBuffer8BitAccess) M(uniformAndStorageBuffer8BitAccess) M(storagePushConstant8) \
+  M(shaderBufferInt64Atomics) M(shaderSharedInt64Atomics) M(shaderFloat16) M(shaderInt8) \
+  M(descriptorIndexing) M(shaderInputAttachmentArrayDynamicIndexing) \
+  M(shaderUniformTexelBufferArrayDynamicIndexing) M(shaderStorageTexelBufferArrayDynamicIndexing) \
+  M(shaderUniformBufferArrayNonUniformIndexing) M(shaderSampledImageArrayNonUniformIndexing) \
+  M(shaderStorageBufferArrayNonUniformIndexing) M(shaderStorageImageArrayNonUniformIndexing) \
+  M(shaderInputAttachmentArrayNonUniformIndexing) M(shaderUniformTexelBufferArrayNonUniformIndexing) \
+  M(shaderStorageTexelBufferArrayNonUniformIndexing) M(descriptorBindingUniformBufferUpdateAfterBind) \
+  M(descriptorBindingSampledImageUpdateAfterBind) M(descriptorBindingStorageImageUpdateAfterBind) \
+  M(descriptorBindingStorageBufferUpdateAfterBind) M(descriptorBindingUniformTexelBufferUpdateAfterBind) \
   M(descriptorBindingStorageTexelBufferUpdateAfterBind) M(descriptorBindingUpdateUnusedWhilePending) \
   M(descriptorBindingPartiallyBound) M(descriptorBindingVariableDescriptorCount) M(runtimeDescriptorArray) \
   M(samplerFilterMinmax) M(scalarBlockLayout) M(imagelessFramebuffer) M(uniformBufferStandardLayout) \
@@ -132,35 +138,29 @@
   S(VkPhysicalDeviceCooperativeMatrixFeaturesKHR) M(sType) M(pNext) M(cooperativeMatrix) \
   M(cooperativeMatrixRobustBufferAccess) E() S(VkPhysicalDeviceShaderBfloat16FeaturesKHR) M(sType) M(pNext) \
   M(shaderBFloat16Type) M(shaderBFloat16DotProduct) M(shaderBFloat16CooperativeMatrix) E() \
-  S(VkBaseOutStructure) M(sType) M(pNext) E() S(VkDeviceQueueCreateInfo) M(sType) M(pNext) M(flags) \
-  M(queueFamilyIndex) M(queueCount) M(pQueuePriorities) E() S(VkDeviceCreateInfo) M(sType) M(pNext) M(flags) \
-  M(queueCreateInfoCount) M(pQueueCreateInfos) M(enabledLayerCount) M(ppEnabledLayerNames) \
-  M(enabledExtensionCount) M(ppEnabledExtensionNames) M(pEnabledFeatures) E() S(VkExtensionProperties) \
-  M(extensionName) M(specVersion) E() S(VkQueryPoolCreateInfo) M(sType) M(pNext) M(flags) M(queryType) \
-  M(queryCount) M(pipelineStatistics) E() S(VkBufferDeviceAddressInfo) M(sType) M(pNext) M(buffer) E() \
-  S(VkBufferCreateInfo) M(sType) M(pNext) M(flags) M(size) M(usage) M(sharingMode) M(queueFamilyIndexCount) \
-  M(pQueueFamilyIndices) E() S(VkMemoryRequirements) M(size) M(alignment) M(memoryTypeBits) E() \
-  S(VkMemoryAllocateFlagsInfo) M(sType) M(pNext) M(flags) M(deviceMask) E() S(VkMemoryAllocateInfo) M(sType) \
-  M(pNext) M(allocationSize) M(memoryTypeIndex) E() S(VkShaderModuleCreateInfo) M(sType) M(pNext) M(flags) \
-  M(codeSize) M(pCode) E() S(VkPipelineCacheCreateInfo) M(sType) M(pNext) M(flags) M(initialDataSize) \
-  M(pInitialData) E() S(VkPipelineShaderStageRequiredSubgroupSizeCreateInfo) M(sType) M(pNext) \
-  M(requiredSubgroupSize) E() S(VkSpecializationMapEntry) M(constantID) M(offset) M(size) E() \
-  S(VkSpecializationInfo) M(mapEntryCount) M(pMapEntries) M(dataSize) M(pData) E() \
-  S(VkPipelineShaderStageCreateInfo) M(sType) M(pNext) M(flags) M(stage) M(module) M(pName) \
-  M(pSpecializationInfo) E() S(VkComputePipelineCreateInfo) M(sType) M(pNext) M(flags) M(stage) M(layout) \
-  M(basePipelineHandle) M(basePipelineIndex) E() S(VkPushConstantRange) M(stageFlags) M(offset) M(size) E() \
-  S(VkPipelineLayoutCreateInfo) M(sType) M(pNext) M(flags) M(setLayoutCount) M(pSetLayouts) \
-  M(pushConstantRangeCount) M(pPushConstantRanges) E() S(VkSemaphoreTypeCreateInfo) M(sType) M(pNext) \
-  M(semaphoreType) M(initialValue) E() S(VkSemaphoreCreateInfo) M(sType) M(pNext) M(flags) E() \
-  S(VkCommandPoolCreateInfo) M(sType) M(pNext) M(flags) M(queueFamilyIndex) E() \
-  S(VkCommandBufferAllocateInfo) M(sType) M(pNext) M(commandPool) M(level) M(commandBufferCount) E() \
-  S(VkCommandBufferBeginInfo) M(sType) M(pNext) M(flags) M(pInheritanceInfo) E() S(VkMemoryBarrier) M(sType) \
-  M(pNext) M(srcAccessMask) M(dstAccessMask) E() S(VkBufferMemoryBarrier) M(sType) M(pNext) M(srcAccessMask) \
-  M(dstAccessMask) M(srcQueueFamilyIndex) M(dstQueueFamilyIndex) M(buffer) M(offset) M(size) E() \
-  S(VkSubmitInfo) M(sType) M(pNext) M(waitSemaphoreCount) M(pWaitSemaphores) M(pWaitDstStageMask) \
-  M(commandBufferCount) M(pCommandBuffers) M(signalSemaphoreCount) M(pSignalSemaphores) E() \
-  S(VkTimelineSemaphoreSubmitInfo) M(sType) M(pNext) M(waitSemaphoreValueCount) M(pWaitSemaphoreValues) \
-  M(signalSemaphoreValueCount) M(pSignalSemaphoreValues) E() S(VkSemaphoreWaitInfo) M(sType) M(pNext) \
-  M(flags) M(semaphoreCount) M(pSemaphores) M(pValues) E() S(VkBufferCopy) M(srcOffset) M(dstOffset) M(size) \
-  E()
+  S(VkBaseOutStructure) M(sType) M(pNext) E() S(VkExtensionProperties) M(extensionName) M(specVersion) E() \
+  S(VkQueryPoolCreateInfo) M(sType) M(pNext) M(flags) M(queryType) M(queryCount) M(pipelineStatistics) E() \
+  S(VkBufferDeviceAddressInfo) M(sType) M(pNext) M(buffer) E() S(VkBufferCreateInfo) M(sType) M(pNext) \
+  M(flags) M(size) M(usage) M(sharingMode) M(queueFamilyIndexCount) M(pQueueFamilyIndices) E() \
+  S(VkMemoryRequirements) M(size) M(alignment) M(memoryTypeBits) E() S(VkMemoryAllocateFlagsInfo) M(sType) \
+  M(pNext) M(flags) M(deviceMask) E() S(VkMemoryAllocateInfo) M(sType) M(pNext) M(allocationSize) \
+  M(memoryTypeIndex) E() S(VkShaderModuleCreateInfo) M(sType) M(pNext) M(flags) M(codeSize) M(pCode) E() \
+  S(VkPipelineCacheCreateInfo) M(sType) M(pNext) M(flags) M(initialDataSize) M(pInitialData) E() \
+  S(VkPipelineShaderStageRequiredSubgroupSizeCreateInfo) M(sType) M(pNext) M(requiredSubgroupSize) E() \
+  S(VkSpecializationMapEntry) M(constantID) M(offset) M(size) E() S(VkSpecializationInfo) M(mapEntryCount) \
+  M(pMapEntries) M(dataSize) M(pData) E() S(VkPipelineShaderStageCreateInfo) M(sType) M(pNext) M(flags) \
+  M(stage) M(module) M(pName) M(pSpecializationInfo) E() S(VkComputePipelineCreateInfo) M(sType) M(pNext) \
+  M(flags) M(stage) M(layout) M(basePipelineHandle) M(basePipelineIndex) E() S(VkPushConstantRange) \
+  M(stageFlags) M(offset) M(size) E() S(VkPipelineLayoutCreateInfo) M(sType) M(pNext) M(flags) \
+  M(setLayoutCount) M(pSetLayouts) M(pushConstantRangeCount) M(pPushConstantRanges) E() \
+  S(VkSemaphoreTypeCreateInfo) M(sType) M(pNext) M(semaphoreType) M(initialValue) E() \
+  S(VkSemaphoreCreateInfo) M(sType) M(pNext) M(flags) E() S(VkCommandPoolCreateInfo) M(sType) M(pNext) \
+  M(flags) M(queueFamilyIndex) E() S(VkCommandBufferAllocateInfo) M(sType) M(pNext) M(commandPool) M(level) \
+  M(commandBufferCount) E() S(VkCommandBufferBeginInfo) M(sType) M(pNext) M(flags) M(pInheritanceInfo) E() \
+  S(VkMemoryBarrier) M(sType) M(pNext) M(srcAccessMask) M(dstAccessMask) E() S(VkBufferMemoryBarrier) \
+  M(sType) M(pNext) M(srcAccessMask) M(dstAccessMask) M(srcQueueFamilyIndex) M(dstQueueFamilyIndex) \
+  M(buffer) M(offset) M(size) E() S(VkTimelineSemaphoreSubmitInfo) M(sType) M(pNext) \
+  M(waitSemaphoreValueCount) M(pWaitSemaphoreValues) M(signalSemaphoreValueCount) M(pSignalSemaphoreValues) \
+  E() S(VkSemaphoreWaitInfo) M(sType) M(pNext) M(flags) M(semaphoreCount) M(pSemaphores) M(pValues) E() \
+  S(VkBufferCopy) M(srcOffset) M(dstOffset) M(size) E()
 // clang-format on

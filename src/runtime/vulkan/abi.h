@@ -36,6 +36,58 @@
 
 namespace raddle::runtime::vulkan {
 
+struct VkPhysicalDeviceFeatures {
+  VkBool32 robustBufferAccess, fullDrawIndexUint32, imageCubeArray, independentBlend, geometryShader,
+      tessellationShader, sampleRateShading, dualSrcBlend, logicOp, multiDrawIndirect,
+      drawIndirectFirstInstance, depthClamp, depthBiasClamp, fillModeNonSolid, depthBounds, wideLines,
+      largePoints, alphaToOne, multiViewport, samplerAnisotropy, textureCompressionETC2,
+      textureCompressionASTC_LDR, textureCompressionBC, occlusionQueryPrecise, pipelineStatisticsQuery,
+      vertexPipelineStoresAndAtomics, fragmentStoresAndAtomics, shaderTessellationAndGeometryPointSize,
+      shaderImageGatherExtended, shaderStorageImageExtendedFormats, shaderStorageImageMultisample,
+      shaderStorageImageReadWithoutFormat, shaderStorageImageWriteWithoutFormat,
+      shaderUniformBufferArrayDynamicIndexing, shaderSampledImageArrayDynamicIndexing,
+      shaderStorageBufferArrayDynamicIndexing, shaderStorageImageArrayDynamicIndexing, shaderClipDistance,
+      shaderCullDistance, shaderFloat64, shaderInt64, shaderInt16, shaderResourceResidency,
+      shaderResourceMinLod, sparseBinding, sparseResidencyBuffer, sparseResidencyImage2D,
+      sparseResidencyImage3D, sparseResidency2Samples, sparseResidency4Samples, sparseResidency8Samples,
+      sparseResidency16Samples, sparseResidencyAliased, variableMultisampleRate, inheritedQueries;
+};
+struct VkPhysicalDeviceFeatures2 {
+  VkStructureType sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2;
+  void* pNext;
+  VkPhysicalDeviceFeatures features;
+};
+using PFN_vkGetPhysicalDeviceFeatures2 = void (*)(VkPhysicalDevice, VkPhysicalDeviceFeatures2*);
+struct VkSubmitInfo {
+  VkStructureType sType = VK_STRUCTURE_TYPE_SUBMIT_INFO;
+  const void* pNext;
+  uint32_t waitSemaphoreCount;
+  const VkSemaphore* pWaitSemaphores;
+  const VkPipelineStageFlags* pWaitDstStageMask;
+  uint32_t commandBufferCount;
+  const VkCommandBuffer* pCommandBuffers;
+  uint32_t signalSemaphoreCount;
+  const VkSemaphore* pSignalSemaphores;
+};
+struct VkDeviceQueueCreateInfo {
+  VkStructureType sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO;
+  const void* pNext;
+  VkDeviceQueueCreateFlags flags;
+  uint32_t queueFamilyIndex, queueCount;
+  const float* pQueuePriorities;
+};
+struct VkDeviceCreateInfo {
+  VkStructureType sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO;
+  const void* pNext;
+  VkDeviceCreateFlags flags;
+  uint32_t queueCreateInfoCount;
+  const VkDeviceQueueCreateInfo* pQueueCreateInfos;
+  uint32_t enabledLayerCount;
+  const char* const* ppEnabledLayerNames;
+  uint32_t enabledExtensionCount;
+  const char* const* ppEnabledExtensionNames;
+  const VkPhysicalDeviceFeatures* pEnabledFeatures;
+};
 struct VkDebugUtilsLabelEXT {
   VkStructureType sType = VK_STRUCTURE_TYPE_DEBUG_UTILS_LABEL_EXT;
   const void* pNext;
@@ -260,27 +312,6 @@ struct VkPhysicalDeviceMemoryProperties {
 };
 using PFN_vkGetPhysicalDeviceProperties = void (*)(VkPhysicalDevice, VkPhysicalDeviceProperties*);
 using PFN_vkGetPhysicalDeviceMemoryProperties = void (*)(VkPhysicalDevice, VkPhysicalDeviceMemoryProperties*);
-struct VkPhysicalDeviceFeatures {
-  VkBool32 robustBufferAccess, fullDrawIndexUint32, imageCubeArray, independentBlend, geometryShader,
-      tessellationShader, sampleRateShading, dualSrcBlend, logicOp, multiDrawIndirect,
-      drawIndirectFirstInstance, depthClamp, depthBiasClamp, fillModeNonSolid, depthBounds, wideLines,
-      largePoints, alphaToOne, multiViewport, samplerAnisotropy, textureCompressionETC2,
-      textureCompressionASTC_LDR, textureCompressionBC, occlusionQueryPrecise, pipelineStatisticsQuery,
-      vertexPipelineStoresAndAtomics, fragmentStoresAndAtomics, shaderTessellationAndGeometryPointSize,
-      shaderImageGatherExtended, shaderStorageImageExtendedFormats, shaderStorageImageMultisample,
-      shaderStorageImageReadWithoutFormat, shaderStorageImageWriteWithoutFormat,
-      shaderUniformBufferArrayDynamicIndexing, shaderSampledImageArrayDynamicIndexing,
-      shaderStorageBufferArrayDynamicIndexing, shaderStorageImageArrayDynamicIndexing, shaderClipDistance,
-      shaderCullDistance, shaderFloat64, shaderInt64, shaderInt16, shaderResourceResidency,
-      shaderResourceMinLod, sparseBinding, sparseResidencyBuffer, sparseResidencyImage2D,
-      sparseResidencyImage3D, sparseResidency2Samples, sparseResidency4Samples, sparseResidency8Samples,
-      sparseResidency16Samples, sparseResidencyAliased, variableMultisampleRate, inheritedQueries;
-};
-struct VkPhysicalDeviceFeatures2 {
-  VkStructureType sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2;
-  void* pNext;
-  VkPhysicalDeviceFeatures features;
-};
 struct VkPhysicalDeviceVulkan11Features {
   VkStructureType sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_FEATURES;
   void* pNext;
@@ -375,32 +406,12 @@ struct VkBaseOutStructure {
   VkStructureType sType;
   VkBaseOutStructure* pNext;
 };
-struct VkDeviceQueueCreateInfo {
-  VkStructureType sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO;
-  const void* pNext;
-  VkDeviceQueueCreateFlags flags;
-  uint32_t queueFamilyIndex, queueCount;
-  const float* pQueuePriorities;
-};
-struct VkDeviceCreateInfo {
-  VkStructureType sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO;
-  const void* pNext;
-  VkDeviceCreateFlags flags;
-  uint32_t queueCreateInfoCount;
-  const VkDeviceQueueCreateInfo* pQueueCreateInfos;
-  uint32_t enabledLayerCount;
-  const char* const* ppEnabledLayerNames;
-  uint32_t enabledExtensionCount;
-  const char* const* ppEnabledExtensionNames;
-  const VkPhysicalDeviceFeatures* pEnabledFeatures;
-};
 struct VkExtensionProperties {
   char extensionName[VK_MAX_EXTENSION_NAME_SIZE];
   uint32_t specVersion;
 };
 using PFN_vkEnumerateDeviceExtensionProperties = VkResult (*)(VkPhysicalDevice, const char*, uint32_t*,
                                                               VkExtensionProperties*);
-using PFN_vkGetPhysicalDeviceFeatures2 = void (*)(VkPhysicalDevice, VkPhysicalDeviceFeatures2*);
 using PFN_vkGetQueryPoolResults = VkResult (*)(VkDevice, VkQueryPool, uint32_t, uint32_t, size_t, void*,
                                                VkDeviceSize, VkQueryResultFlags);
 struct VkQueryPoolCreateInfo {
@@ -589,17 +600,6 @@ using PFN_vkCmdPipelineBarrier = void (*)(VkCommandBuffer, VkPipelineStageFlags,
                                           VkDependencyFlags, uint32_t, const VkMemoryBarrier*, uint32_t,
                                           const VkBufferMemoryBarrier*, uint32_t,
                                           const VkImageMemoryBarrier*);
-struct VkSubmitInfo {
-  VkStructureType sType = VK_STRUCTURE_TYPE_SUBMIT_INFO;
-  const void* pNext;
-  uint32_t waitSemaphoreCount;
-  const VkSemaphore* pWaitSemaphores;
-  const VkPipelineStageFlags* pWaitDstStageMask;
-  uint32_t commandBufferCount;
-  const VkCommandBuffer* pCommandBuffers;
-  uint32_t signalSemaphoreCount;
-  const VkSemaphore* pSignalSemaphores;
-};
 struct VkTimelineSemaphoreSubmitInfo {
   VkStructureType sType = VK_STRUCTURE_TYPE_TIMELINE_SEMAPHORE_SUBMIT_INFO;
   const void* pNext;

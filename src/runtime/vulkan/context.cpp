@@ -8,7 +8,7 @@ void Context::require_working() const {
   const State state = state_;
   if (state == State::lost) fail<DeviceError>("vulkan: the device was lost, and its tensors with it.");
   if (state == State::released) {
-    fail<DeviceError>("vulkan: the device went back to its renderer when its bridge was destroyed.");
+    fail<DeviceError>("vulkan: the device was released to its renderer, and its tensors with it.");
   }
 }
 

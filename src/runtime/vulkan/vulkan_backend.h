@@ -12,6 +12,7 @@ class VulkanBackend final : public Backend {
   /// Opens the device if it is not open yet. That may take matrices from the capabilities, which the layers
   /// above ask about only once they have a stream.
   Session& session();
+  bool is_adopted() const { return is_adopted_; }
 
   const Capabilities& capabilities() const override { return card_.capabilities; }
   DeviceInfo info() const override;
@@ -27,6 +28,7 @@ class VulkanBackend final : public Backend {
   Api instance_;
   Card card_;
   DeviceHandles handles_;
+  bool is_adopted_ = handles_.is_adopted;
   mutable std::mutex opening_;
   std::unique_ptr<Session> session_;
 };
