@@ -119,7 +119,7 @@ class HipDialect final : public PointerDialect {
     line("{} {} = {};", type_name(instruction.type.dtype), row, lane_expression(own_lanes, 0));
     for (int distance = ir::tile_size; distance < wave_size_; distance *= 2)
       fold_across(instruction, row, distance);
-    define_parts(id, [&](int /*part*/) { return row; });
+    define_parts(id, [&](int /*part*/) { return std::string(row); });
   }
 
   int wave_size_;

@@ -27,11 +27,13 @@ namespace {
 using namespace hip;
 
 /// By conversion, since C++ overloads some of the names.
-#define RADDLE_HAS_SIGNATURE(member, symbol, signature)   \
-  EXPECT_TRUE([]<typename Function>(Function*) {          \
-    return requires { static_cast<Function*>(&symbol); }; \
-  }(std::add_pointer_t<ToolkitType<signature>>()))        \
+// NOLINTBEGIN(bugprone-macro-parentheses): a signature is a type.
+#define RADDLE_HAS_SIGNATURE(member, symbol, signature)     \
+  EXPECT_TRUE([]<typename Function>(Function*) {            \
+    return requires { static_cast<Function*>(&(symbol)); }; \
+  }(std::add_pointer_t<ToolkitType<signature>>()))          \
       << #symbol;
+// NOLINTEND(bugprone-macro-parentheses)
 #define RADDLE_COMPARE(ours, theirs) \
   EXPECT_EQ(static_cast<std::int64_t>(ours), static_cast<std::int64_t>(theirs))
 
