@@ -15,6 +15,7 @@ namespace raddle::fusion {
 /// A failure, or a kernel's check of its indices whose outcome may not be known yet.
 class Fault {
  public:
+  // NOLINTNEXTLINE(bugprone-throw-keyword-missing): it is thrown when a result is read.
   explicit Fault(std::exception_ptr error) : error_(std::move(error)), state_(State::failed) {}
   /// `operation`'s kernel sets `*word` if an index is outside an axis of size `extent`.
   Fault(const char* operation, std::int64_t extent, const std::int32_t* word)

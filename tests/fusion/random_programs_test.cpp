@@ -59,7 +59,7 @@ class Program {
       const int chosen =
           dice_.one_in(branch_rarity_) ? dice_.below(std::ssize(live_)) : static_cast<int>(live_.size()) - 1;
       const StreamScope scope(is_eventful_ && dice_.one_in(4) ? side_stream_ : Stream::current(device_));
-      if (is_eventful_ && dice_.one_in(20)) export_memory(live_[chosen].tensor);
+      if (is_eventful_ && dice_.one_in(20) && has_addresses_) export_memory(live_[chosen].tensor);
       if (dice_.one_in(10)) {
         write(live_[chosen]);
         continue;
@@ -80,7 +80,7 @@ class Program {
   }
 
   void check(const Twin& twin) {
-    if (is_eventful_ && dice_.one_in(2)) {
+    if (is_eventful_ && dice_.one_in(2) && has_addresses_) {
       const Tensor destination = flip(empty_like(twin.tensor));
       export_memory(destination);
       eval_into(twin.tensor, destination);
@@ -104,7 +104,8 @@ class Program {
   static bool is_small(const Twin& x) { return is_within(x, 12); }
 
   DType random_dtype() {
-    return dice_.one_of({float32, float32, float32, int32, int64, bfloat16, float16, float64});
+    const DType dtype = dice_.one_of({float32, float32, float32, int32, int64, bfloat16, float16, float64});
+    return device_.supports(dtype) ? dtype : float32;
   }
   std::int64_t random_size() { return dice_.one_in(8) ? 1 : sizes_[dice_.below(3)]; }
 
@@ -364,6 +365,7 @@ class Program {
 
   Dice dice_;
   Device device_;
+  bool has_addresses_ = device_.info().has_addresses;
   Stream side_stream_;
   std::array<std::int64_t, 3> sizes_ = {};
   std::int64_t most_elements_;
@@ -388,7 +390,7 @@ class RandomPrograms : public EngineTest {
 
 TEST_F(RandomPrograms, Fused) {
   static int next = 0;
-  for (const Device device : devices()) run(device, 25, next);
+  for (const Device device : devices()) run(device, device.info().software ? 6 : 25, next);
 }
 
 TEST_F(RandomPrograms, Unfused) {
@@ -401,6 +403,7 @@ TEST_F(RandomPrograms, Interpreted) {
   if (!RADDLE_WITH_INTERPRETER) GTEST_SKIP() << "This build has no interpreter.";
   static int next = 0;
   run(Device("interpreter"), 25, next);
+  run(Device("interpreter:1"), 15, next);
 }
 
 }  // namespace

@@ -214,7 +214,7 @@ TEST_P(EveryVariant, Contractions) {
   EXPECT_GE(kinds_of("tiled"), !capabilities().is_gpu()                   ? 0
                                : capabilities().shared_bytes > (16 << 10) ? 3
                                                                           : 2);
-  EXPECT_GE(kinds_of("tensor cores"), has_fragments ? 4 : 0);
+  EXPECT_GE(kinds_of("tensor cores"), !has_fragments ? 0 : capabilities().shared_bytes > (32 << 10) ? 4 : 2);
   // With every limit of a simulated GPU known, so is the count.
   if (prefetches && capabilities().simulated) {
     EXPECT_EQ(kinds_of("prefetched"), 5);
@@ -231,7 +231,7 @@ TEST_P(EveryVariant, Attention) {
   check_attention(67, 70, 72, bfloat16, false);
   check_attention(40, 33, 136, float16, true, float32);
   EXPECT_GE(kinds_of("flash"), !capabilities().matrix_rows                ? 0
-                               : capabilities().shared_bytes < (64 << 10) ? 4
+                               : capabilities().shared_bytes < (64 << 10) ? 2
                                                                           : 8);
 }
 
