@@ -1,5 +1,6 @@
 #include "runtime/cpu/thread_pool.h"
 
+#include <dlfcn.h>
 #include <gtest/gtest.h>
 #include <pthread.h>
 
@@ -128,9 +129,11 @@ TEST_F(ThreadPool, AForkedChildWorksAndExits) {
   GTEST_SKIP() << "ThreadSanitizer cannot start threads after a fork";
 #endif
   meet(4);
-  const auto child = [] {
+  // If an earlier test has opened Mesa, its exit handler would join threads that the child lacks.
+  const bool has_driver = dlopen("libvulkan.so.1", RTLD_LAZY | RTLD_NOLOAD) != nullptr;
+  const auto child = [has_driver] {
     meet(4);
-    std::exit(covers_once(1000) ? 0 : 1);
+    (has_driver ? std::_Exit : std::exit)(covers_once(1000) ? 0 : 1);
   };
   EXPECT_EXIT(child(), testing::ExitedWithCode(0), "");
 }
