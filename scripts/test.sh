@@ -76,6 +76,14 @@ quick_tier() {
   fi
 }
 
+# Each kernel costs a run of Clang, so the conformance suite keeps to its thin sample.
+on_metal_stand_in() (
+  export RADDLE_METAL_LIBRARY=$root/build/dev/bin/libmetal_stand_in.so
+  [[ -f $RADDLE_METAL_LIBRARY ]] || return 0
+  in_shards metal-stand-in build/dev/bin/raddle_tests --gtest_filter='*/metal'
+  full='' conformance metal-stand-in metal:0 -m per_device --ignore tests/python/test_generate_real.py
+)
+
 other_builds() {
   build address raddle_tests
   in_shards address build/address/bin/raddle_tests
@@ -127,8 +135,12 @@ if [[ -n ${gpu_environment_in_use-} ]]; then export RADDLE_VULKAN_VALIDATION=1; 
 quick_tier
 "$python" scripts/report_skips.py ${strict:+"$strict"} "$reports"
 if [[ -n $full ]]; then
-  other_builds
-  under_qemu
+  on_metal_stand_in
+  # These need Linux's tools.
+  if ! is_mac; then
+    other_builds
+    under_qemu
+  fi
   clean_install
 fi
 say "all tests passed"

@@ -75,7 +75,8 @@ def is_simulated(device):
 @functools.cache
 def is_software(device):
     """A GPU driver that runs on the CPU, where each new kernel costs a slow compile."""
-    return device.info().software and not is_simulated(device)
+    info = device.info()
+    return (info.software and not is_simulated(device)) or info.description == "Stand-in GPU"
 
 
 def may_flush_subnormals(device):
