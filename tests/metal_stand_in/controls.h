@@ -13,6 +13,7 @@ struct Settings {
   int system_version = 15;
   int apple_family = 7;  ///< 0 for the GPU of an Intel Mac.
   int devices = 1;
+  std::uint64_t working_set_bytes = std::uint64_t{6} << 30;
   std::string failing;        ///< A selector whose method returns nil or NO.
   bool gpu_faults = false;    ///< Command buffers end in an error.
   bool apple_layout = true;   ///< Otherwise a thread holds a column's elements of a matrix, not a row's.

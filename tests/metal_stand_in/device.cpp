@@ -42,7 +42,7 @@ void define_device() {
   define("supportsFamily:", [](Device& /*self*/, long family) {
     return family == 5001 || (family > 1000 && family <= 1000 + settings().apple_family);
   });
-  define("recommendedMaxWorkingSetSize", [](Device& /*self*/) { return max_buffer_length * 3 / 2; });
+  define("recommendedMaxWorkingSetSize", [](Device& /*self*/) { return settings().working_set_bytes; });
   define("currentAllocatedSize", [](Device& self) { return self.allocated_bytes; });
   define("maxBufferLength", [](Device& /*self*/) { return max_buffer_length; });
   define("maxThreadgroupMemoryLength", [](Device& /*self*/) { return max_threadgroup_bytes; });

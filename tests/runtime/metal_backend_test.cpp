@@ -242,7 +242,9 @@ TEST_F(MetalStandIn, SplitsAGridOfMoreThan32Bits) {
 }
 
 TEST_F(MetalStandIn, StaysWithinTheWorkingSet) {
-  const std::int64_t most = backend->capabilities().max_buffer_bytes;
+  constexpr std::int64_t most = 2 << 20;
+  settings.working_set_bytes = 3 << 20;
+  backend = &open_metal();
   void* first = backend->allocate(most);
   ASSERT_NE(first, nullptr);
   EXPECT_EQ(backend->allocate(most), nullptr);
