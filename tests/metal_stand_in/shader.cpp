@@ -88,8 +88,8 @@ bool run_clang(std::vector<std::string> words, const std::string& log) {
 fs::path compile(const std::string& source, const std::string& flags) {
   static const std::string library = read_file(fs::path(RADDLE_STAND_IN_SOURCES) / "metal_stdlib");
   fs::create_directories(RADDLE_STAND_IN_KERNELS);
-  fs::path result =
-      fs::path(RADDLE_STAND_IN_KERNELS) / std::to_string(std::hash<std::string>()(RADDLE_CLANG + flags + library + source));
+  fs::path result = fs::path(RADDLE_STAND_IN_KERNELS) /
+                    std::to_string(std::hash<std::string>()(RADDLE_CLANG + flags + library + source));
   if (fs::exists(result)) return result;
   const std::string draft = result.string() + "-" + std::to_string(getpid());
   std::ofstream(draft + ".metal") << source;

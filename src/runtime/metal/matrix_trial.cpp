@@ -73,9 +73,8 @@ std::optional<MatrixSupport> run_trial(Gpu& gpu, const ir::Kernel& kernel) {
   std::memcpy(&tiles, buffer->host, sizeof tiles);
   const auto holds = [&](Result which, int row_step, int column_step, int first) {
     for (int at = 0; at < tile_elements; ++at) {
-      if (tiles[which][at] !=
-          static_cast<float>(first + at / tile_size * row_step + at % tile_size * column_step))
-        return false;
+      const int wanted = first + at / tile_size * row_step + at % tile_size * column_step;
+      if (tiles[which][at] != static_cast<float>(wanted)) return false;
     }
     return true;
   };
