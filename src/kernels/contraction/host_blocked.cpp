@@ -20,10 +20,13 @@ constexpr std::int64_t max_tile_rows = 32 * strip_rows;
 struct Blocking {
   std::int64_t depth;
   std::int64_t cache_eighths;  ///< The share of the level 2 cache that the block of `b` takes.
+  std::int64_t tiles_per_thread;
 };
 
-// The second suits two threads that share a core's caches.
-constexpr std::array<Blocking, blocking_count> blockings = {{{512, 4}, {384, 2}, {256, 4}}};
+// A quarter of the cache suits two threads that share a core. Several tiles a thread pack more, but let the
+// others make up for a slow one.
+constexpr std::array<Blocking, blocking_count> blockings = {
+    {{512, 4, 1}, {384, 2, 1}, {1024, 2, 1}, {1024, 4, 4}, {512, 2, 4}}};
 
 struct Tiling {
   std::int64_t rows = 0;
@@ -67,7 +70,8 @@ Tiling choose_tiling(const HostProblem& problem, const RegisterBlock& block, Blo
     if (std::exchange(columns, width) == width) continue;
     const std::int64_t strips = problem.batches * ceil_div(problem.n, columns);
     // As many tiles as fill the last round of threads, in the fewest rounds or in one more.
-    const std::int64_t least_rounds = ceil_div(strips * least_down, best.team);
+    const std::int64_t least_rounds =
+        std::max(ceil_div(strips * least_down, best.team), best.team > 1 ? blocking.tiles_per_thread : 1);
     for (const std::int64_t rounds : {least_rounds, least_rounds + 1}) {
       const std::int64_t rows = round_up(ceil_div(problem.m, rounds * best.team / strips), row_unit);
       const std::int64_t down = ceil_div(problem.m, rows);

@@ -50,7 +50,7 @@ struct HostProblem {
 bool is_skinny(const HostProblem& problem);
 void multiply_skinny(const HostProblem& problem);
 
-constexpr int blocking_count = 3;
+constexpr int blocking_count = 5;
 void multiply_blocked(const HostProblem& problem, int blocking);
 
 }  // namespace raddle::kernels
