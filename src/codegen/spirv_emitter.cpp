@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "codegen/spirv_math.h"
 #include "codegen/spirv_matrices.h"
@@ -300,6 +301,11 @@ class Emitter {
                     module_.u32(MemorySemanticsAcquireReleaseMask | MemorySemanticsWorkgroupMemoryMask)});
   }
 
+  /// Such variables hold whole words. Unpacking a loaded vector on its way in would wait for the load.
+  static bool stays_packed(ir::Type type) {
+    return is_narrow_float(type.dtype) && type.lanes > 1 && type.role == ir::Role::none;
+  }
+
   Id part_type(ir::Type type) {
     return Matrices::has_blocks(type) ? matrices_.block_type(type) : scalars_.type_of(type.dtype);
   }
@@ -311,7 +317,8 @@ class Emitter {
 
   void write_variable(ValueId variable, ValueId source) {
     Value& cells = values_[variable];
-    const Words parts = cells.in_blocks ? blocks(source) : lanes(source);
+    Words parts = cells.in_blocks ? blocks(source) : lanes(source);
+    if (stays_packed(at(variable).type)) parts = scalars_.pack(at(variable).type.dtype, parts);
     while (cells.parts.size() < parts.size())
       cells.parts.push_back(module_.local_variable(part_type(at(variable).type)));
     for (std::size_t i = 0; i < parts.size(); ++i) module_.effect(OpStore, {cells.parts[i], parts[i]});
@@ -320,6 +327,10 @@ class Emitter {
   void read_variable(ValueId id) {
     values_[id] = values_[at(id).operands[0]];
     for (Id& part : values_[id].parts) part = module_.emit(OpLoad, part_type(at(id).type), {part});
+    if (!stays_packed(at(id).type)) return;
+    const Words words = std::exchange(values_[id].parts, {});
+    for (int lane = 0; lane < at(id).type.lanes; ++lane)
+      values_[id].parts.push_back(scalars_.unpack(at(id).type.dtype, words, lane));
   }
 
   Scope& open_scope(ValueId opener) {

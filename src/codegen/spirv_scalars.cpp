@@ -109,11 +109,11 @@ Id Scalars::integer_binary(Op op, DType dtype, Id a, Id b) {
     case Op::add: return wrap(dtype, compute(OpIAdd));
     case Op::subtract: return wrap(dtype, compute(OpISub));
     case Op::multiply: return wrap(dtype, compute(OpIMul));
-    case Op::divide: return compute(has_sign ? OpSDiv : OpUDiv);
+    case Op::divide: return has_sign ? signed_quotient(dtype, a, b) : compute(OpUDiv);
     case Op::modulo:
       if (!has_sign) return compute(OpUMod);
       // Vulkan leaves OpSRem undefined for negative operands.
-      return module_.emit(OpISub, type, {a, module_.emit(OpIMul, type, {compute(OpSDiv), b})});
+      return module_.emit(OpISub, type, {a, module_.emit(OpIMul, type, {signed_quotient(dtype, a, b), b})});
     case Op::minimum: return call(has_sign ? GLSLstd450SMin : GLSLstd450UMin);
     case Op::maximum: return call(has_sign ? GLSLstd450SMax : GLSLstd450UMax);
     case Op::bit_and: return compute(OpBitwiseAnd);
@@ -127,6 +127,15 @@ Id Scalars::integer_binary(Op op, DType dtype, Id a, Id b) {
     case Op::less_equal: return compare(has_sign ? OpSLessThanEqual : OpULessThanEqual);
     default: unexpected(op, dtype);
   }
+}
+
+Id Scalars::signed_quotient(DType dtype, Id a, Id b) {
+  const Id type = type_of(dtype);
+  if (!is_wide(dtype)) return module_.emit(OpSDiv, type, {a, b});
+  // NVIDIA's driver miscompiles some code around a 64-bit OpSDiv, so the magnitudes are divided.
+  const Id size = module_.emit(OpUDiv, type, {unary(Op::abs, dtype, a), unary(Op::abs, dtype, b)});
+  const Id signs_differ = binary(Op::less, dtype, binary(Op::bit_xor, dtype, a, b), constant(dtype, 0));
+  return select(dtype, signs_differ, unary(Op::negate, dtype, size), size);
 }
 
 Id Scalars::bool_binary(Op op, Id a, Id b) {
@@ -217,6 +226,18 @@ Words Scalars::round_to_narrow(DType dtype, std::span<const Id> lanes) {
   return rounded;
 }
 
+Id Scalars::word_of(DType dtype, std::span<const Id> lanes) const {
+  const Word count = 32 / width_of(dtype);
+  const auto known = unpacked_.find(lanes[0]);
+  if (lanes.size() < count || known == unpacked_.end()) return 0;
+  for (Word i = 0; i < count; ++i) {
+    const auto origin = unpacked_.find(lanes[i]);
+    const Origin wanted = {known->second.word, i * width_of(dtype), width_of(dtype)};
+    if (origin == unpacked_.end() || origin->second != wanted) return 0;
+  }
+  return known->second.word;
+}
+
 Words Scalars::pack(DType dtype, std::span<const Id> lanes) {
   const Id word = module_.integer();
   Words words;
@@ -225,6 +246,11 @@ Words Scalars::pack(DType dtype, std::span<const Id> lanes) {
     if (is_wide(dtype)) {
       const Id pair = module_.emit(OpBitcast, module_.vector(word, 2), {x});
       for (const Word half : {0, 1}) words.push_back(module_.emit(OpCompositeExtract, word, {pair, half}));
+      continue;
+    }
+    if (const Id whole = i * width_of(dtype) % 32 == 0 ? word_of(dtype, lanes.subspan(i)) : 0; whole != 0) {
+      words.push_back(whole);
+      i += 32 / width_of(dtype) - 1;
       continue;
     }
     if (dtype == bool_) x = cast(bool_, uint8, x);
@@ -248,7 +274,10 @@ Id Scalars::unpack(DType dtype, std::span<const Id> words, int lane) {
     return module_.emit(OpBitcast, type_of(dtype), {pair});
   }
   if (bit % 32 != 0) x = with(OpShiftRightLogical, x, bit % 32);
-  return dtype == bool_ ? cast(uint8, bool_, wrap(uint8, x)) : bitcast(uint32, dtype, x);
+  if (dtype == bool_) return cast(uint8, bool_, wrap(uint8, x));
+  x = bitcast(uint32, dtype, x);
+  if (size_of(dtype) < 4) unpacked_[x] = {words[bit / 32], bit % 32, width_of(dtype)};
+  return x;
 }
 
 }  // namespace raddle::codegen::spirv

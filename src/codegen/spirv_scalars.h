@@ -1,6 +1,7 @@
 #pragma once
 
 #include <span>
+#include <unordered_map>
 
 #include "codegen/spirv_module.h"
 #include "ir/ir.h"
@@ -40,14 +41,28 @@ class Scalars {
   Id with(Word opcode, Id x, Word number);
 
  private:
+  /// The bits of a word that a narrow lane was cut from.
+  struct Origin {
+    Id word;
+    Word first_bit;
+    Word bits;
+
+    bool operator==(const Origin&) const = default;
+  };
+
+  /// The word that the first of `lanes` were all unpacked from, or 0. Drivers do not see that packing them
+  /// gives it back.
+  Id word_of(DType dtype, std::span<const Id> lanes) const;
   /// Brings the bits above a narrow dtype's own back in line.
   Id wrap(DType dtype, Id x);
   Id float_binary(ir::Op op, DType dtype, Id a, Id b);
   Id integer_binary(ir::Op op, DType dtype, Id a, Id b);
+  Id signed_quotient(DType dtype, Id a, Id b);
   Id bool_binary(ir::Op op, Id a, Id b);
   Id saturate(DType from, DType to, Id x);
 
   Module& module_;
+  std::unordered_map<Id, Origin> unpacked_;
 };
 
 }  // namespace raddle::codegen::spirv

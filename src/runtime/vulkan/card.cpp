@@ -98,6 +98,9 @@ void choose_float_controls(Card& card, const VkPhysicalDeviceFloatControlsProper
   };
   tie(has.denormBehaviorIndependence, &FloatControls::keeps_subnormals);
   tie(has.roundingModeIndependence, &FloatControls::rounds_to_even);
+  // GPUs round float32 to even unasked. Asked, NVIDIA's driver also makes every reciprocal a slow, exact one.
+  if (has.roundingModeIndependence != VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE)
+    controls[1].rounds_to_even = false;
 }
 
 void choose_matrices(Card& card, const Api& api) {
