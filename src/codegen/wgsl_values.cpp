@@ -125,6 +125,8 @@ std::string WgslValues::binary(Op op, DType dtype, const std::string& a, const s
     return text("({} {} {})", a, op == Op::bit_xor ? "!=" : symbol, b);
   }
   if (symbol.empty()) return text("{}({}, {})", op == Op::minimum ? "min" : "max", a, b);
+  // wgpu turns `%` into an instruction that Vulkan leaves undefined for negative operands.
+  if (op == Op::modulo && is_signed(dtype)) return text("({0} - {0} / {1} * {1})", a, b);
   std::string result = text("({} {} {})", a, symbol, form == ir::Form::shift ? low_word(dtype, b) : b);
   const bool may_outgrow = op == Op::add || op == Op::subtract || op == Op::multiply || op == Op::shift_left;
   return may_outgrow && size_of(dtype) < 4 ? reinterpretation(dtype, low_word(dtype, result)) : result;

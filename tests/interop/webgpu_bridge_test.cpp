@@ -153,7 +153,8 @@ TEST_F(WebGpuBridge, MemoryIsFlatOverTenThousandFrames) {
     trim();
     return std::tuple(stats().bytes_in_use, renderer->live_objects(), heap_bytes());
   };
-  const auto [bytes, objects, heap] = play(300);
+  // A driver's pools take thousands of frames to reach their size.
+  const auto [bytes, objects, heap] = play(10'000);
   const auto [later_bytes, later_objects, later_heap] = play(10'000);
   EXPECT_EQ(later_bytes, bytes);
   EXPECT_EQ(later_objects, objects);
