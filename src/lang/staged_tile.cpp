@@ -20,8 +20,12 @@ StagedTile::Place StagedTile::place_of(Value pass, int elements) const {
   const int per_line = width_ / elements;
   const Value thread = builder.thread_id();
   // Where the threads cover whole lines, a thread keeps its column, and most of its arithmetic is shared.
-  if (threads % per_line == 0)
-    return {thread / per_line + pass * (threads / per_line), thread % per_line * elements};
+  if (threads % per_line == 0) {
+    Value line = thread / per_line;
+    // Eight threads store at once. Two lines of four pieces use different banks only if they are four apart.
+    if (per_line == 4 && threads % 32 == 0) line = (line & ~7) | ((line & 1) << 2) | ((line >> 1) & 3);
+    return {line + pass * (threads / per_line), thread % per_line * elements};
+  }
   const Value at = thread + pass * threads;
   return {at / per_line, at % per_line * elements};
 }
@@ -40,24 +44,25 @@ void StagedTile::for_each_piece(FunctionRef<void(int, Place)> body) const {
   }
 }
 
-void StagedTile::prefetch(FunctionRef<Line(Value)> locate, Term columns) {
+void StagedTile::prefetch(int set, FunctionRef<Line(Value)> locate, Term columns) {
+  std::vector<ir::Variable>& registers = registers_[set];
   Builder& builder = global_.builder();
   const Value zeros = splat(builder.constant(0, global_.dtype()), piece_elements);
-  while (std::ssize(registers_) * builder.kernel().threads < lines_ * width_ / piece_elements)
-    registers_.emplace_back(zeros);
+  while (std::ssize(registers) * builder.kernel().threads < lines_ * width_ / piece_elements)
+    registers.emplace_back(zeros);
   for_each_piece([&](int pass, Place place) {
     const Line source = locate(place.line);
     const Value offset = cast(place.column, source.index.dtype());
     // A branch, since a select would wait for the load.
-    registers_[pass].set(zeros);
+    registers[pass].set(zeros);
     builder.when(source.real & (offset < columns),
-                 [&] { registers_[pass].set(global_.load(source.index + offset, piece_elements)); });
+                 [&] { registers[pass].set(global_.load(source.index + offset, piece_elements)); });
   });
 }
 
-void StagedTile::put(Term stage) const {
+void StagedTile::put(int set, Term stage) const {
   for_each_piece([&](int pass, Place place) {
-    shared_.store(position(stage, place.line, place.column), registers_[pass].get());
+    shared_.store(position(stage, place.line, place.column), registers_.at(set)[pass].get());
   });
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include <vector>
 
 #include "lang/gpu.h"
@@ -24,9 +26,10 @@ class StagedTile {
   void fill(Term stage, FunctionRef<Line(Value line)> locate, Term columns, Value step = {}) const;
 
   /// The same as `fill` with no `step`, for devices with no asynchronous copies: `prefetch` starts to load a
-  /// block into registers, and `put` stores them. The first `prefetch` must be outside any loop or branch.
-  void prefetch(FunctionRef<Line(Value line)> locate, Term columns);
-  void put(Term stage) const;
+  /// block into a set of registers, and `put` stores them. A set's first `prefetch` must be outside any loop
+  /// or branch.
+  void prefetch(int set, FunctionRef<Line(Value line)> locate, Term columns);
+  void put(int set, Term stage) const;
 
   /// The fragment that starts at (`line`, `column`). With `transposed`, its rows run along the lines'
   /// elements.
@@ -56,7 +59,7 @@ class StagedTile {
   Array shared_;
   int lines_;
   int width_;
-  std::vector<ir::Variable> registers_;
+  std::map<int, std::vector<ir::Variable>> registers_;
 };
 
 }  // namespace raddle::lang

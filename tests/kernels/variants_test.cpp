@@ -40,6 +40,7 @@ class EveryVariant : public DeviceTest {
       if (claimed.native != runtime::NativeTarget::hopper) claimed.compute_units = compute_units;
       for (auto& variant : kernels::variants_for(problem, claimed)) variants.push_back(std::move(variant));
       claimed.native = runtime::NativeTarget::none;
+      claimed.compute_units = compute_units;
       for (auto& variant : kernels::variants_for(problem, claimed)) variants.push_back(std::move(variant));
     }
     if (auto reference = kernels::reference_for(problem, capabilities());

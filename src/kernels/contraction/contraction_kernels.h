@@ -50,8 +50,8 @@ struct GemmTiling {
   int row_parts = 0;  ///< Among subgroups for tensor cores, and among threads otherwise.
   int column_parts = 0;
   int stages = 2;
-  bool through_registers =
-      false;  ///< For tensor cores: how blocks reach shared memory, if not by `copy_async`.
+  /// For tensor cores: the blocks that are on their way through registers. With 0, `copy_async` moves them.
+  int prefetches = 0;
 };
 
 /// Runs the fused steps on a workgroup's tile, a band of rows at a time so that it fits in little shared

@@ -52,7 +52,7 @@ class TiledGemm final : public Variant {
   std::string name() const override {
     return text("{} {}x{}x{} parts {}x{} stages {}{}", uses_tensor_cores_ ? "tensor cores" : "tiled",
                 tiling_.rows, tiling_.columns, tiling_.depth, tiling_.row_parts, tiling_.column_parts,
-                tiling_.stages, tiling_.through_registers ? " prefetched" : "");
+                tiling_.stages, tiling_.prefetches > 0 ? text(" prefetched {}", tiling_.prefetches) : "");
   }
   void build(const Problem& problem, Backend& backend) override {
     const int subgroup_size = backend.capabilities().subgroup_size;
@@ -119,10 +119,12 @@ class HostGemm final : public Variant {
 constexpr std::array copied_tilings = {GemmTiling{128, 256, 64, 2, 4, 3}, GemmTiling{128, 256, 32, 2, 4, 3},
                                        GemmTiling{128, 128, 32, 2, 2, 3}, GemmTiling{64, 64, 64, 2, 2, 3},
                                        GemmTiling{16, 64, 64, 1, 4, 4}};
+// A load from memory outlasts a block, so the largest tiles, which run alone, keep two on their way. The
+// others have one stage, which leaves shared memory for a second workgroup.
 constexpr std::array prefetched_tilings = {
-    GemmTiling{128, 256, 32, 2, 4, 1, true}, GemmTiling{128, 128, 32, 2, 2, 2, true},
-    GemmTiling{128, 128, 32, 2, 4, 1, true}, GemmTiling{64, 64, 32, 2, 2, 2, true},
-    GemmTiling{16, 64, 64, 1, 4, 1, true}};
+    GemmTiling{128, 256, 32, 2, 4, 1, 2}, GemmTiling{128, 256, 32, 2, 8, 1, 2},
+    GemmTiling{128, 128, 32, 2, 2, 1, 1}, GemmTiling{64, 64, 32, 2, 2, 2, 1},
+    GemmTiling{16, 64, 64, 1, 4, 1, 1}};
 constexpr std::array plain_tilings = {GemmTiling{128, 128, 8, 16, 16}, GemmTiling{64, 64, 16, 16, 16},
                                       GemmTiling{64, 64, 8, 8, 16}, GemmTiling{32, 32, 16, 8, 8}};
 

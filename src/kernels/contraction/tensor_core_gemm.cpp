@@ -32,11 +32,13 @@ class StagedOperand {
   }
 
   /// Single elements would take too many registers, so an unaligned block is only read when it is put.
-  void prefetch(Value first_k) {
-    if (operand_.aligned) tile_.prefetch([&](Value line) { return locate(first_k, line); }, columns(first_k));
+  void prefetch(int set, Value first_k) {
+    if (operand_.aligned)
+      tile_.prefetch(
+          set, [&](Value line) { return locate(first_k, line); }, columns(first_k));
   }
-  void put(lang::Term stage, Value first_k) const {
-    operand_.aligned ? tile_.put(stage) : fill(stage, first_k);
+  void put(int set, lang::Term stage, Value first_k) const {
+    operand_.aligned ? tile_.put(set, stage) : fill(stage, first_k);
   }
 
   Value fragment(const lang::Fragments& fragments, Role role, Value stage, Value outer, int depth) const {
@@ -49,7 +51,10 @@ class StagedOperand {
   StagedTile::Line locate(Value first_k, Value narrow_line) const {
     const Value origin = origin_ + first_k * operand_.k_stride;
     const Value line = cast(narrow_line, k_.dtype());
-    if (operand_.along_k) return {origin + line * operand_.outer_stride, line < outer_left_};
+    // Lines past the edge only reach sums that are never written, so they may repeat the last with no test.
+    if (operand_.along_k)
+      return {origin + minimum(line, outer_left_ - 1) * operand_.outer_stride,
+              k_.builder().constant(1, bool_)};
     return {origin + line * operand_.k_stride, line < k_ - first_k};
   }
   Value columns(Value first_k) const { return operand_.along_k ? k_ - first_k : outer_left_; }
@@ -80,33 +85,23 @@ class TensorCoreTracer {
 
   ir::Kernel trace() {
     for (int at = 0; at < row_tiles_ * column_tiles_; ++at) sums_.emplace_back(fragments_.filled(0));
-    tiling_.through_registers ? start_prefetches() : start_copies();
+    copies() ? start_copies() : start_prefetches();
     lang::barrier(builder_);
     const Variable current_stage(builder_.constant(0, int32));
     std::vector<Variable> first_slice;
     for (const Value fragment : load_slice(current_stage.get(), 0)) first_slice.emplace_back(fragment);
 
-    builder_.loop(0, in_.k, tiling_.depth, [&](Value k) {
-      const Value stage = tiling_.stages == 1 ? builder_.constant(0, int32) : current_stage.get();
-      const Value next_stage = select(stage == tiling_.stages - 1, 0, stage + 1);
-      current_stage.set(next_stage);
+    // Registers cannot be indexed, so each set has its own copy of the body. Blocks past the end are zeros.
+    const int sets = std::max(tiling_.prefetches, 1);
+    builder_.loop(0, in_.k, sets * tiling_.depth, [&](Value k) {
       Slice slice;
       for (const Variable& fragment : first_slice) slice.push_back(fragment.get());
-      for (int depth = tile_size; depth < tiling_.depth; depth += tile_size) {
-        Slice next = load_slice(stage, depth);
-        multiply(slice, 0, row_tiles_);
-        slice = std::move(next);
-      }
-      if (tiling_.through_registers) advance_prefetches(next_stage, k + tiling_.depth);
-      multiply(slice, 0, row_tiles_ / 2);
-      if (!tiling_.through_registers) lang::copy_wait(builder_, tiling_.stages - 2);
-      lang::barrier(builder_);
-      const Slice next = load_slice(next_stage, 0);
-      if (!tiling_.through_registers) copy(stage, k + tiling_.stages * tiling_.depth);
-      multiply(slice, row_tiles_ / 2, row_tiles_);
-      for (std::size_t at = 0; at < next.size(); ++at) first_slice[at].set(next[at]);
+      for (int block = 0; block < sets; ++block)
+        slice =
+            multiply_block(std::move(slice), k + block * tiling_.depth, current_stage, (block + 1) % sets);
+      for (std::size_t at = 0; at < slice.size(); ++at) first_slice[at].set(slice[at]);
     });
-    if (!tiling_.through_registers) lang::copy_wait(builder_, 0);
+    if (copies()) lang::copy_wait(builder_, 0);
     write_result();
     return builder_.take();
   }
@@ -114,6 +109,32 @@ class TensorCoreTracer {
  private:
   /// The left fragments, then the right ones.
   using Slice = std::vector<Value>;
+
+  bool copies() const { return tiling_.prefetches == 0; }
+
+  /// Takes the first slice of the block at `k`, and returns that of the next, which may be waiting in
+  /// `next_set`.
+  Slice multiply_block(Slice slice, Value k, const Variable& current_stage, int next_set) {
+    const Value stage = tiling_.stages == 1 ? builder_.constant(0, int32) : current_stage.get();
+    const Value next_stage = select(stage == tiling_.stages - 1, 0, stage + 1);
+    current_stage.set(next_stage);
+    for (int depth = tile_size; depth < tiling_.depth; depth += tile_size) {
+      Slice next = load_slice(stage, depth);
+      multiply(slice, 0, row_tiles_);
+      slice = std::move(next);
+    }
+    if (!copies()) put(next_set, next_stage, k + tiling_.depth);
+    multiply(slice, 0, row_tiles_ / 2);
+    if (copies()) lang::copy_wait(builder_, tiling_.stages - 2);
+    lang::barrier(builder_);
+    // Before the barrier, a compiler would hoist these loads above the stores that free their registers,
+    // and then wait for them to move them there.
+    if (!copies()) prefetch(next_set, k + (1 + tiling_.prefetches) * tiling_.depth);
+    Slice next = load_slice(next_stage, 0);
+    if (copies()) copy(stage, k + tiling_.stages * tiling_.depth);
+    multiply(slice, row_tiles_ / 2, row_tiles_);
+    return next;
+  }
 
   /// The subgroups' row tiles alternate, so that each one's `i`th together make a band of the result.
   Value row_in_band() const { return subgroup_ / tiling_.column_parts * tile_size; }
@@ -134,18 +155,21 @@ class TensorCoreTracer {
   }
 
   void start_prefetches() {
-    a_.prefetch(code_.index(0));
-    b_.prefetch(code_.index(0));
-    advance_prefetches(builder_.constant(0, int32), code_.index(0));
+    for (int set = 0; set < tiling_.prefetches; ++set) prefetch(set, code_.index(set * tiling_.depth));
+    put(0, builder_.constant(0, int32), code_.index(0));
+    prefetch(0, code_.index(tiling_.prefetches * tiling_.depth));
   }
 
-  /// Puts the block at `k` into `stage`, and starts to load the one after it.
-  void advance_prefetches(Value stage, Value k) {
+  void prefetch(int set, Value k) {
+    a_.prefetch(set, k);
+    b_.prefetch(set, k);
+  }
+
+  /// Stores the block at `k`, which has been prefetched into `set`.
+  void put(int set, Value stage, Value k) {
     if (tiling_.stages == 1) lang::barrier(builder_);
-    a_.put(stage, k);
-    b_.put(stage, k);
-    a_.prefetch(k + tiling_.depth);
-    b_.prefetch(k + tiling_.depth);
+    a_.put(set, stage, k);
+    b_.put(set, stage, k);
   }
 
   Slice load_slice(Value stage, int depth) const {
