@@ -192,13 +192,15 @@ class RowChoices {
   void add_gpu_map() {
     const int threads = threads_near(small_group);
     const bool fills_device = sizes_.rows * sizes_.spans >= std::int64_t{4096} * capabilities_.compute_units;
-    // Enough bytes in flight to cover the latency of memory.
-    const int wanted = !fills_device ? 1 : problem_.lanes < 4 ? 8 : 2;
-    const int items = static_cast<int>(std::clamp<std::int64_t>(sizes_.spans / 16, 1, wanted));
-    const int size = sizes_.rows == 1 ? threads : clamped_power(ceil_div(sizes_.spans, items), 1, threads);
-    const std::int64_t reach = std::int64_t{size} * items * problem_.lanes;
-    add({.team = {.size = size, .teams = threads / size}, .items = items},
-        sizes_.rows == 1 || sizes_.length > reach ? reach : 0);
+    // Enough bytes in flight to cover the latency of memory. Twice as many also halve the index arithmetic.
+    const int enough = !fills_device ? 1 : problem_.lanes < 4 ? 8 : 2;
+    for (const int wanted : {enough, enough == 2 ? 4 : enough}) {
+      const int items = static_cast<int>(std::clamp<std::int64_t>(sizes_.spans / 16, 1, wanted));
+      const int size = sizes_.rows == 1 ? threads : clamped_power(ceil_div(sizes_.spans, items), 1, threads);
+      const std::int64_t reach = std::int64_t{size} * items * problem_.lanes;
+      add({.team = {.size = size, .teams = threads / size}, .items = items},
+          sizes_.rows == 1 || sizes_.length > reach ? reach : 0);
+    }
   }
 
   /// How many parts each task needs for teams of `size` threads to fill the device, and for no thread to
@@ -222,6 +224,9 @@ class RowChoices {
                                       .unroll = 4}};
       const std::int64_t parts = parts_to_fill(size);
       parts > 1 ? add(tiling, 4 * size, parts) : add(tiling);
+      // A kernel with many registers leaves no room for a full device of threads, and the rest would run
+      // late.
+      if (parts >= 8) add(tiling, 4 * size, parts * 3 / 4);
     }
   }
 
