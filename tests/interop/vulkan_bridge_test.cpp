@@ -169,15 +169,21 @@ TEST_F(VulkanBridge, MemoryIsFlatOverTenThousandFrames) {
   draw_frames(0, 500);
   const Stats before = stats();
   const int allocations = Spy::counts[Spy::allocate];
-  const std::size_t heap = mallinfo2().uordblks;
-  draw_frames(500, 10500);
+  // A driver may grow a pool of its own once, but a leak shows in every thousand frames.
+  std::vector<std::int64_t> growths;
+  for (int first = 500; first < 10500; first += 1000) {
+    const std::size_t heap = mallinfo2().uordblks;
+    draw_frames(first, first + 1000);
+    growths.push_back(static_cast<std::int64_t>(mallinfo2().uordblks - heap));
+  }
+  std::sort(growths.begin(), growths.end());
   EXPECT_EQ(stats().bytes_in_use, before.bytes_in_use);
   // How many frames' tensors are pinned at once depends on the device's pace.
   EXPECT_LE(stats().bytes_cached, before.bytes_cached + 4 * channels * 4);
   EXPECT_EQ(stats().bytes_copied, before.bytes_copied);
   EXPECT_EQ(Spy::counts[Spy::allocate], allocations);
   EXPECT_LE(Spy::counts[Spy::create_pool], 8);
-  EXPECT_LT(mallinfo2().uordblks, heap + 10000 * 24);
+  EXPECT_LT(growths[growths.size() / 2], 1000 * 16);
 }
 
 TEST_F(VulkanBridge, RefusesEachWrongExport) {
