@@ -273,7 +273,7 @@ Value series(Value x, int count, FunctionRef<double(int)> term) {
 }
 
 ir::Kernel expand_math(const ir::Kernel& kernel, bool exact_division) {
-  const ir::Kernel expanded = ir::lower_math(
+  ir::Kernel expanded = ir::lower_math(
       ir::rewrite(kernel, [](const ir::Instruction& at, Value x) { return expand_function(at, x); }),
       std::array{Op::reciprocal, Op::exp2});
   if (exact_division) return expanded;

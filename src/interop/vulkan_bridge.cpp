@@ -120,7 +120,7 @@ std::uint64_t Lease::offset() const {
 Lease export_tensor(Device renderer, const Tensor& tensor, const Shape& expected_shape,
                     const ExportOptions& options) {
   own::Session& session = session_of("export_tensor", renderer);
-  const Lease lease(interop::export_tensor(rules_of(renderer, session), tensor, expected_shape, options));
+  Lease lease(interop::export_tensor(rules_of(renderer, session), tensor, expected_shape, options));
   session.queue.submit();
   return lease;
 }

@@ -71,7 +71,8 @@ class SpirvEmitter : public EngineTest {
  protected:
   void SetUp() override {
     if (SpirvTools::find() == nullptr) GTEST_SKIP() << SpirvTools::absence;
-    if (!RADDLE_WITH_FUSION || !RADDLE_WITH_AUTOTUNE) GTEST_SKIP() << "This build does not fuse and tune.";
+    if (!RADDLE_WITH_FUSION) GTEST_SKIP() << "This build does not fuse.";
+    if (!RADDLE_WITH_AUTOTUNE) GTEST_SKIP() << "This build does not tune.";
   }
 };
 

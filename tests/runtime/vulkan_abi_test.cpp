@@ -22,6 +22,7 @@ struct Pair {
   std::uint64_t theirs;
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses, bugprone-sizeof-expression)
 template <typename Result, typename... Parameters>
 auto shape_of(Result (* /*function*/)(Parameters...)) {
   return std::vector<std::size_t>{std::is_void_v<Result>,
@@ -34,7 +35,6 @@ TEST(VulkanAbi, NumbersMatch) {
   for (const Pair& pair : pairs) EXPECT_EQ(pair.ours, pair.theirs) << pair.name;
 }
 
-// NOLINTBEGIN(bugprone-macro-parentheses, bugprone-sizeof-expression)
 TEST(VulkanAbi, StructuresMatch) {
   const auto compare = [](const char* structure, std::initializer_list<Pair> pairs) {
     for (const Pair& pair : pairs) EXPECT_EQ(pair.ours, pair.theirs) << structure << ' ' << pair.name;

@@ -202,7 +202,7 @@ TEST_F(Vulkan, WideGridsAndLongArgumentListsAreSplit) {
   builder.global(0, int64).store(builder.group_id(int32), total);
   std::vector<std::int64_t> got(groups);
   std::vector<std::int64_t> wanted(groups);
-  std::iota(wanted.begin(), wanted.end(), std::accumulate(scalars.begin(), scalars.end(), std::int64_t{0}));
+  std::iota(wanted.begin(), wanted.end(), std::accumulate(scalars.begin(), scalars.end(), std::uint64_t{0}));
   run(builder.take(), {ir::buffer_of(got)}, groups, scalars);
   EXPECT_TRUE(got == wanted);
 }

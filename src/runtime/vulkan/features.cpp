@@ -23,6 +23,7 @@ struct Row {
   const char* extension = nullptr;
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define RADDLE_FLAG(Structure, member) \
   Flag { Structure{}.sType, offsetof(Structure, member) }
 #define RADDLE_CORE(member) \
@@ -31,6 +32,8 @@ struct Row {
   Row { #member, RADDLE_FLAG(Own, member), RADDLE_FLAG(Collection, member), extension }
 #define RADDLE_EXTENDED(member, Own, extension) \
   Row { #member, RADDLE_FLAG(Own, member), {}, extension }
+
+// NOLINTEND(bugprone-macro-parentheses)
 
 constexpr const char* size_control = "VK_EXT_subgroup_size_control";
 constexpr const char* explicit_layout = "VK_KHR_workgroup_memory_explicit_layout";
