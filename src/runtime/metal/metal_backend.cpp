@@ -72,11 +72,13 @@ class MetalBackend final : public Backend {
 
   SharedWords allocate_shared_words(int count) override {
     const Pool pool;
-    Buffer* buffer = Buffer::create(gpu_.device(), count * std::int64_t{sizeof(std::int32_t)}).release();
-    if (buffer == nullptr) fail<MemoryError>("{}: out of memory. Free tensors or use smaller ones.", name());
+    std::unique_ptr<Buffer> buffer =
+        Buffer::create(gpu_.device(), count * std::int64_t{sizeof(std::int32_t)});
+    if (!buffer) fail<MemoryError>("{}: out of memory. Free tensors or use smaller ones.", name());
     auto* words = reinterpret_cast<std::int32_t*>(buffer->host);
     std::fill_n(words, count, 0);
-    return {.host = words, .memory = buffer};
+    const std::lock_guard lock(words_mutex_);
+    return {.host = words, .memory = shared_words_.emplace_back(std::move(buffer)).get()};
   }
 
   std::unique_ptr<CommandStream> create_stream(bool /*is_default*/) override {
@@ -94,6 +96,8 @@ class MetalBackend final : public Backend {
   std::int64_t memory_bytes_;
   mutable std::once_flag tried_matrices_;
   mutable Capabilities capabilities_;
+  std::mutex words_mutex_;
+  std::vector<std::unique_ptr<Buffer>> shared_words_;
 };
 
 std::vector<std::unique_ptr<Backend>> open_devices() {
