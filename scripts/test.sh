@@ -72,7 +72,7 @@ quick_tier() {
   if [[ -n $full && $devices == *vulkan:0* ]]; then
     # Only the samples, since lavapipe is slow to compile cooperative matrices.
     full='' RADDLE_VULKAN_SOFTWARE_MATRICES=1 conformance vulkan-matrices vulkan:0 -m per_device \
-      tests/python/test_matmul.py tests/python/test_attention.py
+      tests/python/test_matmul.py tests/python/test_attention.py::test_prefill_and_decode
   fi
 }
 
