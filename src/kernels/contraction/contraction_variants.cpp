@@ -135,7 +135,9 @@ bool fits(const GemmTiling& tiling, DType dtype, const Capabilities& capabilitie
       uses_tensor_cores ? tensor_core_gemm_shared_bytes(tiling) : tiled_gemm_shared_bytes(dtype, tiling);
   // The sums must leave a thread some registers.
   const int most_sum_bytes = uses_tensor_cores ? 512 : 256;
-  return threads <= capabilities.max_threads && shared_bytes <= capabilities.shared_bytes &&
+  constexpr int most_threads = 512;
+  return threads <= std::min(capabilities.max_threads, most_threads) &&
+         shared_bytes <= capabilities.shared_bytes &&
          tiling.rows * tiling.columns / threads * size_of(accumulator_of(dtype)) <= most_sum_bytes;
 }
 
