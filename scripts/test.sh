@@ -85,11 +85,13 @@ on_metal_stand_in() (
 )
 
 other_builds() {
+  # These spend their time in NVRTC, which a sanitizer's allocator slows down tenfold.
+  local filter='--gtest_filter=-*CudaVariants*:*HopperGemm.Compiles*'
   build address raddle_tests
-  in_shards address build/address/bin/raddle_tests
+  in_shards address build/address/bin/raddle_tests "$filter"
   build thread raddle_tests
   # Older sanitizers cannot cope with the address randomisation of newer kernels.
-  in_shards thread setarch -R build/thread/bin/raddle_tests
+  in_shards thread setarch -R build/thread/bin/raddle_tests "$filter"
   build minimal
   build/minimal/bin/own_memory_host
   build/minimal/bin/raddle devices

@@ -218,7 +218,7 @@ TEST_P(EveryVariant, Contractions) {
   EXPECT_GE(kinds_of("tensor cores"), !has_fragments ? 0 : capabilities().shared_bytes > (32 << 10) ? 4 : 2);
   // With every limit of a simulated GPU known, so is the count.
   if (prefetches && capabilities().simulated) {
-    EXPECT_EQ(kinds_of("prefetched"), 5);
+    EXPECT_EQ(kinds_of("prefetched"), capabilities().subgroup_size == 64 ? 4 : 5);
   }
 }
 
