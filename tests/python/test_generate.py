@@ -8,6 +8,7 @@ import pytest
 import torch
 import transformers
 
+import raddle as rd
 from generate_support import (
     GPUS,
     TINY_VOCABULARY,
@@ -156,7 +157,8 @@ def test_a_long_decode_compiles_little_and_a_second_process_nothing(device, tmp_
         ).stats
 
     short, long, again = stats_of(10), stats_of(1000), stats_of(1000)
-    assert 0 < short["kernels_compiled"] <= 100
+    assert (short["kernels_compiled"] > 0) == (device != "cpu" or rd.cpu_jit_enabled())
+    assert short["kernels_compiled"] <= 100
     assert long["new_tokens"] == 1000
     assert long["kernels_compiled"] <= 20
     assert (again["kernels_compiled"], again["tuning_trials"]) == (0, 0)
