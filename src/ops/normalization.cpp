@@ -37,9 +37,12 @@ Tensor unit_root_mean_square(const Tensor& wide, const Tensor& weight, double ep
 Tensor softmax(const Tensor& x, int axis) {
   const OperationScope scope("softmax");
   // Base 2 is quicker, and what it loses on large arguments is far below the precision of a 16-bit result.
-  static constexpr ops::ElementwiseOp quick_exp("quick_exp", [](ops::Value a, ops::Value, ops::Value) { return ir::exp2(a * std::numbers::log2e); }, ops::ElementwiseOp::costly);
+  static constexpr ops::ElementwiseOp quick_exp(
+      "quick_exp", [](ops::Value a, ops::Value, ops::Value) { return ir::exp2(a * std::numbers::log2e); },
+      ops::ElementwiseOp::costly);
   const Tensor shifted = below_maximum(x, axis);
-  const Tensor weights = is_narrow_float(x.dtype()) ? ops::pointwise(quick_exp, ops::Domain::floats, {shifted}) : exp(shifted);
+  const Tensor weights =
+      is_narrow_float(x.dtype()) ? ops::pointwise(quick_exp, ops::Domain::floats, {shifted}) : exp(shifted);
   return astype(weights * reciprocal(sum(weights, axis, keep_dims)), floating_dtype(x.dtype()));
 }
 
