@@ -197,7 +197,7 @@ Digest classify(Problem& problem, const Capabilities& capabilities, std::vector<
   problem.index_dtype = capabilities.is_gpu() && key.largest_index() < max_narrow_index ? int32 : int64;
   problem.stores_result_as_is = stores_result_as_is(problem);
   key.fields(problem.index_dtype, problem.has_tail, problem.stores_result_as_is,
-             capabilities.is_gpu() ? transposed_dimension(problem) : -1);
+             transposed_dimension(problem));
   return digest_of(words.data(), words.size() * sizeof(std::uint64_t));
 }
 

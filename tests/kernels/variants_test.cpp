@@ -162,7 +162,7 @@ TEST_P(EveryVariant, Maps) {
 
 TEST_P(EveryVariant, TransposedMaps) {
   // Whole tiles and ragged ones, each width of vector, and batches on either side of the transposed axis.
-  const std::array<std::tuple<Shape, Shape, DType>, 5> cases = {{{{1, 1, 128, 128}, {0, 1, 3, 2}, float32},
+  const std::array<std::tuple<Shape, Shape, DType>, 5> cases = {{{{1, 1, 256, 128}, {0, 1, 3, 2}, float32},
                                                                  {{1, 1, 136, 131}, {0, 1, 3, 2}, bfloat16},
                                                                  {{1, 3, 77, 72}, {0, 1, 3, 2}, int8},
                                                                  {{2, 38, 3, 75}, {0, 3, 2, 1}, float16},
@@ -178,7 +178,7 @@ TEST_P(EveryVariant, TransposedMaps) {
     const Tensor result = x * y + row;
     check(result, expected);
   }
-  EXPECT_GE(kinds_of("transposing"), capabilities().is_gpu() ? 2 : 0);
+  EXPECT_GE(kinds_of(capabilities().is_gpu() ? "transposing" : " down"), 2);
 }
 
 TEST_P(EveryVariant, Rows) {

@@ -43,8 +43,9 @@ class RowTracer {
       Value part = code_.index(0);
       if (tiling_.split) {
         // Neighbouring tasks read neighbouring memory.
-        row = is_across_rows(problem_) ? task % row_tasks_ : task / parts_;
-        part = is_across_rows(problem_) ? task / row_tasks_ : task % parts_;
+        const bool goes_down = tiling_.goes_down || is_across_rows(problem_);
+        row = goes_down ? task % row_tasks_ : task / parts_;
+        part = goes_down ? task / row_tasks_ : task % parts_;
         if (problem_.extent(problem_.axes[0]) == 1) std::tie(row, part) = std::pair(code_.index(0), task);
       }
       const Value first = part * part_length_;

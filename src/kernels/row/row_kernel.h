@@ -26,6 +26,7 @@ struct RowTiling {
   bool split = false;        ///< Rows are cut into parts. Only for a single pass.
   bool streams = false;      ///< On a CPU: see `FusedCode::stream`.
   std::int64_t scratch = 0;  ///< On a CPU, the longest row for which costly values are kept between passes.
+  bool goes_down = false;    ///< If split: the next task is the same part of the next row.
 };
 
 /// Its own arguments: one workspace for each reduction if split, then the counts of row tasks and of parts,

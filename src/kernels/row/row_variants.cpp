@@ -66,7 +66,9 @@ class RowVariant final : public Variant {
   std::string name() const override {
     return text("row team {}x{} unroll {} items {} part {} of {}{}", tiling_.team.size, tiling_.team.teams,
                 tiling_.team.unroll, tiling_.items, part_length_, max_parts_,
-                tiling_.streams ? " streaming" : "");
+                tiling_.streams     ? " streaming"
+                : tiling_.goes_down ? " down"
+                                    : "");
   }
 
   void build(const Problem& problem, runtime::Backend& backend) override {
@@ -169,9 +171,16 @@ class RowChoices {
     add(tiling, part_length, max_parts);
   }
 
+  void add_cpu_map() {
+    // Going down narrow strips uses each cache line of a transposed array up before it leaves the cache.
+    if (sizes_.length >= 256 && transposed_dimension(problem_) >= 0) {
+      for (const int width : {64, 32, 128}) add({.goes_down = true}, std::max(width, problem_.lanes));
+    }
+    add_cpu({}, sizes_.length > cpu_group_elements ? cpu_group_elements : 0);
+  }
+
   void add_cpu_rows() {
-    if (passes_.reductions.empty())
-      return add_cpu({}, sizes_.length > cpu_group_elements ? cpu_group_elements : 0);
+    if (passes_.reductions.empty()) return add_cpu_map();
     const bool splittable = passes_.count == 1;
     if (sizes_.across) {
       // A part is as many rows of the input as the prefetcher can follow at once.
