@@ -9,7 +9,7 @@ cd "$root"
 # Other releases of the two tools format and warn differently.
 need_packages git clang-format-14 clang-tidy-14
 need_test_packages
-need_python 'mypy>=1.15,<3' 'ruff>=0.9,<1'
+need_python 'mypy>=1.15,<3' 'ruff==0.17.*'
 # clang-tidy reads this build's commands, and mypy its stubs.
 build dev
 
