@@ -22,7 +22,9 @@ bool Fault::settle(bool waits) {
 }
 
 Faults faults_of(std::shared_ptr<Fault> fault) {
-  return std::make_shared<std::vector<std::shared_ptr<Fault>>>(1, std::move(fault));
+  auto faults = std::make_shared<std::vector<std::shared_ptr<Fault>>>();
+  faults->push_back(std::move(fault));
+  return faults;
 }
 
 Faults merge(const Faults& a, const Faults& b) {

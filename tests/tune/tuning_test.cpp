@@ -41,8 +41,8 @@ class FlawedVariant final : public kernels::Variant {
 class Tuning : public EngineTest {
  protected:
   void SetUp() override {
-    if (!RADDLE_WITH_AUTOTUNE || !RADDLE_WITH_FUSION)
-      GTEST_SKIP() << "This build does not both tune and fuse.";
+    if (!RADDLE_WITH_AUTOTUNE) GTEST_SKIP() << "This build does not tune.";
+    if (!RADDLE_WITH_FUSION) GTEST_SKIP() << "This build does not fuse.";
     set_autotune(true);
   }
 

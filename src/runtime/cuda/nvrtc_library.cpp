@@ -81,7 +81,7 @@ Nvrtc load_nvrtc(int architecture, int driver_major) {
   for (const std::string& path : chosen.empty() ? usual_paths() : std::vector{chosen}) {
     const std::optional<SharedLibrary> library = SharedLibrary::open({path});
     if (!library) continue;
-    const Nvrtc nvrtc = bind_functions(*library);
+    Nvrtc nvrtc = bind_functions(*library);
     const std::string objection = objection_to(nvrtc, architecture, driver_major);
     if (objection.empty()) {
       preload_builtins(nvrtc);
