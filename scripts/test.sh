@@ -84,7 +84,14 @@ on_metal_stand_in() (
   full='' conformance metal-stand-in metal:0 -m per_device --ignore tests/python/test_generate_real.py
 )
 
-other_builds() {
+other_builds() (
+  # A sanitizer's dlopen forgets the run paths by which conda's libraries find each other.
+  if [[ -n ${gpu_environment_in_use-} ]]; then
+    mkdir -p "$scratch/lib"
+    ln -sf "$CONDA_PREFIX"/lib/{libvulkan.so.1,libVkLayer_khronos_validation.so} "$scratch/lib"
+    export LD_LIBRARY_PATH=$LD_LIBRARY_PATH:$scratch/lib
+  fi
+  export LSAN_OPTIONS=suppressions=$root/tests/expected_leaks.txt
   # These spend their time in NVRTC, which a sanitizer's allocator slows down tenfold.
   local filter='--gtest_filter=-*CudaVariants*:*HopperGemm.Compiles*'
   build address raddle_tests
@@ -95,7 +102,7 @@ other_builds() {
   build minimal
   build/minimal/bin/own_memory_host
   build/minimal/bin/raddle devices
-}
+)
 
 # Unpacks Debian's LLVM for Arm and all that it needs into a folder, and leaves the system's packages alone.
 make_arm_root() {

@@ -74,13 +74,13 @@ class InterpreterBackend final : public HostBackend {
     std::fill_n(memory, bytes, std::byte{ir::poison_byte});
     std::fill_n(memory + bytes, guard_bytes, guard);
     const std::lock_guard lock(mutex_);
-    sizes_[translate(memory)] = bytes;
+    sizes_[memory] = bytes;
     return translate(memory);
   }
 
   void free(void* memory, std::int64_t /*bytes*/) noexcept override {
     const std::lock_guard lock(mutex_);
-    if (sizes_.erase(memory) != 0) std::free(translate(memory) - guard_bytes);
+    if (sizes_.erase(translate(memory)) != 0) std::free(translate(memory) - guard_bytes);
   }
 
   std::unique_ptr<CommandStream> create_stream(bool is_default) override;
@@ -103,7 +103,7 @@ class InterpreterBackend final : public HostBackend {
     const std::lock_guard lock(mutex_);
     int count = 0;
     for (const Binding& binding : bindings) {
-      const auto found = sizes_.find(binding.memory);
+      const auto found = sizes_.find(translate(binding.memory));
       count += capabilities_.windows_of(found != sizes_.end() ? found->second : binding.size);
     }
     if (count > capabilities_.max_bindings) {
@@ -115,7 +115,7 @@ class InterpreterBackend final : public HostBackend {
   /// Catches the writes that a binding with too large a size let through. Borrowed memory has no guards.
   void check_guards(const Binding& binding) const {
     const std::lock_guard lock(mutex_);
-    const auto found = sizes_.find(binding.memory);
+    const auto found = sizes_.find(translate(binding.memory));
     if (found == sizes_.end()) return;
     const std::byte* memory = translate(binding.memory);
     for (const std::byte* start : {memory - guard_bytes, memory + found->second}) {
@@ -131,7 +131,7 @@ class InterpreterBackend final : public HostBackend {
 
   Capabilities capabilities_;
   mutable std::mutex mutex_;
-  std::unordered_map<const void*, std::int64_t> sizes_;  ///< By handle.
+  std::unordered_map<const void*, std::int64_t> sizes_;  ///< By address, for the leak checker to follow.
 };
 
 class InterpreterStream final : public HostStream {
