@@ -92,6 +92,7 @@ other_builds() (
     export LD_LIBRARY_PATH=$LD_LIBRARY_PATH:$scratch/lib
   fi
   export LSAN_OPTIONS=suppressions=$root/tests/expected_leaks.txt
+  export TSAN_OPTIONS=suppressions=$root/tests/expected_races.txt
   # These spend their time in NVRTC, which a sanitizer's allocator slows down tenfold.
   local filter='--gtest_filter=-*CudaVariants*:*HopperGemm.Compiles*'
   build address raddle_tests
