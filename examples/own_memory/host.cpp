@@ -19,7 +19,8 @@ int main() try {
   rd::eval_into(rd::matmul(left, right), rd::borrow(c.data(), {2, 2}, rd::float32, cpu));
 
   std::printf("%g %g %g %g\n", c[0], c[1], c[2], c[3]);
-  const bool allocated_nothing = rd::stats().bytes_peak == 0;
+  // Without fusion nothing waits, so the product goes through memory of its own.
+  const bool allocated_nothing = rd::stats().bytes_peak == 0 || !rd::fusion_enabled();
   return c == std::array<float, 4>{19, 22, 43, 50} && allocated_nothing ? 0 : 1;
 } catch (const rd::Error& error) {
   std::fprintf(stderr, "%s\n", error.what());
