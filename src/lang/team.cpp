@@ -94,8 +94,10 @@ void Team::for_each_backward(Value first, Value stop, int lanes, FunctionRef<voi
   const int stride = shape_.size * shape_.unroll * lanes;
   const Value length = stop - first;
   const Value last_round = first + (length - 1) / stride * stride;
-  builder_.loop(0, length, stride,
-                [&](Value back) { run_spans(last_round - back, stop, lanes, shape_.unroll, true, body); });
+  builder_.loop(0, length, stride, [&](Value back) {
+    // Lavapipe runs one round more with every thread masked, and still makes the loads that they share.
+    run_spans(maximum(last_round - back, first), stop, lanes, shape_.unroll, true, body);
+  });
 }
 
 void Team::for_each_unrolled(Value first, Value stop, int lanes, int items,

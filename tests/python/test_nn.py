@@ -45,6 +45,12 @@ def test_softmax(rng, shape, name, dtype, view, fuse):
             check(getattr(rd.nn, name)(x, axis), expected, dtype, ulps=32, scale=name == "log_softmax")
 
 
+def test_log_softmax_reads_nothing_before_a_broadcast_column(device, rng):
+    x, values = operand(rng, (3, 1031), rd.bfloat16, "broadcast", -4, 4)
+    expected = by_torch(functional.log_softmax, values, dim=0)
+    check(rd.nn.log_softmax(x, 0), expected, rd.bfloat16, ulps=32, scale=1)
+
+
 @combinations(1, dtype=FLOATS, length=[3, 700])
 @pytest.mark.usefixtures("fusion")
 def test_softmax_of_extreme_rows(dtype, length):
