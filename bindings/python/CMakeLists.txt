@@ -13,21 +13,8 @@ endif()
 set(package_root ${PROJECT_BINARY_DIR}/python)
 set(package ${package_root}/raddle)
 
-nanobind_add_module(raddle_python NB_STATIC NOMINSIZE NB_SUPPRESS_WARNINGS
-  creation.cpp
-  dlpack.cpp
-  elementwise.cpp
-  from_host.cpp
-  gil.cpp
-  host_data.cpp
-  indexing.cpp
-  manipulation.cpp
-  memory.cpp
-  module.cpp
-  nn.cpp
-  reduction.cpp
-  runtime.cpp
-  tensor.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+nanobind_add_module(raddle_python NB_STATIC NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
 target_link_libraries(raddle_python PRIVATE raddle::raddle)
 # The generator expression keeps multi-configuration generators from adding a folder.
 set_target_properties(raddle_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY $<1:${package}>)
@@ -40,7 +27,8 @@ endforeach()
 
 # Stubs are made by importing the module, which a cross build cannot do.
 if(NOT CMAKE_CROSSCOMPILING)
-  foreach(name _core nn random)
+  set(modules _core nn random)
+  foreach(name IN LISTS modules)
     nanobind_add_stub(raddle_stub_${name} MODULE raddle.${name} OUTPUT ${package}/${name}.pyi
                       PYTHON_PATH ${package_root} PATTERN_FILE ${CMAKE_CURRENT_SOURCE_DIR}/stub_patterns.txt
                       DEPENDS raddle_python)

@@ -12,7 +12,8 @@
 #include <variant>
 
 #include "gil.h"
-#include "raddle/raddle.h"
+#include "raddle/error.h"
+#include "raddle/tensor.h"
 
 namespace raddle::python {
 
@@ -23,6 +24,9 @@ using nb::literals::operator""_a;
 /// copy of the handle, made under the GIL.
 using TensorObject = Guarded<Tensor>;
 using TensorClass = nb::class_<TensorObject>;
+
+/// A tensor that may be `None`.
+using OptionalTensor = std::optional<Tensor>;
 
 /// Null unless `object` is a `Tensor`.
 TensorObject* tensor_object(nb::handle object) noexcept;
@@ -49,19 +53,6 @@ inline std::string class_name(nb::handle object) { return Py_TYPE(object.ptr())-
 Tensor move_axes(const Tensor& x, const Shape& source, const Shape& destination);
 
 [[noreturn]] void raise(PyObject* type, const std::string& message);
-
-void bind_runtime(nb::module_& module);
-TensorClass bind_tensor(nb::module_& module);
-void bind_host_data(nb::module_& module, TensorClass& tensor);
-void bind_creation(nb::module_& module);
-void bind_random(nb::module_& module);
-void bind_elementwise(nb::module_& module, TensorClass& tensor);
-void bind_manipulation(nb::module_& module, TensorClass& tensor);
-void bind_reduction(nb::module_& module);
-void bind_indexing(nb::module_& module, TensorClass& tensor);
-void bind_memory(nb::module_& module);
-void bind_dlpack(nb::module_& module, TensorClass& tensor);
-void bind_nn(nb::module_& module);
 
 }  // namespace raddle::python
 

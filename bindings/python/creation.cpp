@@ -1,4 +1,8 @@
+#include "raddle/creation.h"
 #include "host_data.h"
+#include "raddle/elementwise.h"
+#include "raddle/manipulation.h"
+#include "raddle/random.h"
 
 namespace raddle::python {
 namespace {

@@ -4,6 +4,10 @@
 #include <nanobind/stl/pair.h>
 
 #include "host_data.h"
+#include "raddle/elementwise.h"
+#include "raddle/manipulation.h"
+#include "raddle/memory.h"
+#include "raddle/stream.h"
 
 namespace raddle::python {
 namespace {

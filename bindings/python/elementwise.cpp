@@ -1,6 +1,10 @@
 // Elementwise functions, matmul, and the operators that stand for them.
 
+#include "raddle/elementwise.h"
 #include "host_data.h"
+#include "raddle/creation.h"
+#include "raddle/manipulation.h"
+#include "raddle/matmul.h"
 
 namespace raddle::python {
 namespace {

@@ -6,6 +6,10 @@
 #include <vector>
 
 #include "host_data.h"
+#include "raddle/creation.h"
+#include "raddle/elementwise.h"
+#include "raddle/manipulation.h"
+#include "raddle/memory.h"
 
 namespace raddle::python {
 namespace {

@@ -1,6 +1,8 @@
 // asarray, and the ways back from a tensor to Python's and NumPy's values.
 
 #include "host_data.h"
+#include "raddle/elementwise.h"
+#include "raddle/manipulation.h"
 
 #include <vector>
 

@@ -4,6 +4,10 @@
 #include <vector>
 
 #include "host_data.h"
+#include "raddle/creation.h"
+#include "raddle/elementwise.h"
+#include "raddle/indexing.h"
+#include "raddle/manipulation.h"
 
 namespace raddle::python {
 namespace {

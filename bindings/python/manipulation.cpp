@@ -1,6 +1,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings.h"
+#include "raddle/manipulation.h"
 
 namespace raddle::python {
 namespace {

@@ -4,6 +4,8 @@
 #include <nanobind/stl/map.h>
 
 #include "host_data.h"
+#include "raddle/io.h"
+#include "raddle/memory.h"
 
 namespace raddle::python {
 namespace {

@@ -1,6 +1,28 @@
 #include "bindings.h"
+#include "raddle/settings.h"
 
 namespace raddle::python {
+
+// Each is in the file of its name, and is called only from here.
+void bind_runtime(nb::module_& module);
+TensorClass bind_tensor(nb::module_& module);
+void bind_host_data(nb::module_& module, TensorClass& tensor);
+void bind_creation(nb::module_& module);
+void bind_random(nb::module_& module);
+void bind_elementwise(nb::module_& module, TensorClass& tensor);
+void bind_manipulation(nb::module_& module, TensorClass& tensor);
+void bind_reduction(nb::module_& module);
+void bind_indexing(nb::module_& module, TensorClass& tensor);
+void bind_memory(nb::module_& module);
+void bind_dlpack(nb::module_& module, TensorClass& tensor);
+void bind_activation(nb::module_& module);
+void bind_attention(nb::module_& module);
+void bind_embedding(nb::module_& module);
+void bind_matmul(nb::module_& module);
+void bind_normalization(nb::module_& module);
+void bind_positional(nb::module_& module);
+void bind_softmax(nb::module_& module);
+
 namespace {
 
 void set_error(PyObject* type, const char* message) {
@@ -73,7 +95,13 @@ NB_MODULE(_core, module) {
 
   nb::module_ nn =
       package_module("raddle.nn", "Neural-network operations, with PyTorch's names and layouts.");
-  bind_nn(nn);
+  bind_activation(nn);
+  bind_attention(nn);
+  bind_embedding(nn);
+  bind_matmul(nn);
+  bind_normalization(nn);
+  bind_positional(nn);
+  bind_softmax(nn);
   nb::module_ random = package_module("raddle.random", "Random tensors, made on the device.");
   bind_random(random);
 }

@@ -1,4 +1,6 @@
+#include "raddle/reduction.h"
 #include "bindings.h"
+#include "raddle/elementwise.h"
 
 namespace raddle::python {
 namespace {

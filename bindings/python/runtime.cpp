@@ -5,6 +5,9 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings.h"
+#include "raddle/settings.h"
+#include "raddle/stats.h"
+#include "raddle/stream.h"
 
 namespace raddle::python {
 namespace {

@@ -1,6 +1,7 @@
 // The Tensor class: its properties and Python's protocols.
 
 #include "bindings.h"
+#include "raddle/manipulation.h"
 
 namespace raddle::python {
 namespace {

@@ -9,4 +9,11 @@ namespace raddle {
 /// TF32.
 RADDLE_API Tensor matmul(const Tensor& a, const Tensor& b);
 
+namespace nn {
+
+/// `x @ weight.T + bias`, with `weight` as `[outputs, inputs]`.
+RADDLE_API Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias = {});
+
+}  // namespace nn
+
 }  // namespace raddle

@@ -1,7 +1,8 @@
+#include "raddle/activation.h"
+
 #include <numbers>
 
 #include "ops/pointwise.h"
-#include "raddle/nn.h"
 
 namespace raddle::nn {
 namespace {

@@ -4,8 +4,8 @@
 
 #include "ops/pointwise.h"
 #include "raddle/elementwise.h"
+#include "raddle/embedding.h"
 #include "raddle/manipulation.h"
-#include "raddle/nn.h"
 
 namespace raddle {
 namespace {

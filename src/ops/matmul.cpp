@@ -5,7 +5,6 @@
 #include "raddle/creation.h"
 #include "raddle/elementwise.h"
 #include "raddle/manipulation.h"
-#include "raddle/nn.h"
 
 namespace raddle {
 namespace {

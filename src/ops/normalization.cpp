@@ -2,8 +2,9 @@
 
 #include "ops/pointwise.h"
 #include "raddle/elementwise.h"
-#include "raddle/nn.h"
+#include "raddle/normalization.h"
 #include "raddle/reduction.h"
+#include "raddle/softmax.h"
 
 namespace raddle::nn {
 namespace {

@@ -10,7 +10,7 @@
 #include "raddle/creation.h"
 #include "raddle/elementwise.h"
 #include "raddle/manipulation.h"
-#include "raddle/nn.h"
+#include "raddle/positional.h"
 
 namespace raddle::nn {
 namespace {
