@@ -63,6 +63,20 @@ Reach reach_of(const Shape& shape, const Strides& strides, std::int64_t offset) 
   return reach;
 }
 
+bool may_overlap(const Shape& shape, const Strides& strides) {
+  for (int axis = 0; axis < shape.size(); ++axis) {
+    const std::int64_t stride = std::abs(strides[axis]);
+    if (stride == 0 || shape[axis] <= 1) continue;
+    std::int64_t finer_reach = 0;
+    for (int other = 0; other < shape.size(); ++other) {
+      const std::int64_t step = std::abs(strides[other]);
+      if (other != axis && step <= stride) finer_reach += step * (shape[other] - 1);
+    }
+    if (finer_reach >= stride) return true;
+  }
+  return false;
+}
+
 std::optional<Shape> try_broadcast(const Shape& a, const Shape& b) {
   const Shape& shorter = a.size() < b.size() ? a : b;
   Shape result = a.size() < b.size() ? b : a;

@@ -37,6 +37,9 @@ Strides row_major_strides(const Shape& shape);
 bool is_row_major(const Shape& shape, const Strides& strides);
 Reach reach_of(const Shape& shape, const Strides& strides, std::int64_t offset = 0);
 
+/// Whether a view may reach an element twice other than by broadcasting, as sliding windows do.
+bool may_overlap(const Shape& shape, const Strides& strides);
+
 /// Empty if the shapes do not broadcast.
 std::optional<Shape> try_broadcast(const Shape& a, const Shape& b);
 bool broadcasts_to(const Shape& shape, const Shape& target);

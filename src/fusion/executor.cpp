@@ -47,6 +47,7 @@ Executor::Executor(Queue& queue)
       fault_words_(queue.backend()) {}
 
 void Executor::run(const Group& group, std::span<NodeRef> pending) {
+  if (group.root->kind == Kind::storage) return provide_storage(group, pending);
   lowered_.lower(group, queue_.backend().capabilities());
   // From here on, an input that only `lowered_` refers to is dead, and its memory is free to take.
   retire(group, pending);
@@ -90,13 +91,32 @@ void Executor::retire(const Group& group, std::span<NodeRef> pending) {
   }
   for (const Slot& slot : group.slots) {
     if (!slot.is_stored) continue;
-    for (int i = 0; i < slot.node->input_count; ++i) slot.node->inputs[i].node = {};
+    for (Input& input : slot.node->inputs) input.node = {};
     pending[slot.node->position] = {};
   }
   // Backward, since each node that goes may have been the last reader of an earlier one.
   for (int position = group.root_position; position >= first; --position) {
     if (pending[position] && pending[position]->is_sole_reference()) pending[position] = {};
   }
+}
+
+void Executor::provide_storage(const Group& group, std::span<NodeRef> pending) {
+  const NodeRef node(group.root);
+  const Inputs inputs = node->inputs;
+  retire(group, pending);
+  try {
+    if (inputs.size() == 0) {
+      node->block = queue_.allocator().allocate(node->bytes());
+      node->binding = node->block.binding();
+    } else {
+      const Node& writer = *inputs[1].node;
+      node->faults = writer.faults;
+      if (writer.binding.memory != nullptr) take_memory(*inputs[0].node, *node);
+    }
+  } catch (const std::exception&) {
+    node->faults = current_failure(node->operation);
+  }
+  node->ready.store(true, std::memory_order_release);
 }
 
 void Executor::bind_inputs() {
@@ -107,9 +127,9 @@ void Executor::bind_inputs() {
   }
   for (int i = 0; i < std::ssize(problem.steps); ++i) {
     const Step& step = problem.steps[i];
-    if (step.kind != StepKind::gather) continue;
-    auto [fault, word] = fault_words_.open(lowered_.sources[step.fault].operation,
-                                           problem.accesses[step.access].gather_extent);
+    if (step.fault < 0) continue;
+    const Lowering::Source& check = lowered_.sources[step.fault];
+    auto [fault, word] = fault_words_.open(check.operation, check.extent);
     problem.bindings[step.fault] = word;
     checks_.emplace_back(i, std::move(fault));
   }
@@ -190,8 +210,9 @@ void Executor::pass_faults_on() {
     }
     if (step.kind == StepKind::load || step.kind == StepKind::gather)
       inherit(problem.accesses[step.access].binding);
-    if (step.kind == StepKind::gather) faults = merge(faults, faults_of((check++)->second));
-    for (int binding = 0; step.kind == StepKind::anchor && binding < lowered_.operand_count; ++binding)
+    if (step.fault >= 0) faults = merge(faults, faults_of((check++)->second));
+    for (int binding = 0; step.kind == StepKind::anchor && binding < std::ssize(problem.operand_dtypes);
+         ++binding)
       inherit(binding);
   }
   for (std::size_t i = 0; i < lowered_.outputs.size(); ++i) {

@@ -17,6 +17,7 @@ class Executor {
 
  private:
   static void retire(const Group& group, std::span<NodeRef> pending);
+  void provide_storage(const Group& group, std::span<NodeRef> pending);
   void bind_inputs();
   void bind_output(std::size_t index);
   /// A dead input whose memory the output can take, since each point reads it just where it writes.

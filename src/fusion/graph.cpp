@@ -4,6 +4,7 @@
 #include "core/numbers.h"
 #include "fusion/pins.h"
 #include "fusion/queue.h"
+#include "kernels/routine.h"
 
 namespace raddle::fusion {
 namespace {
@@ -35,13 +36,17 @@ class Draft {
       fail<ValueError>("{}: the operands are on different devices, {} and {}. Move one with to_device.",
                        OperationScope::name(), node_->queue->backend().name(), input.queue->backend().name());
     }
-    node_->inputs[node_->input_count++] = {NodeRef(&input), std::move(layout)};
+    node_->inputs.push_back({NodeRef(&input), std::move(layout)});
   }
   /// Broadcast to the node's shape.
   void read(const Tensor& x) {
     read(x, {broadcast_strides(x.shape(), x.strides(), node_->shape), offset_of(x)});
   }
-  void read_scalar(std::uint64_t bits) { node_->inputs[node_->input_count++].scalar = bits; }
+  /// As an anchor reads: from its first element on.
+  void read_operand(const Tensor& x) { read(x, {{}, offset_of(x)}); }
+  void read_scalar(std::uint64_t bits) {
+    node_->inputs.push_back({.node = {}, .layout = {}, .scalar = bits});
+  }
 
   Tensor finish() {
     if (node_->kind == Kind::data || node_->count == 0) {
@@ -62,6 +67,7 @@ Draft draft_write(const Tensor& base, const Shape& shape, const Layout& region, 
   Draft draft(Kind::write, {}, base.dtype(), base.device());
   draft->count = TensorAccess::node(base).count;
   draft->shape = shape;
+  draft->replaces_base = true;
   draft.read(value);
   draft.read(base, region);
   return draft;
@@ -138,7 +144,7 @@ Tensor contract(const kernels::ContractionGeometry& geometry, const Tensor& a, c
   Draft draft(Kind::contraction, shape, geometry.dtype, a.device());
   draft->shape = {geometry.batches[0] * geometry.batches[1], geometry.m, geometry.n};
   draft->geometry = geometry;
-  for (const Tensor* operand : {&a, &b}) draft.read(*operand, {{}, offset_of(*operand)});
+  for (const Tensor* operand : {&a, &b}) draft.read_operand(*operand);
   return draft.finish();
 }
 
@@ -147,20 +153,53 @@ Tensor attend(const kernels::AttentionGeometry& geometry, std::span<const Tensor
               geometry.dtype, operands[0].device());
   draft->shape = {geometry.batch * geometry.heads, geometry.queries, geometry.value_size};
   draft->geometry = geometry;
-  for (const Tensor& operand : operands) draft.read(operand, {{}, offset_of(operand)});
+  for (const Tensor& operand : operands) draft.read_operand(operand);
   return draft.finish();
 }
 
-bool is_broadcast(const Tensor& x) {
+Tensor run(std::shared_ptr<const kernels::Routine> routine, std::span<const Tensor> operands,
+           const Shape& shape, DType dtype, Device device) {
+  Draft draft(Kind::routine, shape, dtype, device);
+  draft->shape = routine->traits().epilogue_space.value_or(Shape{1, 1, draft->count});
+  expect(element_count(draft->shape) == draft->count, "an epilogue's space is the routine's result");
+  draft->routine = std::move(routine);
+  for (const Tensor& operand : operands) draft.read_operand(operand);
+  return draft.finish();
+}
+
+void update(Tensor& x, std::shared_ptr<const kernels::Routine> routine, std::span<const Tensor> operands) {
+  if (x.size() == 0) return;
+  const Node& base = TensorAccess::node(x);
+  Queue::current(x.device())->flush_readers_of(base);
+  Draft draft(Kind::routine, {1, 1, base.count}, x.dtype(), x.device());
+  draft->routine = std::move(routine);
+  draft->replaces_base = true;
+  for (const Tensor& operand : operands) draft.read_operand(operand);
+  draft.read_operand(x);
+  x = view(draft.finish(), x.shape(), x.strides(), offset_of(x));
+}
+
+Tensor reserve(const Shape& shape, DType dtype, Device device) {
+  return Draft(Kind::storage, shape, dtype, device).finish();
+}
+
+Tensor written_by(const Tensor& result, const Tensor& reserved) {
+  Draft draft(Kind::storage, reserved.shape(), reserved.dtype(), reserved.device());
+  draft.read(reserved);
+  draft.read(result, {broadcast_strides({}, {}, reserved.shape())});
+  return draft.finish();
+}
+
+bool repeats_elements(const Tensor& x) {
   for (int axis = 0; axis < x.ndim(); ++axis) {
     if (x.strides()[axis] == 0 && x.shape()[axis] > 1) return true;
   }
-  return false;
+  return may_overlap(x.shape(), x.strides());
 }
 
 bool is_writable(const Tensor& x) {
   const Node& node = TensorAccess::node(x);
-  return node.handles() == 1 && !node.is_external && !is_broadcast(x);
+  return node.handles() == 1 && !node.is_external && !repeats_elements(x);
 }
 
 void write(Tensor& x, const Shape& shape, const Layout& region, const Tensor& value) {

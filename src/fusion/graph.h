@@ -49,10 +49,21 @@ Tensor contract(const kernels::ContractionGeometry& geometry, const Tensor& a, c
                 const Shape& shape);
 Tensor attend(const kernels::AttentionGeometry& geometry, std::span<const Tensor> operands);
 
-/// Whether some element appears more than once in `x`.
-bool is_broadcast(const Tensor& x);
-/// Whether `write` may reuse the memory of `x`: Raddle owns it, `x` alone refers to it, and `x` is not
-/// broadcast.
+/// The result of a routine, whose operands are given as for `contract`. None of them is empty.
+Tensor run(std::shared_ptr<const kernels::Routine> routine, std::span<const Tensor> operands,
+           const Shape& shape, DType dtype, Device device);
+/// Rebinds `x`, which must be writable, to what a routine makes of it. The routine finds the elements of `x`
+/// in its result, from the first one on and with the strides of `x`, and must have nothing to tune.
+void update(Tensor& x, std::shared_ptr<const kernels::Routine> routine, std::span<const Tensor> operands);
+/// Memory for a further result: a routine takes it as an operand, and writes it.
+Tensor reserve(const Shape& shape, DType dtype, Device device);
+/// The values that the routine behind `result` leaves in `reserved`, which must not be used again.
+Tensor written_by(const Tensor& result, const Tensor& reserved);
+
+/// Whether some element may appear more than once in `x`.
+bool repeats_elements(const Tensor& x);
+/// Whether `write` may reuse the memory of `x`: Raddle owns it, `x` alone refers to it, and no element
+/// repeats.
 bool is_writable(const Tensor& x);
 /// Rebinds `x`, which must be writable, to its values with a region replaced. `value` has the dtype of `x`.
 void write(Tensor& x, const Shape& shape, const Layout& region, const Tensor& value);

@@ -37,16 +37,16 @@ std::int64_t Group::extent_of(std::uint64_t dimensions) const {
 }
 
 bool Group::covers(const Layout& map, const Node& node) const {
-  // Views never overlap themselves except by broadcasting, so counting is enough.
   const std::uint64_t broadcast = broadcast_dimensions(map);
-  return (broadcast == 0 || broadcast == inner) && extent_of(~broadcast) == node.count;
+  return (broadcast == 0 || broadcast == inner) && extent_of(~broadcast) == node.count &&
+         !may_overlap(extents, map.strides);
 }
 
 bool Group::reads_failed_node() const {
   const auto has_failed = [](const Node* node) {
     return node != nullptr && node->is_ready() && node->binding.memory == nullptr;
   };
-  for (int i = 0; anchor >= 0 && i < slots[anchor].node->input_count; ++i) {
+  for (int i = 0; anchor >= 0 && i < slots[anchor].node->inputs.size(); ++i) {
     if (has_failed(slots[anchor].node->inputs[i].node.get())) return true;
   }
   return std::any_of(slots.begin(), slots.end(), [&](const Slot& slot) { return has_failed(slot.node); });

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "kernels/routine.h"
+
 namespace raddle::fusion {
 
 using kernels::Skeleton;
@@ -22,6 +24,23 @@ std::int16_t Lowering::add_access(const Layout& map, DType dtype, std::int16_t b
 std::int16_t Lowering::add_scalars(std::initializer_list<std::int64_t> values) {
   problem.scalars.insert(problem.scalars.end(), values.begin(), values.end());
   return static_cast<std::int16_t>(problem.scalars.size() - values.size());
+}
+
+void Lowering::describe_anchor(const Node& anchor) {
+  for (int i = 0; i < anchor.inputs.size() - (anchor.replaces_base ? 1 : 0); ++i) {
+    add_binding({anchor.inputs[i].node, anchor.inputs[i].layout.offset});
+    problem.operand_dtypes.push_back(anchor.inputs[i].node->dtype);
+  }
+  if (anchor.kind == Kind::contraction) {
+    problem.skeleton = Skeleton::contraction;
+    problem.contraction = std::get<kernels::ContractionGeometry>(anchor.geometry);
+  } else if (anchor.kind == Kind::attention) {
+    problem.skeleton = Skeleton::attention;
+    problem.attention = std::get<kernels::AttentionGeometry>(anchor.geometry);
+  } else {
+    problem.skeleton = Skeleton::routine;
+    problem.routine = anchor.routine;
+  }
 }
 
 void Lowering::describe_operation(const Group& group, const Slot& slot, Step& step) {
@@ -51,7 +70,7 @@ void Lowering::describe_operation(const Group& group, const Slot& slot, Step& st
       problem.accesses.back().gather_stride = axis.stride;
       problem.accesses.back().gather_extent = axis.extent;
       step.scalar = add_scalars({axis.extent, axis.stride, axis.wraps ? axis.extent : 0});
-      step.fault = add_binding({.node = {}, .operation = node.operation});
+      step.fault = add_binding({.node = {}, .operation = node.operation, .extent = axis.extent});
       break;
     }
     case Kind::reduce:
@@ -60,7 +79,10 @@ void Lowering::describe_operation(const Group& group, const Slot& slot, Step& st
       step.term = node.term;
       step.operand_dtype = node.operand_dtype;
       break;
-    default: step.kind = StepKind::anchor;
+    default:
+      step.kind = StepKind::anchor;
+      if (const auto extent = node.routine ? node.routine->traits().checked_extent : std::nullopt)
+        step.fault = add_binding({.node = {}, .operation = node.operation, .extent = *extent});
   }
 }
 
@@ -158,32 +180,25 @@ void Lowering::lower(const Group& group, const runtime::Capabilities& capabiliti
   problem.accesses.clear();
   problem.stores.clear();
   problem.scalars.clear();
+  problem.operand_dtypes.clear();
+  problem.routine = nullptr;
   sources.clear();
   outputs.clear();
   maps_.clear();
   steps_.assign(group.slots.size(), -1);
 
-  if (group.anchor >= 0) {
-    const Node& anchor = *group.slots[group.anchor].node;
-    for (int i = 0; i < anchor.input_count; ++i)
-      add_binding({anchor.inputs[i].node, anchor.inputs[i].layout.offset});
-    operand_count = anchor.input_count;
-    if (anchor.kind == Kind::contraction) {
-      problem.skeleton = Skeleton::contraction;
-      problem.contraction = std::get<kernels::ContractionGeometry>(anchor.geometry);
-    } else {
-      problem.skeleton = Skeleton::attention;
-      problem.attention = std::get<kernels::AttentionGeometry>(anchor.geometry);
-    }
-  }
+  if (group.anchor >= 0) describe_anchor(*group.slots[group.anchor].node);
   for (int index = 0; index < std::ssize(group.slots); ++index) {
     const Slot& slot = group.slots[index];
     if (!slot.is_stored) continue;
-    const bool is_write = slot.node->kind == Kind::write;
+    const Node& node = *slot.node;
+    const bool is_write = node.kind == Kind::write;
     const Slot& place = is_write ? group.slots[slot.arguments[1]] : slot;
     const std::int16_t step = step_of(group, is_write ? slot.arguments[0] : index);
-    problem.stores.push_back({step, add_access(place.map, slot.node->dtype, add_binding({}))});
-    outputs.push_back({NodeRef(slot.node), NodeRef(is_write ? place.node : nullptr), place.map.offset});
+    problem.stores.push_back({step, add_access(place.map, node.dtype, add_binding({}))});
+    const bool is_update = node.replaces_base && !is_write;
+    outputs.push_back({NodeRef(slot.node), node.replaces_base ? node.base().node : NodeRef(),
+                       is_update ? node.base().layout.offset : place.map.offset});
   }
   order_dimensions(group, capabilities);
 }

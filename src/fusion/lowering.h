@@ -12,14 +12,15 @@ class Lowering {
  public:
   /// What stands behind one of the problem's bindings.
   struct Source {
-    NodeRef node;  ///< Null for a gather's fault word.
+    NodeRef node;  ///< Null for a fault word.
     std::int64_t offset = 0;
-    const char* operation = "";  ///< For a fault word.
+    const char* operation = "";  ///< For a fault word, with the size of the axis that is indexed.
+    std::int64_t extent = 0;
   };
 
   struct Output {
     NodeRef node;
-    NodeRef base;  ///< For a write.
+    NodeRef base;  ///< What it replaces.
     std::int64_t offset = 0;
   };
 
@@ -27,11 +28,11 @@ class Lowering {
 
   kernels::Problem problem;
   std::vector<Source> sources;  ///< For each binding; those of outputs have no node.
-  int operand_count = 0;        ///< The first bindings are the anchor's.
   std::vector<Output> outputs;  ///< For each store.
 
  private:
   std::int16_t step_of(const Group& group, int slot);
+  void describe_anchor(const Node& anchor);
   void describe_operation(const Group& group, const Slot& slot, kernels::Step& step);
   std::int16_t add_binding(Source source);
   std::int16_t add_access(const Layout& map, DType dtype, std::int16_t binding);

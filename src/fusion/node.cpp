@@ -35,6 +35,16 @@ constinit thread_local DeferredOwners* deferred_owners = nullptr;
 
 }  // namespace
 
+void Inputs::push_back(Input input) {
+  if (size_ < std::ssize(few_)) {
+    few_[size_++] = std::move(input);
+    return;
+  }
+  if (many_.empty()) many_.assign(std::make_move_iterator(few_.begin()), std::make_move_iterator(few_.end()));
+  many_.push_back(std::move(input));
+  ++size_;
+}
+
 void* Node::operator new(std::size_t size) {
   void* memory = spare_nodes.first;
   if (memory == nullptr) {

@@ -45,6 +45,24 @@ struct Input {
   std::uint64_t scalar = 0;
 };
 
+/// A node's inputs. Only more than four reach the heap.
+class Inputs {
+ public:
+  int size() const { return size_; }
+  Input* begin() { return many_.empty() ? few_.data() : many_.data(); }
+  const Input* begin() const { return many_.empty() ? few_.data() : many_.data(); }
+  Input* end() { return begin() + size_; }
+  const Input* end() const { return begin() + size_; }
+  const Input& operator[](int index) const { return begin()[index]; }
+
+  void push_back(Input input);
+
+ private:
+  std::array<Input, 4> few_;
+  std::vector<Input> many_;
+  int size_ = 0;
+};
+
 enum class Kind : std::uint8_t {
   data,  ///< Ready from the start.
   elementwise,
@@ -54,7 +72,9 @@ enum class Kind : std::uint8_t {
   reduce,    ///< Over the last axes of `shape`.
   contraction,
   attention,
-  write,  ///< Inputs: the value, and the region of the base that it replaces.
+  routine,
+  write,    ///< Inputs: the value, and the region of the base that it replaces.
+  storage,  ///< With no inputs, fresh memory. Else the memory of the first, once the second has written it.
 };
 
 struct GatherAxis {
@@ -97,6 +117,11 @@ struct Node {
   bool is_sole_reference() const { return references.load(std::memory_order_acquire) == 1; }
   bool is_ready() const { return ready.load(std::memory_order_acquire); }
   std::int64_t bytes() const { return count * size_of(dtype); }
+  bool is_anchor() const {
+    return kind == Kind::contraction || kind == Kind::attention || kind == Kind::routine;
+  }
+  /// Only if `replaces_base`.
+  const Input& base() const { return inputs[inputs.size() - 1]; }
   runtime::Binding binding_at(std::int64_t offset) const {
     return {binding.memory, binding.offset + offset * size_of(dtype), binding.size};
   }
@@ -113,13 +138,14 @@ struct Node {
   // The operation. Only the queue touches these, under its lock.
   const char* operation = "";  ///< The public operation that it is part of.
   Shape shape;  ///< What its inputs' layouts range over; `[batch, rows, columns]` for an anchor.
-  std::array<Input, 4> inputs;
-  int input_count = 0;
+  Inputs inputs;
   const kernels::ElementwiseOp* op = nullptr;
   DType operand_dtype = float32;
   ir::Op combine = ir::Op::add;
   kernels::Term term = kernels::Term::value;
   std::variant<GatherAxis, kernels::ContractionGeometry, kernels::AttentionGeometry> geometry;
+  std::shared_ptr<const kernels::Routine> routine;
+  bool replaces_base = false;  ///< It is its last input with some elements changed, in place where it can be.
   bool writes_through = false;  ///< A write into the caller's memory, which yields no array of its own.
   bool is_generated = false;    ///< Cheap, and made of positions and numbers alone.
   std::int64_t row_length =

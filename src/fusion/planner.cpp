@@ -4,6 +4,7 @@
 
 #include "core/fail.h"
 #include "fusion/compose.h"
+#include "kernels/routine.h"
 #include "raddle/settings.h"
 
 namespace raddle::fusion {
@@ -18,17 +19,23 @@ constexpr int most_argument_words = 400;
 /// Up to this size, computing a value again costs less than a launch.
 constexpr std::int64_t small_space = 16 << 10;
 
-bool is_anchor(const Node& node) { return node.kind == Kind::contraction || node.kind == Kind::attention; }
+/// Whether it cannot be computed inside the group of a reader.
+bool stands_alone(const Node& node) {
+  return node.replaces_base || node.kind == Kind::storage ||
+         (node.kind == Kind::routine && !node.routine->traits().epilogue_space);
+}
 
 /// Whether the input is read point by point, so that its own operation may join the group.
 bool is_fusible(const Node& node, int input) {
-  return !is_anchor(node) && !(input == 1 && (node.kind == Kind::gather || node.kind == Kind::write));
+  return !node.is_anchor() && node.kind != Kind::storage &&
+         !(input == 1 && (node.kind == Kind::gather || node.kind == Kind::write));
 }
 
 /// What an operation may bind besides its operands: a gather's fault word, or a workspace for partial
 /// results.
 int own_bindings(const Node& node) {
-  return node.kind == Kind::gather || node.kind == Kind::reduce || is_anchor(node) ? 1 : 0;
+  if (node.kind == Kind::routine) return node.routine->traits().own_bindings;
+  return node.kind == Kind::gather || node.kind == Kind::reduce || node.is_anchor() ? 1 : 0;
 }
 
 /// The view of a reduction's whole input space, given the view of its result.
@@ -63,7 +70,7 @@ void Planner::place(Node& node, bool is_held) {
   const Readers readers = readers_[node.position];
   const bool needs_memory = is_held || readers.pinned_by >= 0;
   if (readers.first_use < 0 && !needs_memory) return;
-  if (readers.first_use < 0 || !fuses_ || node.kind == Kind::write) return start_group(node);
+  if (readers.first_use < 0 || !fuses_ || stands_alone(node)) return start_group(node);
 
   // Groups are made in the reverse of the order in which they run.
   int earliest = 0;
@@ -96,7 +103,7 @@ void Planner::start_group(Node& node) {
   group.device_bindings = 2 * windows_of(node);
   instances_.assign(1, 0);
   if (node.kind == Kind::reduce) group.add_inner_dimension(node.row_length);
-  if (node.kind == Kind::write) writes_.emplace_back(node.inputs[1].node.get(), node.position);
+  if (node.replaces_base) writes_.emplace_back(node.base().node.get(), node.position);
   expect(compose_inputs(group, node), "an operation can read its own inputs");
   compute_in(group_count_ - 1, node);
 }
@@ -110,7 +117,7 @@ bool Planner::try_to_join(int index, Node& node, bool is_stored) {
   }
   if (!fits(group, node, is_stored) || would_delay_past_write(group, node)) return false;
   for (const int slot : instances_) {
-    const bool is_admitted = is_anchor(node)             ? admits_anchor(group, node, slot)
+    const bool is_admitted = node.is_anchor()            ? admits_anchor(group, node, slot)
                              : node.kind == Kind::reduce ? admits_reduction(group, node, slot)
                                                          : admits_elementwise(group, node, slot);
     if (!is_admitted) return false;
@@ -129,7 +136,7 @@ bool Planner::try_to_join(int index, Node& node, bool is_stored) {
 
 int Planner::windows_of(const Node& node) const {
   if (capabilities_.max_binding_bytes == 0) return 1;
-  if (node.writes_through && !node.is_ready()) return windows_of(*node.inputs[1].node);
+  if (node.writes_through && !node.is_ready()) return windows_of(*node.base().node);
   const std::int64_t bytes = node.is_ready() ? node.binding.size : node.bytes();
   return capabilities_.windows_of(std::max(bytes, runtime::Allocator::capacity_for(bytes, capabilities_)));
 }
@@ -137,13 +144,12 @@ int Planner::windows_of(const Node& node) const {
 bool Planner::fits(const Group& group, const Node& node, bool is_stored) const {
   const int instances = static_cast<int>(instances_.size());
   int growth = own_bindings(node) - windows_of(node);
-  for (const Input& input : std::span(node.inputs).first(node.input_count))
-    growth += input.node ? windows_of(*input.node) : 0;
+  for (const Input& input : node.inputs) growth += input.node ? windows_of(*input.node) : 0;
   growth = instances * growth + (is_stored ? windows_of(node) : 0);
   if (growth > 0 && group.device_bindings + growth > capabilities_.max_bindings) return false;
 
-  const bool is_heavy = is_anchor(node) || node.kind == Kind::reduce;
-  const int added = instances * node.input_count;
+  const bool is_heavy = node.is_anchor() || node.kind == Kind::reduce;
+  const int added = instances * node.inputs.size();
   const int bindings = group.bindings + added;
   const int slots = static_cast<int>(group.slots.size()) + added;
   return instances <= (is_heavy ? 1 : most_instances) && slots <= most_slots && bindings <= most_bindings &&
@@ -154,7 +160,7 @@ bool Planner::would_delay_past_write(const Group& group, const Node& node) const
   // A reader that ran after the write would force it to copy its base.
   return std::any_of(writes_.begin(), writes_.end(), [&](const std::pair<const Node*, int>& write) {
     return write.second <= group.root_position &&
-           std::any_of(node.inputs.begin(), node.inputs.begin() + node.input_count,
+           std::any_of(node.inputs.begin(), node.inputs.end(),
                        [&](const Input& input) { return input.node.get() == write.first; });
   });
 }
@@ -205,13 +211,13 @@ bool Planner::admits_anchor(Group& group, const Node& node, int slot) const {
 
 bool Planner::compose_inputs(Group& group, const Node& node) {
   const auto compose_all = [&]() -> std::optional<Obstacle> {
-    input_maps_.resize(std::max(input_maps_.size(), instances_.size() * node.inputs.size()));
+    input_maps_.resize(std::max(input_maps_.size(), instances_.size() * std::max(node.inputs.size(), 1)));
     auto result = input_maps_.begin();
     for (const int slot : instances_) {
       const Layout& map = group.slots[slot].map;
       // Strides that never merge make each dimension fall within one of the anchor's axes.
-      if (is_anchor(node)) return compose(group.extents, map, node.shape, {{-1, -1, 1}}, *result);
-      for (int i = 0; i < node.input_count; ++i, ++result) {
+      if (node.is_anchor()) return compose(group.extents, map, node.shape, {{-1, -1, 1}}, *result);
+      for (int i = 0; i < node.inputs.size(); ++i, ++result) {
         if (!node.inputs[i].node) continue;
         const auto obstacle = node.kind == Kind::reduce
                                   ? compose(group.extents, with_reduced_axes(group, node, map), node.shape,
@@ -239,7 +245,7 @@ void Planner::compute_in(int index, Node& node) {
     group.device_bindings += own_bindings(node) - windows_of(node);
     const bool is_nested = group.slots[slot].is_nested || node.kind == Kind::reduce ||
                            (group.inner & ~group.broadcast_dimensions(group.slots[slot].map)) != 0;
-    for (int i = 0; i < node.input_count; ++i, ++map) {
+    for (int i = 0; i < node.inputs.size(); ++i, ++map) {
       const Input& input = node.inputs[i];
       int argument = -1;
       if (!input.node) {
@@ -260,14 +266,14 @@ void Planner::compute_in(int index, Node& node) {
       } else {
         pin(index, *input.node);
         ++group.bindings;
-        // A write's base is its output.
-        if (node.kind != Kind::write) group.device_bindings += windows_of(*input.node);
-        if (is_anchor(node)) continue;
+        // A base is the output.
+        if (!node.replaces_base || &input != &node.base()) group.device_bindings += windows_of(*input.node);
+        if (node.is_anchor()) continue;
         argument = group.add({.node = input.node.get(), .map = *map, .role = Slot::Role::pinned});
       }
       group.slots[slot].arguments[i] = static_cast<std::int16_t>(argument);
     }
-    if (is_anchor(node)) group.anchor = slot;
+    if (node.is_anchor()) group.anchor = slot;
   }
 }
 

@@ -97,7 +97,7 @@ void Queue::order_after(Node& node) {
 void Queue::push(Node& node) {
   node.operation = OperationScope::name();
   bool reads_volatile = false;
-  for (const Input& input : std::span(node.inputs).first(node.input_count)) {
+  for (const Input& input : node.inputs) {
     if (!input.node) continue;
     order_after(*input.node);
     reads_volatile |= input.node->is_volatile;
@@ -107,7 +107,7 @@ void Queue::push(Node& node) {
     const std::lock_guard lock(mutex_);
     node.is_generated = is_cheap(node);
     const bool is_pointwise = node.kind == Kind::elementwise || node.kind == Kind::cast;
-    for (const Input& input : std::span(node.inputs).first(node.input_count)) {
+    for (const Input& input : node.inputs) {
       if (!input.node) continue;
       const bool is_pending = !input.node->is_ready();
       node.is_generated &= is_pending && input.node->is_generated;

@@ -5,6 +5,7 @@
 #include "core/layout.h"
 #include "kernels/contraction/hopper_gemm.h"
 #include "kernels/problem.h"
+#include "kernels/routine.h"
 #include "kernels/row/transposing_map.h"
 
 namespace raddle::kernels {
@@ -12,11 +13,8 @@ namespace {
 
 using runtime::Capabilities;
 
-constexpr int piece_bytes = 16;
 /// Leaves room for a workgroup to step past the end.
 constexpr std::int64_t max_narrow_index = std::int64_t{1} << 30;
-
-std::uint64_t stride_class(std::int64_t stride) { return stride == 0 || stride == 1 ? stride : 2; }
 
 bool reduces(const Problem& problem) {
   return std::any_of(problem.steps.begin(), problem.steps.end(),
@@ -83,41 +81,6 @@ bool stores_result_as_is(const Problem& problem) {
          problem.accesses[0].dtype == float32 && is_row_major(problem.extents, problem.accesses[0].strides);
 }
 
-/// Collects the key, and the largest index that a kernel will form.
-class KeyWriter {
- public:
-  explicit KeyWriter(std::vector<std::uint64_t>& words) : words_(words) { words.clear(); }
-
-  /// Packs up to four small fields into a word.
-  template <typename... Fields>
-  void fields(Fields... values) {
-    std::uint64_t word = 0;
-    ((word = word << 16 | static_cast<std::uint16_t>(values)), ...);
-    words_.push_back(word);
-  }
-  void word(std::uint64_t value) { words_.push_back(value); }
-  void reach(std::int64_t index) { largest_index_ = std::max(largest_index_, index); }
-
-  /// An anchor's operand with the given sizes. Returns whether its lines are made of whole, aligned pieces.
-  bool operand(const runtime::Binding& binding, DType dtype, const Shape& extents, const Strides& strides) {
-    reach(reach_of(extents, strides).count());
-    const int size = size_of(dtype);
-    const int last = extents.size() - 1;
-    const int line = strides[last] == 1 || strides[last - 1] != 1 ? last : last - 1;
-    std::int64_t bits = binding.offset | (extents[line] * size);
-    for (int axis = 0; axis <= last; ++axis) bits |= axis == line ? 0 : strides[axis] * size;
-    const bool aligned = strides[line] == 1 && bits % piece_bytes == 0;
-    fields(aligned, stride_class(strides[last - 1]), stride_class(strides[last]));
-    return aligned;
-  }
-
-  std::int64_t largest_index() const { return largest_index_; }
-
- private:
-  std::vector<std::uint64_t>& words_;
-  std::int64_t largest_index_ = 0;
-};
-
 void write_contraction(Problem& problem, const Capabilities& capabilities, KeyWriter& key) {
   const ContractionGeometry& at = problem.contraction;
   const auto [outer, inner] = at.batches;
@@ -145,6 +108,15 @@ void write_attention(Problem& problem, KeyWriter& key) {
   key.word(at.heads / at.key_heads);
   // The count of keys is left out, so that a growing cache keeps its plan.
   key.fields(at.dtype, at.mask, at.causal, at.scale > 0);
+}
+
+void write_routine(const Problem& problem, const Capabilities& capabilities, KeyWriter& key) {
+  key.name(problem.routine->traits().name);
+  for (int operand = 0; operand < std::ssize(problem.operand_dtypes); ++operand) {
+    key.fields(problem.operand_dtypes[operand], is_piece_aligned(problem, operand));
+    key.reach(problem.bindings[operand].size / size_of(problem.operand_dtypes[operand]));
+  }
+  problem.routine->write_key(problem, capabilities, key);
 }
 
 }  // namespace
@@ -193,6 +165,7 @@ Digest classify(Problem& problem, const Capabilities& capabilities, std::vector<
   for (const Store store : problem.stores) key.fields(store.step, store.access);
   if (problem.skeleton == Skeleton::contraction) write_contraction(problem, capabilities, key);
   if (problem.skeleton == Skeleton::attention) write_attention(problem, key);
+  if (problem.skeleton == Skeleton::routine) write_routine(problem, capabilities, key);
 
   problem.index_dtype = capabilities.is_gpu() && key.largest_index() < max_narrow_index ? int32 : int64;
   problem.stores_result_as_is = stores_result_as_is(problem);

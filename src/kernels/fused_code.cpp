@@ -104,6 +104,10 @@ Value FusedCode::load(const Point& point, int access, Value shift) const {
                       : arrays_[access].load(position));
 }
 
+void FusedCode::report_fault(const Step& step, Value is_bad) const {
+  builder_.when(is_bad, [&] { builder_.global(step.fault, int32).store(0, builder_.constant(1, int32)); });
+}
+
 Value FusedCode::gather(const Point& point, const Step& step) const {
   const Value given = point.values[step.arguments[0]];
   const DType wide = size_of(given.dtype()) == 8 ? int64 : problem_.index_dtype;
@@ -115,7 +119,7 @@ Value FusedCode::gather(const Point& point, const Step& step) const {
   Value outside = bitcast(position, wide_unsigned) >= builder_.argument(step.scalar, wide_unsigned);
   position = cast(select(outside, 0, position), problem_.index_dtype);
   if (outside.lanes() > 1) outside = reduce_lanes(Op::bit_or, point.span.mask(outside, false));
-  builder_.when(outside, [&] { builder_.global(step.fault, int32).store(0, builder_.constant(1, int32)); });
+  report_fault(step, outside);
   return load(point, step.access, position * builder_.argument(step.scalar + 1, problem_.index_dtype));
 }
 

@@ -66,6 +66,9 @@ class FusedCode {
   /// The whole epilogue: takes the anchor's result along the last axis, and writes every output.
   void finish_anchor(Point point, const Span& span, Value result) const;
 
+  /// Sets the step's fault word if the scalar `is_bad` holds.
+  void report_fault(const Step& step, Value is_bad) const;
+
   bool varies_along(const Access& access, Axis axis) const {
     return (dimensions_of(access) & bits_of(axis)) != 0;
   }

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <string_view>
 #include <vector>
 
@@ -15,6 +16,8 @@
 // read, computed and written.
 
 namespace raddle::kernels {
+
+class Routine;
 
 /// An elementwise operation, as code that traces it. Operands arrive in their accumulator dtype.
 struct ElementwiseOp {
@@ -46,7 +49,7 @@ enum class StepKind : std::uint8_t {
   cast,    ///< Rounds to the step's dtype.
   gather,  ///< Loads `access`, moved by an index. Its scalars are the axis's size, its stride, and what a
            ///< negative index has added to it.
-  anchor,  ///< The result of the contraction or the attention.
+  anchor,  ///< The result of the contraction, the attention or the routine.
   reduce,  ///< Folds a term along the inner axis.
 };
 
@@ -67,7 +70,7 @@ struct Step {
   std::array<std::int16_t, 3> arguments = {-1, -1, -1};  ///< Earlier steps.
   std::int16_t access = -1;
   std::int16_t scalar = -1;  ///< Its first entry in `Problem::scalars`.
-  std::int16_t fault = -1;   ///< For a gather, the binding of a word that is set if an index is out of range.
+  std::int16_t fault = -1;   ///< If it checks indices, the binding of a word that a bad one sets.
 };
 
 struct Access {
@@ -98,6 +101,7 @@ enum class Skeleton : std::uint8_t {
   row,          ///< Axes: rows, inner. With no reduce step it is a plain map.
   contraction,  ///< Axes: batch, m, n. Operands: a, b.
   attention,    ///< Axes: batch and head, query, value. Operands: q, k, v and any mask.
+  routine,      ///< Axes: batch, rows, columns. The rest is up to its `Routine`.
 };
 
 struct Problem {
@@ -111,6 +115,8 @@ struct Problem {
   std::vector<std::uint64_t> scalars;
   ContractionGeometry contraction;
   AttentionGeometry attention;
+  std::shared_ptr<const Routine> routine;
+  std::vector<DType> operand_dtypes;  ///< The anchor's.
 
   // Set by `classify`.
   int vector_dimension = 0;

@@ -7,7 +7,7 @@
 #include "core/counters.h"
 #include "core/format.h"
 #include "ir/passes.h"
-#include "kernels/row/transposing_map.h"
+#include "kernels/routine.h"
 
 namespace raddle::kernels {
 namespace {
@@ -67,6 +67,7 @@ Variants variants_for(const Problem& problem, const runtime::Capabilities& capab
   switch (problem.skeleton) {
     case Skeleton::contraction: return contraction_variants(problem, capabilities);
     case Skeleton::attention: return attention_variants(problem, capabilities);
+    case Skeleton::routine: return problem.routine->variants(problem, capabilities);
     default: return row_variants(problem, capabilities);
   }
 }
@@ -75,9 +76,8 @@ std::unique_ptr<Variant> reference_for(const Problem& problem, const runtime::Ca
   switch (problem.skeleton) {
     case Skeleton::contraction: return portable_contraction(capabilities);
     case Skeleton::attention: return portable_attention(capabilities, false);
-    default:
-      if (transposing_map_variants(problem, capabilities).empty()) return nullptr;
-      return std::move(row_variants(problem, capabilities).back());
+    case Skeleton::routine: return problem.routine->reference(capabilities);
+    default: return plain_map(problem, capabilities);
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <limits>
 #include <memory>
 #include <string>
@@ -66,6 +67,9 @@ inline bool multiplies_fragments(const runtime::Capabilities& capabilities, DTyp
          (dtype == float16 || (dtype == bfloat16 && capabilities.matrix_bfloat16));
 }
 
+/// What an element takes of shared memory, where some devices keep narrow values in whole words.
+constexpr std::int64_t shared_size_of(DType dtype) { return std::max(size_of(dtype), 4); }
+
 /// The variants worth trying on a classified problem, the heuristic's choice first.
 Variants variants_for(const Problem& problem, const runtime::Capabilities& capabilities);
 
@@ -81,6 +85,8 @@ const runtime::Executable& compile(runtime::Backend& backend, const runtime::Nat
 Variants row_variants(const Problem& problem, const runtime::Capabilities& capabilities);
 Variants contraction_variants(const Problem& problem, const runtime::Capabilities& capabilities);
 Variants attention_variants(const Problem& problem, const runtime::Capabilities& capabilities);
+/// Null unless the first of `row_variants` is a map that transposes.
+std::unique_ptr<Variant> plain_map(const Problem& problem, const runtime::Capabilities& capabilities);
 std::unique_ptr<Variant> portable_contraction(const runtime::Capabilities& capabilities);
 std::unique_ptr<Variant> portable_attention(const runtime::Capabilities& capabilities, bool splits_keys);
 

@@ -59,7 +59,7 @@ void check_destination(const Tensor& value, const Tensor& destination) {
     fail<ValueError>("eval_into: a value of shape {} does not broadcast to the destination's shape {}.",
                      value.shape(), destination.shape());
   }
-  if (destination.size() > 0 && fusion::is_broadcast(destination)) {
+  if (destination.size() > 0 && fusion::repeats_elements(destination)) {
     fail<ValueError>("eval_into: the destination's strides {} make elements overlap.", destination.strides());
   }
 }

@@ -5,6 +5,7 @@
 
 #include "core/format.h"
 #include "core/layout.h"
+#include "kernels/routine.h"
 #include "raddle/error.h"
 #include "raddle/settings.h"
 #include "runtime/disk_cache.h"
@@ -20,6 +21,7 @@ using kernels::Variants;
 /// Below this, a kernel's time is its launch, whatever the variant.
 bool is_worth_tuning(const Problem& problem) {
   constexpr std::int64_t least_work = std::int64_t{1} << 20;
+  if (problem.routine) return problem.routine->traits().work >= least_work;
   const std::int64_t depth = problem.skeleton == kernels::Skeleton::row ? 1 : 64;
   return element_count(problem.extents) >= least_work / depth;
 }

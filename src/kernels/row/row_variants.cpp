@@ -44,9 +44,8 @@ int most_threads_for(const Problem& problem, const Capabilities& capabilities) {
   const bool across = is_across_rows(problem);
   std::int64_t bytes_per_holder = 0;
   for (const Step& step : problem.steps) {
-    // Some devices keep narrow values in whole words.
     if (step.kind == StepKind::reduce)
-      bytes_per_holder += std::int64_t{std::max(size_of(step.dtype), 4)} * (across ? problem.lanes : 1);
+      bytes_per_holder += shared_size_of(step.dtype) * (across ? problem.lanes : 1);
   }
   const int threads_per_holder = across ? 1 : capabilities.subgroup_size;
   int threads = static_cast<int>(std::bit_floor(std::min<unsigned>(capabilities.max_threads, 1024)));
@@ -149,6 +148,11 @@ class RowChoices {
     return std::move(variants_);
   }
 
+  std::unique_ptr<Variant> take_plain_gpu_map() {
+    add_gpu_map();
+    return std::move(variants_.front());
+  }
+
  private:
   void add(const RowTiling& tiling, std::int64_t part_length = 0, std::int64_t max_parts = 0) {
     auto variant = std::make_unique<RowVariant>(tiling, part_length, max_parts);
@@ -201,15 +205,17 @@ class RowChoices {
   void add_gpu_map() {
     const int threads = threads_near(small_group);
     const bool fills_device = sizes_.rows * sizes_.spans >= std::int64_t{4096} * capabilities_.compute_units;
-    // Enough bytes in flight to cover the latency of memory. Twice as many also halve the index arithmetic.
-    const int enough = !fills_device ? 1 : problem_.lanes < 4 ? 8 : 2;
-    for (const int wanted : {enough, enough == 2 ? 4 : enough}) {
+    const auto add_with = [&](int wanted) {
       const int items = static_cast<int>(std::clamp<std::int64_t>(sizes_.spans / 16, 1, wanted));
       const int size = sizes_.rows == 1 ? threads : clamped_power(ceil_div(sizes_.spans, items), 1, threads);
       const std::int64_t reach = std::int64_t{size} * items * problem_.lanes;
       add({.team = {.size = size, .teams = threads / size}, .items = items},
           sizes_.rows == 1 || sizes_.length > reach ? reach : 0);
-    }
+    };
+    // Enough bytes in flight to cover the latency of memory. Twice as many also halve the index arithmetic.
+    const int enough = !fills_device ? 1 : problem_.lanes < 4 ? 8 : 2;
+    add_with(enough);
+    if (enough == 2) add_with(4);
   }
 
   /// How many parts each task needs for teams of `size` threads to fill the device, and for no thread to
@@ -271,6 +277,11 @@ class RowChoices {
 
 Variants row_variants(const Problem& problem, const Capabilities& capabilities) {
   return RowChoices(problem, capabilities).take();
+}
+
+std::unique_ptr<Variant> plain_map(const Problem& problem, const Capabilities& capabilities) {
+  if (transposing_map_variants(problem, capabilities).empty()) return nullptr;
+  return RowChoices(problem, capabilities).take_plain_gpu_map();
 }
 
 }  // namespace raddle::kernels

@@ -216,8 +216,7 @@ class TransposingMap final : public Variant {
 
 std::int64_t shared_bytes_of(const Problem& problem, const Transposed& transposed, Tile tile) {
   const auto bytes_for = [&](int step) {
-    // Some devices keep narrow values in whole words.
-    return round_up(std::int64_t{tile.elements()} * std::max(size_of(problem.steps[step].dtype), 4), 16);
+    return round_up(tile.elements() * shared_size_of(problem.steps[step].dtype), 16);
   };
   std::int64_t bytes = 0;
   for (const int step : transposed.loads) bytes += bytes_for(step);
