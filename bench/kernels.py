@@ -3,7 +3,7 @@
 import contextlib
 import math
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +21,7 @@ from bench.measure import (
     rotation,
 )
 from bench.results import Result, Settings, one_line
-from bench.workloads import Workload, element_count
+from bench.workloads import Workload
 
 FLASH = "FlashAttention-2"
 GPU_ATTENTION = {
@@ -38,13 +38,20 @@ def last_level_cache_bytes(device: torch.device) -> int:
     return max((int(path.read_text().strip().removesuffix("K")) << 10 for path in listed), default=64 << 20)
 
 
+def bytes_of(tensors: list[torch.Tensor]) -> int:
+    return sum(tensor.nbytes for tensor in tensors)
+
+
 def input_copies(workload: Workload, device: torch.device, dtype: torch.dtype) -> list[list[torch.Tensor]]:
     """Enough sets of inputs that each has left the cache before its next turn."""
     cache_bytes = max(3 * last_level_cache_bytes(device), 256 << 20)
-    count = max(2, math.ceil(cache_bytes / (element_count(workload.shapes) * dtype.itemsize)))
     torch.manual_seed(0)
-    draw = torch.rand if workload.positive else torch.randn
-    first = [draw(shape, dtype=dtype, device=device) for shape in workload.shapes]
+    if workload.inputs:
+        first = workload.inputs(device, dtype)
+    else:
+        draw = torch.rand if workload.positive else torch.randn
+        first = [draw(shape, dtype=dtype, device=device) for shape in workload.shapes]
+    count = min(max(2, math.ceil(cache_bytes / max(bytes_of(first), 1))), 64)
     return [first, *([tensor.clone() for tensor in first] for _ in range(count - 1))]
 
 
@@ -82,7 +89,12 @@ def sample(workload: Workload, tensor: torch.Tensor) -> torch.Tensor:
 
 
 def reference(workload: Workload, inputs: list[torch.Tensor]) -> torch.Tensor:
-    return workload.eager(*(sample(workload, tensor).double() for tensor in inputs))
+    def widened(x: torch.Tensor) -> torch.Tensor:
+        return x.cdouble() if x.is_complex() else x.double() if x.is_floating_point() else x
+
+    return widened(
+        (workload.reference or workload.eager)(*(widened(sample(workload, tensor)) for tensor in inputs))
+    )
 
 
 def evaluating(workload: Workload) -> Callable[..., rd.Tensor]:
@@ -104,12 +116,12 @@ def settled(contender: Contender) -> Any:
     return contender()
 
 
-def rate(workload: Workload, output: torch.Tensor, on_gpu: bool) -> tuple[float, str]:
-    """The work in one call, and the unit of its rate."""
+def rate(workload: Workload, tensors: list[torch.Tensor], on_gpu: bool) -> tuple[float, str]:
+    """The work in one call that reads and writes `tensors`, and the unit of its rate."""
     prefix, scale = ("T", 1e12) if on_gpu else ("G", 1e9)
     if workload.flops:
         return workload.flops / scale, f"{prefix}FLOP/s"
-    return (element_count(workload.shapes) + output.numel()) * output.dtype.itemsize / scale, f"{prefix}B/s"
+    return (workload.moved_bytes or bytes_of(tensors)) / scale, f"{prefix}B/s"
 
 
 def measure(
@@ -118,25 +130,33 @@ def measure(
     on_gpu = device.type == "cuda"
     copies = input_copies(workload, device, dtype)
     turn = rotation(len(copies))
+    tolerance = workload.tolerance or TOLERANCE[dtype]
 
-    def contender(function: Callable[..., Any], convert: Callable[[torch.Tensor], Any]) -> Contender:
-        converted = [[convert(tensor) for tensor in inputs] for inputs in copies]
+    def contender(
+        function: Callable[..., Any],
+        convert: Callable[[torch.Tensor], Any],
+        prepare: Callable[..., Sequence[Any]] | None = None,
+    ) -> Contender:
+        converted = [(prepare or (lambda *x: x))(*map(convert, inputs)) for inputs in copies]
         return lambda: function(*converted[next(turn)])
 
     expected = reference(workload, copies[0])
-    ours = contender(evaluating(workload), lambda tensor: rd.from_dlpack(tensor, constant=True))
+    ours = contender(
+        evaluating(workload), lambda tensor: rd.from_dlpack(tensor, constant=True), workload.prepare
+    )
     output = torch.from_dlpack(settled(ours))
-    error = checked_error(sample(workload, output), expected, TOLERANCE[dtype])
+    error = checked_error(sample(workload, output), expected, tolerance)
 
     peers = {
-        peer: contender(call, lambda x: x) for peer, call in torch_peers(workload, on_gpu, settings).items()
+        peer: contender(call, lambda x: x, workload.prepare_peer)
+        for peer, call in torch_peers(workload, on_gpu, settings).items()
     }
     if workload.numpy is not None and not on_gpu:
         peers["NumPy"] = contender(workload.numpy, lambda tensor: tensor.numpy())
     notes = []
     for peer in list(peers):
         try:
-            checked_error(sample(workload, torch.as_tensor(peers[peer]())), expected, TOLERANCE[dtype])
+            checked_error(sample(workload, torch.as_tensor(peers[peer]())), expected, tolerance)
         except Exception as failure:
             notes.append(f"{peer} left out ({one_line(failure)[:100]})")
             del peers[peer]
@@ -144,7 +164,7 @@ def measure(
     seconds = median_seconds(
         {"raddle": ours, **peers}, DeviceClock() if on_gpu else HostClock(), settings.rounds
     )
-    amount, unit = rate(workload, output, on_gpu)
+    amount, unit = rate(workload, [*copies[0], output], on_gpu)
     return Result(
         name,
         workload.work,

@@ -19,6 +19,7 @@ def checked_error(actual: torch.Tensor, expected: torch.Tensor, tolerance: float
     """The largest difference, relative to the largest expected element. Raises if it is NaN or too large."""
     if actual.shape != expected.shape:
         raise ValueError(f"the result has the shape {tuple(actual.shape)}, not {tuple(expected.shape)}")
+    expected = expected if expected.is_complex() else expected.double()
     error = float((actual.to(expected) - expected).abs().max() / expected.abs().max())
     if not error <= tolerance:
         raise ValueError(f"the result is off from float64 by {error:.2g} of its largest element")

@@ -59,7 +59,7 @@ def measure(name: str, settings: Settings) -> Result:
         contenders["Raddle on CUDA"] = raddle_on(rd.Device("cuda:0"))[0]
     seconds = median_seconds(contenders, SubmissionClock(), settings.rounds)
     targets = MATMUL_TARGETS if is_matmul else {} if workload.attention else MEMORY_BOUND_TARGETS
-    amount, unit = kernels.rate(workload, output, on_gpu=True)
+    amount, unit = kernels.rate(workload, [*copies[0], output], on_gpu=True)
     return Result(
         name,
         workload.work,

@@ -10,8 +10,9 @@ import torch
 
 import raddle as rd
 from bench import first_call, kernels, other_gpus
+from bench.families import family_workloads
 from bench.results import Result, Settings
-from bench.workloads import workloads
+from bench.workloads import Workload, workloads
 
 
 def keep_freed_memory() -> None:
@@ -46,6 +47,10 @@ def prepare(settings: Settings) -> tuple[torch.device, torch.dtype]:
     return device, torch.float32
 
 
+def kernel_rows(device: torch.device) -> dict[str, Workload]:
+    return workloads(device.type == "cuda") | family_workloads(device.type == "cuda")
+
+
 def describe(settings: Settings) -> tuple[dict[str, str], list[str]]:
     """The machine, and the rows' names."""
     device, dtype = prepare(settings)
@@ -60,7 +65,7 @@ def describe(settings: Settings) -> tuple[dict[str, str], list[str]]:
     }
     if not torch_has_device():
         return machine | {"dtype": "bfloat16, and float16 for matmul and prefill"}, list(other_gpus.rows())
-    return machine, [*workloads(device.type == "cuda"), "first_call", "decode"]
+    return machine, [*kernel_rows(device), "first_call", "decode"]
 
 
 def run_row(name: str, settings: Settings) -> Result:
@@ -76,7 +81,7 @@ def run_row(name: str, settings: Settings) -> Result:
 
             return decode.measure(name, device, dtype, settings)
         with kernels.on_raddles_stream(device):
-            return kernels.measure(name, workloads(device.type == "cuda")[name], device, dtype, settings)
+            return kernels.measure(name, kernel_rows(device)[name], device, dtype, settings)
     finally:
         faulthandler.cancel_dump_traceback_later()
         gc.collect()

@@ -1,7 +1,6 @@
 """The kernel rows: each piece of work for Raddle and for its peers, at a size for the device."""
 
-import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -27,6 +26,14 @@ class Workload:
     compiles: bool = True  # False where torch.compile only calls the library that eager calls.
     attention: bool = False
     positive: bool = False  # A sum of signed values is too near 0 to check.
+    # For inputs other than normal values of `shapes`, given the device and the run's float dtype.
+    inputs: Callable[[torch.device, torch.dtype], list[torch.Tensor]] | None = None
+    # Untimed steps from the inputs to Raddle's arguments and to the peers', such as quantising a weight.
+    prepare: Callable[..., Sequence[Any]] | None = None
+    prepare_peer: Callable[..., Sequence[Any]] | None = None
+    reference: Callable[..., Any] | None = None  # Where `eager` cannot take the inputs in float64.
+    tolerance: float | None = None
+    moved_bytes: int = 0  # Where that is not the size of the inputs and the result.
 
 
 def sizes(shape: Shape) -> str:
@@ -118,7 +125,3 @@ def workloads(on_gpu: bool) -> dict[str, Workload]:
         "attention_causal": attention(1, 16, 16, 2048, 2048, 64, causal=True),
         "attention_decode": attention(2, 32, 8, 1, 8192, 128, causal=False),
     }
-
-
-def element_count(shapes: list[Shape]) -> int:
-    return sum(math.prod(shape) for shape in shapes)
