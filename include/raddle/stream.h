@@ -92,7 +92,7 @@ void eval(const Tensor& first, const Tensor& second, const Rest&... rest) {
   eval(second, rest...);
 }
 
-/// Submits the work of every stream and waits for it.
+/// Submits the work of every stream and waits for it. It throws DeviceError for a lost device only once.
 RADDLE_API void synchronize();
 
 }  // namespace raddle

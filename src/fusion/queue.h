@@ -44,6 +44,9 @@ class Queue : public std::enable_shared_from_this<Queue> {
   /// Holds this queue's later work back until `other` has done what it has submitted.
   void wait_for(const Queue& other) const;
 
+  /// The wait for all streams has thrown this one's failure, and does not repeat it.
+  std::atomic<bool> has_reported_failure = false;
+
  private:
   /// Runs the groups whose last operation is not among the `newest`.
   void run(int newest, const Node* unwanted) noexcept;

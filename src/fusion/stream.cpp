@@ -46,16 +46,19 @@ Stream Stream::current(Device device) { return Stream(Queue::current(device)); }
 
 Device Stream::device() const { return queue_->backend().device(); }
 void* Stream::native_handle() const { return queue_->stream().native_handle(); }
-void Stream::flush() const { queue_->flush(); }
+void Stream::flush() const {
+  queue_->flush();
+  queue_->stream().submit();
+}
 
 void Stream::synchronize() const {
-  flush();
+  queue_->flush();
   queue_->stream().synchronize();
   fusion::release_finished_pins(&queue_->backend());
 }
 
 Event Stream::record() const {
-  flush();
+  queue_->flush();
   return {queue_->stream().record(true), device()};
 }
 
@@ -74,6 +77,7 @@ void eval(const Tensor& tensor) {
   fusion::Node& node = fusion::TensorAccess::node(tensor);
   submit(node);
   fusion::raise_failures(node.faults, false);
+  node.queue->stream().submit();
 }
 
 void eval(std::span<const Tensor> tensors) {
@@ -83,8 +87,18 @@ void eval(std::span<const Tensor> tensors) {
 void synchronize() {
   const std::vector<std::shared_ptr<Queue>> queues = Queue::all();
   for (const std::shared_ptr<Queue>& queue : queues) queue->flush();
-  for (const std::shared_ptr<Queue>& queue : queues) queue->stream().synchronize();
+  std::exception_ptr failure;
+  for (const std::shared_ptr<Queue>& queue : queues) {
+    try {
+      queue->stream().synchronize();
+      queue->has_reported_failure = false;
+    } catch (const DeviceError&) {
+      // A lost device fails for ever, which must not keep a program from going on with another.
+      if (!queue->has_reported_failure.exchange(true) && !failure) failure = std::current_exception();
+    }
+  }
   fusion::release_finished_pins();
+  if (failure) std::rethrow_exception(failure);
 }
 
 }  // namespace raddle

@@ -132,6 +132,11 @@ class MetalStream final : public CommandStream {
     end_command();
   }
 
+  void submit() override {
+    const Turn turn(*this);
+    commit();
+  }
+
   std::unique_ptr<Marker> record(bool /*timed*/) override {
     const Turn turn(*this);
     auto clock = std::make_shared<Timeline::Clock>();

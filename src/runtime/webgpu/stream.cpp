@@ -73,6 +73,11 @@ class WebGpuStream final : public CommandStream {
     gpu_.transfers.fill(destination, byte, bytes);
   }
 
+  void submit() override {
+    const std::lock_guard lock(gpu_.mutex);
+    gpu_.batcher.submit();
+  }
+
   std::unique_ptr<Marker> record(bool timed) override {
     const std::lock_guard lock(gpu_.mutex);
     if (!timed) return std::make_unique<BatchMarker>(gpu_);
