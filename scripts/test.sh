@@ -63,7 +63,7 @@ quick_tier() {
   in_shards dev build/dev/bin/raddle_tests
   [[ ! -x build/dev/bin/raddle_hiprtc_tests ]] || in_shards hiprtc build/dev/bin/raddle_hiprtc_tests
   ctest --test-dir build/dev --exclude-regex raddle_tests --output-on-failure --no-tests=error
-  conformance default "$devices"
+  conformance default "$devices" --log-operations="$reports/operations.log"
   RADDLE_CPU_JIT=0 conformance without-llvm cpu -m "per_device${full:+ and not full}"
   webgpu=$(tr , '\n' <<<"$devices" | grep -m 1 '^webgpu' || true)
   if [[ -n $webgpu ]]; then

@@ -15,14 +15,18 @@ import pytest
 
 import raddle as rd
 import support
+from operation_log import OperationLog
 
 
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="run every combination, and the huge tensors")
+    parser.addoption("--log-operations", metavar="FILE", help="append what the passing tests ran")
 
 
 def pytest_configure(config):
     support.full = config.getoption("--full")
+    if log := config.getoption("--log-operations"):
+        config.pluginmanager.register(OperationLog(log))
     try:
         support.device_names()
     except (RuntimeError, ValueError) as error:

@@ -1,4 +1,4 @@
-"""What the package and its page say about themselves."""
+"""What the package and its pages say about themselves."""
 
 import re
 from pathlib import Path
@@ -24,3 +24,13 @@ def test_the_documented_examples_run(device):
     for example in examples:
         if "cuda" not in example or device.name == "cuda:0":
             exec(example, names)
+
+
+@pytest.mark.parametrize(
+    "page", sorted((ROOT / "docs" / "operations").glob("*.md")), ids=lambda path: path.stem
+)
+def test_each_familys_example_runs(cpu, page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    example = "\n".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL))
+    assert "assert" in example
+    exec(example, {})
