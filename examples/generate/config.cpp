@@ -7,7 +7,7 @@
 
 // The fallbacks are those of transformers, which leaves default values out of some files.
 
-namespace generate {
+namespace examples::generate {
 namespace {
 
 Activation read_activation(const Json& field, std::string_view fallback) {
@@ -130,4 +130,4 @@ Config read_config(const std::string& folder) {
   return config;
 }
 
-}  // namespace generate
+}  // namespace examples::generate

@@ -8,7 +8,7 @@
 
 #include "common.h"
 
-namespace generate {
+namespace examples::generate {
 
 enum class Family : std::uint8_t { gpt2, llama };
 enum class Activation : std::uint8_t { gelu, gelu_tanh, relu, silu };
@@ -47,4 +47,4 @@ struct Config {
 /// Fails on an architecture, or a variation of one, that would otherwise give wrong text.
 Config read_config(const std::string& folder);
 
-}  // namespace generate
+}  // namespace examples::generate

@@ -2,7 +2,7 @@
 
 #include <raddle/raddle.h>
 
-namespace generate {
+namespace examples::generate {
 namespace {
 
 /// A long prompt is read this many tokens at a time, which bounds the memory of its activations.
@@ -50,4 +50,4 @@ Generation::Step Generation::step() {
   return {logits, unread_};
 }
 
-}  // namespace generate
+}  // namespace examples::generate

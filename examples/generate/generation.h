@@ -8,7 +8,7 @@
 #include "config.h"
 #include "model.h"
 
-namespace generate {
+namespace examples::generate {
 
 /// A model on its device.
 struct LoadedModel {
@@ -46,4 +46,4 @@ class Generation {
   rd::Tensor unread_;  ///< The tokens that are not yet in the cache.
 };
 
-}  // namespace generate
+}  // namespace examples::generate

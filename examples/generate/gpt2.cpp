@@ -4,7 +4,7 @@
 #include "layers.h"
 #include "model.h"
 
-namespace generate {
+namespace examples::generate {
 namespace {
 
 struct LayerNorm {
@@ -104,4 +104,4 @@ std::unique_ptr<Model> load_gpt2(const Config& config, Weights& weights) {
   return std::make_unique<Gpt2>(config, weights, weights.contains("ln_f.weight") ? "" : "transformer.");
 }
 
-}  // namespace generate
+}  // namespace examples::generate

@@ -4,19 +4,13 @@
 
 #include <string>
 
+#include "blocks.h"
 #include "config.h"
 #include "weights.h"
 
 // What the two families of models have in common.
 
-namespace generate {
-
-struct Linear {
-  rd::Tensor weight;  ///< `[outputs, inputs]`.
-  rd::Tensor bias;    ///< May be undefined.
-
-  rd::Tensor operator()(const rd::Tensor& x) const { return rd::nn::linear(x, weight, bias); }
-};
+namespace examples::generate {
 
 /// The tables from tokens to vectors and back, each `[vocabulary, hidden]`.
 struct Embeddings {
@@ -43,19 +37,4 @@ inline rd::Tensor activate(Activation activation, const rd::Tensor& x) {
   return rd::nn::silu(x);
 }
 
-/// `[batch, length, heads * size]` as `[batch, heads, length, size]`.
-inline rd::Tensor split_heads(const rd::Tensor& x, std::int64_t head_size) {
-  return rd::swapaxes(rd::reshape(x, {x.shape(0), x.shape(1), -1, head_size}), 1, 2);
-}
-
-inline rd::Tensor join_heads(const rd::Tensor& x) {
-  return rd::reshape(rd::swapaxes(x, 1, 2), {x.shape(0), x.shape(2), -1});
-}
-
-inline rd::Tensor some_heads(const rd::Tensor& x, std::int64_t first, std::int64_t count) {
-  return rd::slice(x, {rd::Slice{}, rd::Slice{first, first + count}});
-}
-
-inline rd::Tensor last_position(const rd::Tensor& x) { return rd::slice(x, {rd::Slice{}, rd::Slice{-1}}); }
-
-}  // namespace generate
+}  // namespace examples::generate

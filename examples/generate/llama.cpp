@@ -5,7 +5,7 @@
 #include "layers.h"
 #include "model.h"
 
-namespace generate {
+namespace examples::generate {
 namespace {
 
 struct Layer {
@@ -106,4 +106,4 @@ std::unique_ptr<Model> load_llama(const Config& config, Weights& weights) {
   return std::make_unique<Llama>(config, weights, weights.contains("norm.weight") ? "" : "model.");
 }
 
-}  // namespace generate
+}  // namespace examples::generate

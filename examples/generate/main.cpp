@@ -3,17 +3,17 @@
 #include <raddle/raddle.h>
 
 #include <algorithm>
-#include <exception>
 #include <fstream>
 #include <iostream>
 #include <utility>
 
 #include "generation.h"
 #include "options.h"
+#include "program.h"
 #include "report.h"
 #include "tokenizer/tokenizer.h"
 
-namespace generate {
+namespace examples::generate {
 namespace {
 
 /// Streams the prompt and its continuation to standard output, as text or as ids.
@@ -24,20 +24,16 @@ class Printer {
     std::string shown;
     for (const Token token : prompt) shown += render(token);
     if (!text_) shown += '\n';
-    write(text_ && options.prompt ? *options.prompt : shown);
+    print(text_ && options.prompt ? *options.prompt : shown);
     separator_ = "";
   }
 
-  void add(Token token) { write(render(token)); }
-  void finish() { write((text_ ? text_->finish() : "") + '\n'); }
+  void add(Token token) { print(render(token)); }
+  void finish() { print((text_ ? text_->finish() : "") + '\n'); }
 
  private:
   std::string render(Token token) {
     return text_ ? text_->add(token) : std::exchange(separator_, ",") + std::to_string(token);
-  }
-
-  static void write(const std::string& text) {
-    if (!(std::cout << text << std::flush)) fail("cannot write to standard output");
   }
 
   std::optional<TextStream> text_;
@@ -139,17 +135,11 @@ void run(const Options& options) {
 }
 
 }  // namespace
-}  // namespace generate
+}  // namespace examples::generate
 
 int main(int count, char** arguments) {
-  try {
-    if (const auto options = generate::parse_options(count, arguments)) generate::run(*options);
-    return 0;
-  } catch (const std::exception& error) {
-    std::string message = error.what();
-    std::replace_if(
-        message.begin(), message.end(), [](unsigned char byte) { return byte < ' '; }, ' ');
-    std::cerr << "generate: " << message << '\n';
-    return 1;
-  }
+  return examples::run_program("generate", [&] {
+    if (const auto options = examples::generate::parse_options(count, arguments))
+      examples::generate::run(*options);
+  });
 }

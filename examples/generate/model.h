@@ -8,7 +8,7 @@
 #include "config.h"
 #include "weights.h"
 
-namespace generate {
+namespace examples::generate {
 
 /// The keys and values of the text so far, one entry for each layer.
 using Cache = std::vector<rd::nn::KeyValueCache>;
@@ -25,4 +25,4 @@ class Model {
 std::unique_ptr<Model> load_gpt2(const Config& config, Weights& weights);
 std::unique_ptr<Model> load_llama(const Config& config, Weights& weights);
 
-}  // namespace generate
+}  // namespace examples::generate

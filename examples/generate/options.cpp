@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <iostream>
 
-namespace generate {
+namespace examples::generate {
 
 std::optional<Options> parse_options(int count, char** arguments) {
   Options options;
@@ -54,4 +54,4 @@ std::optional<Options> parse_options(int count, char** arguments) {
   return options;
 }
 
-}  // namespace generate
+}  // namespace examples::generate

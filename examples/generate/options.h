@@ -8,7 +8,7 @@
 
 #include "common.h"
 
-namespace generate {
+namespace examples::generate {
 
 /// The command line; `--help` describes each field.
 struct Options {
@@ -29,4 +29,4 @@ struct Options {
 /// Empty if the help was asked for, and printed.
 std::optional<Options> parse_options(int count, char** arguments);
 
-}  // namespace generate
+}  // namespace examples::generate

@@ -4,7 +4,7 @@
 #include <iomanip>
 #include <utility>
 
-namespace generate {
+namespace examples::generate {
 namespace {
 
 double seconds(std::chrono::duration<double> duration) { return duration.count(); }
@@ -69,4 +69,4 @@ void Report::print_stats(std::ostream& stream, const LoadedModel& loaded, std::i
   stream << "}\n";
 }
 
-}  // namespace generate
+}  // namespace examples::generate

@@ -8,7 +8,7 @@
 
 #include "generation.h"
 
-namespace generate {
+namespace examples::generate {
 
 /// Measures a run from its construction on, before the model is loaded.
 class Report {
@@ -38,4 +38,4 @@ class Report {
   rd::Stats at_last_token_;
 };
 
-}  // namespace generate
+}  // namespace examples::generate

@@ -9,7 +9,7 @@
 
 #include "common.h"
 
-namespace generate {
+namespace examples {
 
 /// A checkpoint, mapped from disk. Weights go to the device one at a time, so that loading needs little more
 /// memory than the model itself.
@@ -37,4 +37,4 @@ class Weights {
   std::int64_t bytes_taken_ = 0;
 };
 
-}  // namespace generate
+}  // namespace examples

@@ -10,7 +10,7 @@
 #include <system_error>
 #include <utility>
 
-namespace generate {
+namespace examples {
 namespace {
 
 std::string read_file(const std::string& path) {
@@ -115,4 +115,4 @@ void Json::reject(std::string_view complaint) const {
   fail(document_->path, ": \"", key_, '"', shown, ' ', complaint);
 }
 
-}  // namespace generate
+}  // namespace examples

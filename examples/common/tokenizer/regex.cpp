@@ -9,7 +9,7 @@
 
 #include "common.h"
 
-namespace generate {
+namespace examples {
 namespace {
 
 PCRE2_SPTR units_of(std::string_view text) { return reinterpret_cast<PCRE2_SPTR>(text.data()); }
@@ -70,4 +70,4 @@ std::vector<Regex::Part> Regex::partition(std::string_view text) const {
   return parts;
 }
 
-}  // namespace generate
+}  // namespace examples

@@ -4,7 +4,7 @@
 
 #include <utility>
 
-namespace generate {
+namespace examples {
 namespace {
 
 /// The largest weight decides, since some checkpoints keep their norms wider.
@@ -57,4 +57,4 @@ void Weights::require_none_under(const std::string& prefix) const {
   }
 }
 
-}  // namespace generate
+}  // namespace examples

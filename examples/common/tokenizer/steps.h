@@ -8,7 +8,7 @@
 
 // The steps that tokenizer.json lists around its BPE model. Each reader fails on a step that it lacks.
 
-namespace generate {
+namespace examples {
 
 using Normalizer = std::function<std::string(std::string text)>;
 Normalizer read_normalizer(const Json& json);
@@ -28,4 +28,4 @@ Template read_template(const Json& json);
 using Decoder = std::function<std::string(std::string spelling, bool at_start)>;
 Decoder read_decoder(const Json& json);
 
-}  // namespace generate
+}  // namespace examples

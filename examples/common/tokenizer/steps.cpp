@@ -8,7 +8,7 @@
 #include "tokenizer/regex.h"
 #include "tokenizer/unicode.h"
 
-namespace generate {
+namespace examples {
 namespace {
 
 using Words = std::vector<std::string>;
@@ -274,4 +274,4 @@ Decoder read_decoder(const Json& json) {
   };
 }
 
-}  // namespace generate
+}  // namespace examples

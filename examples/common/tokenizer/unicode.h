@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-namespace generate {
+namespace examples {
 
 /// The start of some UTF-8 text.
 struct Character {
@@ -29,4 +29,4 @@ bool is_word_character(char32_t code);
 /// Unicode's normal forms: NFC is composed, and NFKC both composed and compatible.
 std::string normal_form(std::string_view text, bool composed, bool compatible);
 
-}  // namespace generate
+}  // namespace examples

@@ -9,7 +9,7 @@
 #include "tokenizer/bpe.h"
 #include "tokenizer/steps.h"
 
-namespace generate {
+namespace examples {
 
 /// The byte-level and byte-fallback BPE tokenizers of Hugging Face's tokenizer.json.
 class Tokenizer {
@@ -49,4 +49,4 @@ class TextStream {
   bool at_start_ = true;
 };
 
-}  // namespace generate
+}  // namespace examples

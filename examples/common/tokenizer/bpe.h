@@ -8,7 +8,7 @@
 
 #include "json.h"
 
-namespace generate {
+namespace examples {
 
 /// Byte-pair encoding: a word starts as characters, and neighbours merge in the order that training found.
 class BytePairEncoding {
@@ -43,4 +43,4 @@ class BytePairEncoding {
   bool whole_words_first_;
 };
 
-}  // namespace generate
+}  // namespace examples

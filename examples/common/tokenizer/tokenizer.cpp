@@ -4,7 +4,7 @@
 
 #include "tokenizer/unicode.h"
 
-namespace generate {
+namespace examples {
 namespace {
 
 constexpr std::string_view replacement_character = "\xEF\xBF\xBD";
@@ -79,4 +79,4 @@ std::string TextStream::finish() {
   return std::string(std::exchange(held_, {}).empty() ? "" : replacement_character);
 }
 
-}  // namespace generate
+}  // namespace examples

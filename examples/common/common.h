@@ -8,7 +8,7 @@
 namespace raddle {}
 namespace rd = raddle;
 
-namespace generate {
+namespace examples {
 
 using Token = std::int32_t;
 using Tokens = std::vector<Token>;
@@ -21,4 +21,4 @@ template <typename... Parts>
   throw std::runtime_error(message.str());
 }
 
-}  // namespace generate
+}  // namespace examples

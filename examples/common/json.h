@@ -9,7 +9,7 @@
 
 #include "common.h"
 
-namespace generate {
+namespace examples {
 
 /// A value in a JSON file, whose errors name the file and the key. A key that is missing or null gives an
 /// absent value, for which the readers return their fallback or, without one, fail.
@@ -54,4 +54,4 @@ class Json {
   std::string_view key_;
 };
 
-}  // namespace generate
+}  // namespace examples

@@ -2,7 +2,7 @@
 
 #include "tokenizer/unicode.h"
 
-namespace generate {
+namespace examples {
 namespace {
 
 bool starts_with(std::string_view text, bool (*property)(char32_t)) {
@@ -59,4 +59,4 @@ std::vector<AddedTokens::Part> AddedTokens::partition(std::string_view text) con
   return parts;
 }
 
-}  // namespace generate
+}  // namespace examples

@@ -8,7 +8,7 @@
 
 #include "common.h"
 
-namespace generate {
+namespace examples {
 
 /// A token that is cut out of the text before any other splitting, such as `<|endoftext|>`.
 struct AddedToken {
@@ -37,4 +37,4 @@ class AddedTokens {
   std::array<std::vector<AddedToken>, 256> by_first_byte_;
 };
 
-}  // namespace generate
+}  // namespace examples

@@ -6,7 +6,7 @@
 
 #include "tokenizer/unicode.h"
 
-namespace generate {
+namespace examples {
 namespace {
 
 std::uint64_t pair_key(Token left, Token right) {
@@ -143,4 +143,4 @@ void BytePairEncoding::encode(std::string_view word, Tokens& tokens) const {
   for (std::ptrdiff_t at = 0; at != end; at = symbols[at].next) tokens.push_back(symbols[at].token);
 }
 
-}  // namespace generate
+}  // namespace examples

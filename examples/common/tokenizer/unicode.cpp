@@ -8,7 +8,7 @@
 
 #include "common.h"
 
-namespace generate {
+namespace examples {
 namespace {
 
 bool is_continuation(unsigned char byte) { return (byte & 0xC0) == 0x80; }
@@ -78,4 +78,4 @@ std::string normal_form(std::string_view text, bool composed, bool compatible) {
   return {bytes, bytes + length};
 }
 
-}  // namespace generate
+}  // namespace examples

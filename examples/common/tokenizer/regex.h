@@ -6,7 +6,7 @@
 
 struct pcre2_real_code_8;
 
-namespace generate {
+namespace examples {
 
 /// A Unicode regular expression, as tokenizer.json writes them.
 class Regex {
@@ -27,4 +27,4 @@ class Regex {
   std::shared_ptr<pcre2_real_code_8> code_;
 };
 
-}  // namespace generate
+}  // namespace examples
