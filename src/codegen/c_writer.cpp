@@ -130,6 +130,9 @@ std::string CWriter::lane_expression(const ir::Instruction& instruction, int ind
     case Op::iota: return std::to_string(index);
     case Op::splat: return part(first, 0);
     case Op::extract: return lane(first, immediate);
+    case Op::shift_lanes:
+      return index >= immediate ? lane(first, index - immediate)
+                                : lane(instruction.operands[1], index + instruction.type.lanes - immediate);
     case Op::cast: return conversion(from, dtype, operand(0));
     case Op::bitcast:
       return reinterpretation(dtype, from == accumulator_of(from) && is_floating(from)
@@ -217,6 +220,9 @@ void CWriter::write(ir::ValueId id) {
     case Op::end_for:
     case Op::end_if: --depth_; return line("}}");
     case Op::barrier: return line("rd_barrier();");
+    case Op::atomic:
+      return line("rd_atomic_{}(m{} + {}, {});", ir::op_table[instruction.immediate].name, instruction.memory,
+                  part(first, 0), part(second, 0));
     case Op::copy_async:
     case Op::copy_commit:
     case Op::copy_wait:

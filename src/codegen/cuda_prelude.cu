@@ -71,6 +71,8 @@ RD_INLINE f32 rd_reciprocal(f32 x) {
 RD_INLINE f64 rd_reciprocal(f64 x) { return 1 / x; }
 
 // Macros, so that the compiler only looks at the functions that a kernel uses.
+#define rd_atomic_add atomicAdd
+#define rd_atomic_maximum atomicMax
 #define rd_abs fabs
 #define rd_modulo fmod
 #define rd_fma fma

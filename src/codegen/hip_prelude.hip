@@ -59,6 +59,9 @@ RD_INLINE T rd_exchange(T value) {
 }
 #define rd_shuffle_xor(value, bits) rd_exchange<bits>(value)
 
+#define rd_atomic_add(at, x) __hip_atomic_fetch_add(at, x, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT)
+#define rd_atomic_maximum(at, x) __hip_atomic_fetch_max(at, x, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT)
+
 RD_INLINE f32 rd_f32_from_bits(u32 bits) { return __builtin_bit_cast(f32, bits); }
 RD_INLINE f64 rd_f64_from_bits(u64 bits) { return __builtin_bit_cast(f64, bits); }
 RD_INLINE u32 rd_to_bits(f32 x) { return __builtin_bit_cast(u32, x); }

@@ -99,6 +99,7 @@ class Emitter {
       case Op::splat: return writer_.splat(a, type);
       case Op::extract: return writer_.extract(a, instruction.immediate);
       case Op::reduce_lanes: return writer_.reduce_lanes(static_cast<Op>(instruction.immediate), a);
+      case Op::shift_lanes: return shift_lanes(a, static_cast<int>(instruction.immediate), b);
       case Op::cast: return writer_.cast(a, type.dtype);
       case Op::bitcast: return writer_.bitcast(a, type.dtype);
       case Op::select: return writer_.select(a, b, c);
@@ -136,6 +137,11 @@ class Emitter {
     const int size = size_of(dtype);
     const DType bits = size == 1 ? uint8 : size == 2 ? uint16 : size == 4 ? uint32 : uint64;
     return writer_.bitcast(writer_.cast(slot, bits), dtype);
+  }
+
+  LlvmValue shift_lanes(const LlvmValue& x, int distance, const LlvmValue& below) {
+    return writer_.define(x.type, "shufflevector {}, {}, {}", below.typed(), x.typed(),
+                          llvm_sequence(x.type.with(int32), x.type.lanes - distance).typed());
   }
 
   void set(const LlvmValue& cell, const LlvmValue& value) {

@@ -43,6 +43,11 @@ RD_INLINE u64 rd_shuffle_xor(u64 value, u16 bits) {
 }
 RD_INLINE i64 rd_shuffle_xor(i64 value, u16 bits) { return i64(rd_shuffle_xor(u64(value), bits)); }
 
+RD_INLINE device atomic_uint* rd_as_atomic(device u32* at) { return (device atomic_uint*)at; }
+RD_INLINE threadgroup atomic_uint* rd_as_atomic(threadgroup u32* at) { return (threadgroup atomic_uint*)at; }
+#define rd_atomic_add(at, x) atomic_fetch_add_explicit(rd_as_atomic(at), x, memory_order_relaxed)
+#define rd_atomic_maximum(at, x) atomic_fetch_max_explicit(rd_as_atomic(at), x, memory_order_relaxed)
+
 template <typename Integer>
 RD_INLINE Integer rd_saturate(f32 x, Integer lowest, Integer highest) {
   return x != x ? Integer(0) : x <= f32(lowest) ? lowest : x >= f32(highest) ? highest : Integer(x);

@@ -22,7 +22,7 @@ Arguments::Arguments(Module& module, const ir::Kernel& kernel, int push_constant
     const int memory = instruction.op == ir::Op::copy_async ? immediate : instruction.memory;
     if (memory < 0 || kernel.memories[memory].space != ir::Space::global) continue;
     note({.is_binding = true,
-          .is_written = instruction.op == ir::Op::store,
+          .is_written = instruction.op == ir::Op::store || instruction.op == ir::Op::atomic,
           .index = kernel.memories[memory].binding,
           .bytes = 8});
   }

@@ -23,6 +23,7 @@
   X(OpFUnordNotEqual, 183) X(OpFOrdLessThan, 184) X(OpFOrdGreaterThan, 186) X(OpFOrdLessThanEqual, 188) \
   X(OpShiftRightLogical, 194) X(OpShiftRightArithmetic, 195) X(OpShiftLeftLogical, 196) X(OpBitwiseOr, 197) \
   X(OpBitwiseXor, 198) X(OpBitwiseAnd, 199) X(OpNot, 200) X(OpBitFieldSExtract, 202) \
+  X(OpAtomicIAdd, 234) X(OpAtomicUMax, 239) \
   X(OpControlBarrier, 224) X(OpAtomicAnd, 240) X(OpAtomicOr, 241) X(OpPhi, 245) X(OpLoopMerge, 246) \
   X(OpSelectionMerge, 247) X(OpLabel, 248) X(OpBranch, 249) X(OpBranchConditional, 250) X(OpReturn, 253) \
   X(OpGroupNonUniformShuffleXor, 346) X(OpTypeCooperativeMatrixKHR, 4456) \

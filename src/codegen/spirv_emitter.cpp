@@ -107,6 +107,9 @@ class Emitter {
     switch (instruction.op) {
       case Op::load:
       case Op::store: return access_memory(id);
+      case Op::atomic:
+        return memories_.fold(static_cast<Op>(instruction.immediate), place_of(instruction.memory, first),
+                              scalar(instruction.operands[1]));
       case Op::variable: return declare_variable(id);
       case Op::get: return read_variable(id);
       case Op::set: return write_variable(first, instruction.operands[1]);
@@ -166,6 +169,9 @@ class Emitter {
       case Op::thread_id: return thread_id();
       case Op::splat: return a[0];
       case Op::extract: return a[instruction.immediate];
+      case Op::shift_lanes:
+        return lane >= instruction.immediate ? a[lane - instruction.immediate]
+                                             : b[lane + b.size() - instruction.immediate];
       case Op::cast: return from == float16 ? widen(first, a[lane]) : scalars_.cast(from, dtype, a[lane]);
       case Op::bitcast: return scalars_.bitcast(from, dtype, a[lane]);
       case Op::select: return scalars_.select(dtype, a[lane], b[lane], c[lane]);

@@ -17,6 +17,7 @@ int log2_of(int power) { return std::countr_zero(static_cast<unsigned>(power)); 
 
 /// The size of the pieces that an instruction moves.
 int piece_bytes(const ir::Kernel& kernel, const ir::Instruction& access) {
+  if (access.op == Op::atomic) return word_bytes;
   if (access.op != Op::load && access.op != Op::store) return largest_piece;
   const bool loads = access.op == Op::load;
   const ir::Type type = loads ? access.type : kernel.body[access.operands[1]].type;
@@ -170,12 +171,23 @@ void Memories::store_piece(const Place& place, int bytes, Id piece) {
   }
 }
 
+Id Memories::atomic_scope(const Place& place) {
+  const Word everyone = module_.uses_vulkan_memory_model() ? ScopeQueueFamily : ScopeDevice;
+  return module_.u32(memory_of(place).space == Space::shared ? ScopeWorkgroup : everyone);
+}
+
+void Memories::fold(Op combine, const Place& place, Id value) {
+  const Id scope = atomic_scope(place);
+  const Id pointer = pointer_to(place, word_bytes);
+  module_.emit(combine == Op::add ? OpAtomicIAdd : OpAtomicUMax, module_.integer(),
+               {pointer, scope, module_.u32(0), value});
+}
+
 /// Other threads may be writing the rest of the word. A clear and a set, unlike a flip, also give the right
 /// result when several threads store one value to one place.
 void Memories::merge_into_word(const Place& place, int bytes, Id piece) {
   const Id word = module_.integer();
-  const Word everyone = module_.uses_vulkan_memory_model() ? ScopeQueueFamily : ScopeDevice;
-  const Id scope = module_.u32(memory_of(place).space == Space::shared ? ScopeWorkgroup : everyone);
+  const Id scope = atomic_scope(place);
   const Id pointer = pointer_to(place, word_bytes);
   const Id shift = shift_in_word(place);
   const Id zeros = module_.emit(OpShiftLeftLogical, word,

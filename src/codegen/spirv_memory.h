@@ -28,6 +28,8 @@ class Memories {
   /// Consecutive lanes, aligned as the IR says.
   Words load(const Place& place, int lanes);
   void store(const Place& place, std::span<const Id> lanes);
+  /// An atomic update of a uint32.
+  void fold(ir::Op combine, const Place& place, Id value);
 
   /// A piece as one integer, or as a vector of words.
   Id piece_type(int bytes) { return module_.vector(module_.integer(), (bytes + 3) / 4); }
@@ -51,6 +53,7 @@ class Memories {
   /// How far up in its word a narrow piece lies, in bits.
   Id shift_in_word(const Place& place);
   Id local_pointer(const Place& place);
+  Id atomic_scope(const Place& place);
   void merge_into_word(const Place& place, int bytes, Id piece);
 
   Module& module_;

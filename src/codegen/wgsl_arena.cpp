@@ -13,13 +13,16 @@ using ir::Op;
 constexpr int word_bytes = 4;
 constexpr int widest_piece = 16;
 
-bool is_access(const ir::Instruction& at) { return at.op == Op::load || at.op == Op::store; }
+bool is_access(const ir::Instruction& at) {
+  return at.op == Op::load || at.op == Op::store || at.op == Op::atomic;
+}
 
 /// What a kernel does to the memories of one arena.
 struct Demands {
   int widest = 0;
   int narrowest_store = widest_piece;
   bool only_float16 = true;
+  bool has_atomics = false;
 };
 
 Demands demands_on(const ir::Kernel& kernel, const Arenas& plan, int arena) {
@@ -29,13 +32,14 @@ Demands demands_on(const ir::Kernel& kernel, const Arenas& plan, int arena) {
     const int bytes = piece_bytes(kernel, at);
     demands.widest = std::max(demands.widest, bytes);
     if (at.op == Op::store) demands.narrowest_store = std::min(demands.narrowest_store, bytes);
+    demands.has_atomics |= at.op == Op::atomic;
     demands.only_float16 &= kernel.memories[at.memory].dtype == float16;
   }
   return demands;
 }
 
 void choose_elements(Arena& arena, const Demands& demands, const WgslTarget& target) {
-  if (demands.narrowest_store < word_bytes) {
+  if (demands.narrowest_store < word_bytes || demands.has_atomics) {
     const bool has_halves = target.has_float16 && target.arithmetic.converts_float16 && arena.windows == 1;
     const bool fits_halves = demands.only_float16 && demands.widest < word_bytes;
     arena.kind = has_halves && fits_halves ? Arena::Kind::halves : Arena::Kind::atomic_words;
@@ -78,6 +82,10 @@ std::string window_functions(const Arena& arena, bool is_written, std::int64_t w
   if (arena.kind == Arena::Kind::atomic_words) {
     out += function("patch(index: u32, mask: u32, bits: u32)",
                     [](const Arena& window) { return window.patch("at", "mask", "bits"); });
+    for (const Op combine : {Op::add, Op::maximum}) {
+      out += function(text("{}(index: u32, value: u32)", ir::info(combine).name),
+                      [&](const Arena& window) { return window.fold(combine, "at", "value"); });
+    }
   }
   return out;
 }
@@ -148,6 +156,11 @@ std::string Arena::patch(const std::string& index, const std::string& mask, cons
   // Neither step waits for an answer, as an exchange would. Keeping the bits that stay set means that a
   // second store of the same value changes nothing.
   return text("atomicAnd(&{0}[{1}], ~{2} | {3}); atomicOr(&{0}[{1}], {3});", name, index, mask, bits);
+}
+
+std::string Arena::fold(Op combine, const std::string& index, const std::string& value) const {
+  if (windows > 1) return text("{}_{}({}, {});", name, ir::info(combine).name, index, value);
+  return text("atomic{}(&{}[{}], {});", combine == Op::add ? "Add" : "Max", name, index, value);
 }
 
 int piece_bytes(const ir::Kernel& kernel, const ir::Instruction& access) {

@@ -13,7 +13,7 @@ namespace raddle::codegen {
 struct Arena {
   enum class Kind : std::uint8_t {
     words,
-    atomic_words,  ///< Some store covers only part of a word, whose rest is another thread's.
+    atomic_words,  ///< It takes atomics, or a store covers part of a word whose rest is another thread's.
     halves,        ///< Lone float16 elements.
   };
 
@@ -27,6 +27,8 @@ struct Arena {
   std::string put(const std::string& index, const std::string& value) const;
   /// A statement that stores `bits` under `mask` in one atomic word.
   std::string patch(const std::string& index, const std::string& mask, const std::string& bits) const;
+  /// A statement that combines `value` into one atomic word.
+  std::string fold(ir::Op combine, const std::string& index, const std::string& value) const;
 };
 
 struct Arenas {

@@ -45,9 +45,16 @@ class WgslDialect final : public WgslValues {
   }
 
   void write(ir::ValueId id) override {
+    if (at(id).op == Op::atomic) return write_atomic(at(id));
     if (at(id).op != Op::barrier) return WgslValues::write(id);
     if (reads_own_stores_) line("storageBarrier();");
     line("workgroupBarrier();");
+  }
+
+  void write_atomic(const ir::Instruction& access) {
+    const Place place = locate(access, 0);
+    line("{}",
+         arena_of(access).fold(static_cast<Op>(access.immediate), place.word, part(access.operands[1], 0)));
   }
 
   std::string define(const std::string& expression) {

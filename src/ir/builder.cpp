@@ -173,4 +173,10 @@ Value reduce_lanes(Op combine, Value value) {
                                 static_cast<std::uint64_t>(combine));
 }
 
+Value shift_lanes(Value value, int distance, Term below) {
+  const Value filling = value.builder().coerce(below, value.type());
+  if (distance == value.lanes()) return filling;
+  return value.builder().append(Op::shift_lanes, value.type(), {value, filling}, distance);
+}
+
 }  // namespace raddle::ir

@@ -121,6 +121,7 @@ Value bitcast(Value value, DType dtype);
 Value splat(Value value, int lanes);
 Value extract(Value value, int lane);
 Value reduce_lanes(Op combine, Value value);
+Value shift_lanes(Value value, int distance, Term below);
 
 inline Value operator-(Value x) { return apply(Op::negate, {x}); }
 inline Value operator~(Value x) { return apply(Op::bit_not, {x}); }

@@ -104,6 +104,18 @@ void Subgroup::access_elements() {
   });
 }
 
+void Subgroup::fold_into_memory() {
+  const Instruction& access = current();
+  const DType dtype = operand_type(1).dtype;
+  for_active_threads([&](int thread) {
+    std::byte* address = locate(access.memory, thread, index(0, thread), 1, size_of(dtype));
+    std::uint64_t total = 0;
+    move_elements(true, dtype, address, &total, 1);
+    evaluate(static_cast<Op>(access.immediate), dtype, {&total, 1}, &total, operand(1) + thread);
+    move_elements(false, dtype, address, &total, 1);
+  });
+}
+
 void Subgroup::access_tile() {
   const Instruction& access = current();
   const std::int64_t first = index(0, 0);

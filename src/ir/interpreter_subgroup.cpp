@@ -88,6 +88,7 @@ void Subgroup::step() {
   switch (op) {
     case Op::load:
     case Op::store: return access_elements();
+    case Op::atomic: return fold_into_memory();
     case Op::matrix_load:
     case Op::matrix_store: return access_tile();
     case Op::matrix_multiply: return multiply_tiles();
@@ -160,6 +161,13 @@ void Subgroup::move_lanes() {
     case Op::extract:
       return fill([&](std::size_t i) { return source[i * from.lanes + instruction.immediate]; });
     case Op::reduce_lanes: return fold_runs(lanes, from.lanes);
+    case Op::shift_lanes: {
+      const std::uint64_t* below = value(instruction.operands[1]).data();
+      const std::size_t distance = instruction.immediate;
+      return fill([&](std::size_t i) {
+        return i % from.lanes >= distance ? source[i - distance] : below[i + from.lanes - distance];
+      });
+    }
     case Op::matrix_reduce_rows: {
       std::array<std::uint64_t, tile_size> rows{};
       fold_runs(rows, tile_size);

@@ -78,6 +78,7 @@ class Subgroup {
 
   std::byte* locate(int memory, int thread, std::int64_t element, int count, int alignment);
   void access_elements();
+  void fold_into_memory();
   void access_tile();
   void start_copies();
   void land_copies();

@@ -57,6 +57,8 @@ enum class Form : std::uint8_t {
   X(splat, special, 1, 0)        /* A scalar in every lane. */                                                 \
   X(extract, special, 1, 0)      /* Lane `immediate`. */                                                       \
   X(reduce_lanes, special, 1, 0) /* Folds the lanes, in any order, with the combining opcode `immediate`. */   \
+  /* Moves the lanes up by `immediate`, from 1 to lanes - 1. The last lanes of `below` fill the gap. */        \
+  X(shift_lanes, special, 2, 0)  /* value, below. */                                                           \
   X(cast, special, 1, 0)         /* As `to_bits` converts. */                                                  \
   X(bitcast, special, 1, 0)      /* Between dtypes of one size, bool excepted. */                              \
   X(select, special, 3, 0)       /* condition, if true, if false. */                                           \
@@ -114,6 +116,9 @@ enum class Form : std::uint8_t {
   /* The rest is for GPUs. Every thread of the workgroup (barrier) or subgroup (others) must take part. */     \
   X(barrier, effect, 0, 0)                                                                                     \
   X(shuffle_xor, special, 1, 0)  /* The value in the thread whose id differs by the bits of `immediate`. */    \
+  /* Per thread. Folds a scalar into global or shared memory with the opcode `immediate`, and loses no */      \
+  /* other thread's update: `add` or `maximum` of uint32, or `add` of float32 given `float_atomics`. */        \
+  X(atomic, effect, 2, 0)        /* index, value. */                                                           \
   /* Per thread. Starts to copy 16 aligned bytes from the global memory `immediate` to the shared `memory`. */ \
   /* If not `active`, it reads nothing and writes zeros. The bytes may land at any time until `copy_wait`. */  \
   X(copy_async, effect, 3, 0)    /* shared index, global index, active. */                                     \

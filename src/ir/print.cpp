@@ -26,11 +26,13 @@ std::string print_immediate(const Instruction& instruction) {
     case Op::copy_async: return text("from @{}", immediate);
     case Op::matrix_load: return immediate != 0 ? "transposed" : "";
     case Op::reduce_lanes:
+    case Op::atomic:
     case Op::matrix_reduce_rows:
       return immediate < op_table.size() ? std::string(op_table[immediate].name) : text("#{}", immediate);
     case Op::argument:
     case Op::input:
     case Op::extract:
+    case Op::shift_lanes:
     case Op::shuffle_xor:
     case Op::copy_wait: return text("#{}", immediate);
     default: return "";

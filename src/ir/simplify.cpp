@@ -25,6 +25,7 @@ bool is_pure(Op op) {
     case Op::splat:
     case Op::extract:
     case Op::reduce_lanes:
+    case Op::shift_lanes:
     case Op::cast:
     case Op::bitcast:
     case Op::select: return true;
@@ -133,6 +134,7 @@ class Merger {
     switch (instruction.op) {
       case Op::select: return b == c || holds(a, 1) ? b : holds(a, 0) ? c : no_value;
       case Op::reduce_lanes: return first.type == type ? a : no_value;
+      case Op::shift_lanes: return no_value;
       case Op::extract:
         if (first.op == Op::splat) return first.operands[0];
         [[fallthrough]];

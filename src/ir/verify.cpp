@@ -98,7 +98,7 @@ class Verifier {
       require((kernel_.body[id].op == Op::variable) == wants_variable,
               "get and set, and nothing else, take a variable");
     }
-    const bool uses_memory = op == Op::load || op == Op::store || op == Op::copy_async ||
+    const bool uses_memory = op == Op::load || op == Op::store || op == Op::atomic || op == Op::copy_async ||
                              op == Op::matrix_load || op == Op::matrix_store;
     require(uses_memory ? current().memory >= 0 && current().memory < std::ssize(kernel_.memories)
                         : current().memory == -1,
@@ -168,6 +168,10 @@ class Verifier {
         require(current().immediate < operand(0).lanes, "the lane is out of range");
         return require_result({operand(0).dtype});
       case Op::reduce_lanes: require_combining(); return require_result({operand(0).dtype});
+      case Op::shift_lanes:
+        require(current().immediate > 0 && current().immediate < type.lanes, "the lane is out of range");
+        require(operand(0) == operand(1) && type.role == Role::none, "the operands' types differ");
+        return require_result(operand(0));
       case Op::bitcast:
         require(size_of(type.dtype) == size_of(operand(0).dtype) && type.dtype != bool_ &&
                     operand(0).dtype != bool_,
@@ -202,11 +206,22 @@ class Verifier {
             "indices and strides are scalar int32 or int64");
   }
 
+  void check_atomic() const {
+    const auto is = [&](Op op) { return current().immediate == static_cast<std::uint64_t>(op); };
+    require(memory().space != Space::local, "the memory must be global or shared");
+    require(is_scalar_index(operand(0)) && operand(1) == Type{memory().dtype},
+            "an atomic takes a scalar index, and a scalar of the memory's dtype");
+    require(
+        memory().dtype == uint32 ? is(Op::add) || is(Op::maximum) : memory().dtype == float32 && is(Op::add),
+        "the opcode cannot fold this dtype");
+  }
+
   void check_access() const {
     const std::uint64_t source = current().immediate;
     switch (current().op) {
       case Op::load: return check_elements(current().type, 1);
       case Op::store: return check_elements(operand(1), 2);
+      case Op::atomic: return check_atomic();
       case Op::copy_async:
         check_shared_place();
         require(source < kernel_.memories.size() && kernel_.memories[source].space == Space::global,

@@ -2,7 +2,7 @@
 
 #include "ir/builder.h"
 
-// The GPU level of the kernel language: barriers, asynchronous copies and matrix fragments, beside
+// The GPU level of the kernel language: barriers, atomics, asynchronous copies and matrix fragments, beside
 // `Builder::thread_id` and `Builder::shared`. The opcodes of the same names give the rules.
 
 namespace raddle::lang {
@@ -16,6 +16,10 @@ using ir::tile_size;
 using ir::Value;
 
 inline void barrier(Builder& builder) { builder.append(Op::barrier, {}); }
+
+inline void atomic(Op combine, Array array, Value index, Value value) {
+  array.builder().append(Op::atomic, {}, {index, value}, static_cast<std::uint64_t>(combine), array.memory());
+}
 
 inline void copy_async(Array shared, Value shared_index, Array global, Value global_index, Value active) {
   shared.builder().append(Op::copy_async, {}, {shared_index, global_index, active}, global.memory(),

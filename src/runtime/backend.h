@@ -36,13 +36,14 @@ struct Capabilities {
   bool matrix_fragments =
       false;  ///< The `copy_*` opcodes, and loads, products and stores of float16 fragments.
   bool matrix_bfloat16 = false;  ///< The same for bfloat16.
-  bool matrix_rows = false;   ///< `matrix_as_left`, `matrix_row`, `matrix_column` and `matrix_reduce_rows`.
-  bool async_copies = false;  ///< `copy_async` does not wait, so it beats a prefetch through registers.
-  bool has_addresses = true;  ///< Its memory handles are pointers, which callers can lend and borrow.
-  bool host_memory = false;   ///< Its memory is the process's own, and launches finish before they return.
-  bool simulated = false;     ///< Its timings say nothing, so it is never tuned or picked as the best.
-  bool software = false;      ///< A GPU that the CPU imitates. It is never picked as the best.
-  bool unverified = false;    ///< Its runtime has never run on hardware, so it is tested before it is picked.
+  bool matrix_rows = false;    ///< `matrix_as_left`, `matrix_row`, `matrix_column` and `matrix_reduce_rows`.
+  bool async_copies = false;   ///< `copy_async` does not wait, so it beats a prefetch through registers.
+  bool float_atomics = false;  ///< `atomic` can add float32.
+  bool has_addresses = true;   ///< Its memory handles are pointers, which callers can lend and borrow.
+  bool host_memory = false;    ///< Its memory is the process's own, and launches finish before they return.
+  bool simulated = false;      ///< Its timings say nothing, so it is never tuned or picked as the best.
+  bool software = false;       ///< A GPU that the CPU imitates. It is never picked as the best.
+  bool unverified = false;  ///< Its runtime has never run on hardware, so it is tested before it is picked.
   NativeTarget native = NativeTarget::none;
 
   bool is_gpu() const { return max_threads > 1; }

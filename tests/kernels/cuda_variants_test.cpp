@@ -25,6 +25,7 @@ class NvrtcBackend final : public CompileOnlyBackend {
              .matrix_bfloat16 = true,
              .matrix_rows = true,
              .async_copies = true,
+             .float_atomics = true,
              .native = architecture == 90 ? runtime::NativeTarget::hopper : runtime::NativeTarget::none}),
         compiler_(architecture) {}
 

@@ -201,6 +201,9 @@ inline void add_lanes_and_gathers(Sheet& sheet, DType dtype) {
   Builder& builder = sheet.builder;
   const int width = sheet.a.lanes();
   sheet.add("extract", extract(sheet.b, width - 1));
+  for (const int distance : {1, width / 2}) {
+    if (distance > 0) sheet.add("shift_lanes", shift_lanes(sheet.a, distance, sheet.b));
+  }
   if (is_integer(dtype)) sheet.add("iota", builder.iota(dtype, width));
   for (const Op op : {Op::add, Op::multiply, Op::minimum, Op::maximum, Op::bit_and, Op::bit_or}) {
     if (!applies(ir::info(op).form, dtype)) continue;

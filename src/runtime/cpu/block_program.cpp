@@ -151,6 +151,7 @@ class Decoder {
         return add_copy(type, result,
                         advanced(operands[0], static_cast<int>(instruction.immediate) * byte_size(type)));
       case Op::reduce_lanes: return decode_fold(instruction, result);
+      case Op::shift_lanes: return decode_shift(instruction, result);
       case Op::bitcast:
       case Op::variable:
       case Op::get: return add_copy(type, result, operands[0]);
@@ -173,6 +174,14 @@ class Decoder {
       std::swap(scratch_[0], scratch_[1]);
     }
     add_copy(type, result, source);
+  }
+
+  void decode_shift(const Instruction& instruction, BlockPlace result) {
+    const DType dtype = instruction.type.dtype;
+    const auto gap = static_cast<std::uint16_t>(instruction.immediate);
+    const auto rest = static_cast<std::uint16_t>(instruction.type.lanes - gap);
+    add_copy({dtype, gap}, result, advanced(place(instruction, 1), rest * size_of(dtype)));
+    add_copy({dtype, rest}, advanced(result, gap * size_of(dtype)), place(instruction, 0));
   }
 
   BlockStep access(const Instruction& instruction, Type value) const {

@@ -47,6 +47,7 @@ Card inspect_card(const Driver& driver, int ordinal) {
                        .matrix_bfloat16 = card.architecture >= ampere,
                        .matrix_rows = card.architecture >= ampere,
                        .async_copies = card.architecture >= ampere,
+                       .float_atomics = true,
                        .native = card.architecture == hopper ? NativeTarget::hopper : NativeTarget::none};
   return card;
 }

@@ -22,12 +22,15 @@ struct InterpretedKernel final : Executable {
 };
 
 /// What `instruction` needs that the device lacks; null for nothing.
-const char* lacking_feature(const ir::Instruction& instruction, const Capabilities& has) {
+const char* lacking_feature(const ir::Kernel& kernel, const ir::Instruction& instruction,
+                            const Capabilities& has) {
   using ir::Op;
   const Op op = instruction.op;
   const bool is_fragment = instruction.type.role != ir::Role::none;
   if (instruction.type.dtype == float64 && !has.has_float64) return "float64";
   if (op == Op::shuffle_xor && has.subgroup_size == 1) return "subgroups";
+  if (op == Op::atomic && kernel.memories[instruction.memory].dtype == float32 && !has.float_atomics)
+    return "float atomics";
   if ((is_fragment || op >= Op::copy_async) && !has.matrix_fragments) return "matrix fragments";
   if (is_fragment && instruction.type.dtype == bfloat16 && !has.matrix_bfloat16) return "bfloat16 fragments";
   if (op >= Op::matrix_as_left && !has.matrix_rows) return "the rows of fragments";
@@ -93,7 +96,7 @@ class InterpreterBackend final : public HostBackend {
                         capabilities_.shared_bytes);
     }
     for (const ir::Instruction& instruction : kernel.body) {
-      if (const char* feature = lacking_feature(instruction, capabilities_))
+      if (const char* feature = lacking_feature(kernel, instruction, capabilities_))
         fail<DeviceError>("interpreter: {} needs {}, which this device lacks.", kernel.name, feature);
     }
     return std::make_unique<InterpretedKernel>(kernel, capabilities_.subgroup_size);

@@ -17,6 +17,7 @@ inline constexpr Capabilities full_gpu = {
     .matrix_bfloat16 = true,
     .matrix_rows = true,
     .async_copies = true,
+    .float_atomics = true,
     .simulated = true,
 };
 

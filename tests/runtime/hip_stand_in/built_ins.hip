@@ -11,6 +11,9 @@ static const Workgroup* workgroup;
 #define __builtin_amdgcn_fence(order, scope)
 #define __builtin_amdgcn_rcpf(x) (1.0f / (x))
 #define __builtin_amdgcn_exp2f __builtin_exp2f
+// Threads take turns, so every update is atomic.
+#define __hip_atomic_fetch_add(at, x, order, scope) (*(at) += (x))
+#define __hip_atomic_fetch_max(at, x, order, scope) (*(at) = *(at) > (x) ? *(at) : (x))
 
 #define UNARY(name)                                                                       \
   extern "C" inline float __ocml_##name##_f32(float x) { return __builtin_##name##f(x); } \
