@@ -17,6 +17,7 @@ void bind_memory(nb::module_& module);
 void bind_dlpack(nb::module_& module, TensorClass& tensor);
 void bind_activation(nb::module_& module);
 void bind_attention(nb::module_& module);
+void bind_key_value_cache(nb::module_& module);
 void bind_embedding(nb::module_& module);
 void bind_matmul(nb::module_& module);
 void bind_normalization(nb::module_& module);
@@ -97,6 +98,7 @@ NB_MODULE(_core, module) {
       package_module("raddle.nn", "Neural-network operations, with PyTorch's names and layouts.");
   bind_activation(nn);
   bind_attention(nn);
+  bind_key_value_cache(nn);
   bind_embedding(nn);
   bind_matmul(nn);
   bind_normalization(nn);

@@ -1,5 +1,7 @@
 #include "fusion/graph.h"
 
+#include <algorithm>
+
 #include "core/fail.h"
 #include "core/numbers.h"
 #include "fusion/pins.h"
@@ -36,6 +38,7 @@ class Draft {
       fail<ValueError>("{}: the operands are on different devices, {} and {}. Move one with to_device.",
                        OperationScope::name(), node_->queue->backend().name(), input.queue->backend().name());
     }
+    node_->is_symbolic |= input.is_symbolic;
     node_->inputs.push_back({NodeRef(&input), std::move(layout)});
   }
   /// Broadcast to the node's shape.
@@ -49,7 +52,9 @@ class Draft {
   }
 
   Tensor finish() {
-    if (node_->kind == Kind::data || node_->count == 0) {
+    if (node_->is_symbolic) {
+      keep_as_record();
+    } else if (node_->kind == Kind::data || node_->count == 0) {
       node_->inputs = {};
       node_->ready = true;
     } else {
@@ -59,6 +64,34 @@ class Draft {
   }
 
  private:
+  void keep_as_record() {
+    const Kind kind = node_->kind;
+    const bool is_pointwise = kind == Kind::data || kind == Kind::elementwise || kind == Kind::cast ||
+                              (kind == Kind::gather && !node_->inputs[1].node->is_symbolic);
+    if (!is_pointwise || node_->count != 1) {
+      fail<ValueError>(
+          "{}: a score or mask function works on one element at a time. Use only elementwise operations on "
+          "its "
+          "arguments, and index other tensors with them down to one element.",
+          OperationScope::name());
+    }
+    // Nodes release their inputs recursively, so `position` bounds the depth.
+    constexpr int deepest = 256;
+    for (const Input& input : node_->inputs) {
+      if (input.node && input.node->is_symbolic)
+        node_->position = std::max(node_->position, input.node->position + 1);
+    }
+    if (node_->position > deepest) {
+      fail<ValueError>("{}: a score or mask function can chain at most {} operations.",
+                       OperationScope::name(), deepest);
+    }
+    static const Faults no_value = faults_of(std::make_shared<Fault>(
+        std::make_exception_ptr(ValueError("The arguments of a score or mask function have no values to "
+                                           "read. Use where instead of a branch."))));
+    node_->faults = no_value;
+    node_->ready = true;
+  }
+
   Node* node_;
   Tensor result_;
 };
@@ -148,15 +181,6 @@ Tensor contract(const kernels::ContractionGeometry& geometry, const Tensor& a, c
   return draft.finish();
 }
 
-Tensor attend(const kernels::AttentionGeometry& geometry, std::span<const Tensor> operands) {
-  Draft draft(Kind::attention, {geometry.batch, geometry.heads, geometry.queries, geometry.value_size},
-              geometry.dtype, operands[0].device());
-  draft->shape = {geometry.batch * geometry.heads, geometry.queries, geometry.value_size};
-  draft->geometry = geometry;
-  for (const Tensor& operand : operands) draft.read_operand(operand);
-  return draft.finish();
-}
-
 Tensor run(std::shared_ptr<const kernels::Routine> routine, std::span<const Tensor> operands,
            const Shape& shape, DType dtype, Device device) {
   Draft draft(Kind::routine, shape, dtype, device);
@@ -187,6 +211,12 @@ Tensor written_by(const Tensor& result, const Tensor& reserved) {
   Draft draft(Kind::storage, reserved.shape(), reserved.dtype(), reserved.device());
   draft.read(reserved);
   draft.read(result, {broadcast_strides({}, {}, reserved.shape())});
+  return draft.finish();
+}
+
+Tensor placeholder(DType dtype, Device device) {
+  Draft draft(Kind::data, {}, dtype, device);
+  draft->is_symbolic = true;
   return draft.finish();
 }
 

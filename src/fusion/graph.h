@@ -47,7 +47,6 @@ Tensor reduce(ir::Op combine, kernels::Term term, const Tensor& x, const Tensor&
 /// The tensors give the operands' memory and first elements.
 Tensor contract(const kernels::ContractionGeometry& geometry, const Tensor& a, const Tensor& b,
                 const Shape& shape);
-Tensor attend(const kernels::AttentionGeometry& geometry, std::span<const Tensor> operands);
 
 /// The result of a routine, whose operands are given as for `contract`. None of them is empty.
 Tensor run(std::shared_ptr<const kernels::Routine> routine, std::span<const Tensor> operands,
@@ -59,6 +58,10 @@ void update(Tensor& x, std::shared_ptr<const kernels::Routine> routine, std::spa
 Tensor reserve(const Shape& shape, DType dtype, Device device);
 /// The values that the routine behind `result` leaves in `reserved`, which must not be used again.
 Tensor written_by(const Tensor& result, const Tensor& reserved);
+
+/// A 0-d argument for a caller's function. What the function computes from it is never queued and has no
+/// value: it only records its operations, for a routine to splice into its kernels.
+Tensor placeholder(DType dtype, Device device);
 
 /// Whether some element may appear more than once in `x`.
 bool repeats_elements(const Tensor& x);

@@ -53,7 +53,7 @@ struct Group {
   int root_position = 0;
   Shape extents;            ///< None is 1.
   std::uint64_t inner = 0;  ///< The dimensions that reductions run along, one bit for each.
-  int anchor = -1;          ///< The slot of its contraction or attention.
+  int anchor = -1;          ///< The slot of its contraction or routine.
   int bindings = 0;         ///< The arrays that its kernel addresses, each with strides of its own.
   int device_bindings = 0;  ///< The most that a launch takes of the device's, with workspaces and windows.
   std::vector<Slot> slots;

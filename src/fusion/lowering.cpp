@@ -34,9 +34,6 @@ void Lowering::describe_anchor(const Node& anchor) {
   if (anchor.kind == Kind::contraction) {
     problem.skeleton = Skeleton::contraction;
     problem.contraction = std::get<kernels::ContractionGeometry>(anchor.geometry);
-  } else if (anchor.kind == Kind::attention) {
-    problem.skeleton = Skeleton::attention;
-    problem.attention = std::get<kernels::AttentionGeometry>(anchor.geometry);
   } else {
     problem.skeleton = Skeleton::routine;
     problem.routine = anchor.routine;

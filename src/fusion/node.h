@@ -71,7 +71,6 @@ enum class Kind : std::uint8_t {
   gather,    ///< Inputs: the indices, and the source as it is at index 0.
   reduce,    ///< Over the last axes of `shape`.
   contraction,
-  attention,
   routine,
   write,    ///< Inputs: the value, and the region of the base that it replaces.
   storage,  ///< With no inputs, fresh memory. Else the memory of the first, once the second has written it.
@@ -117,9 +116,7 @@ struct Node {
   bool is_sole_reference() const { return references.load(std::memory_order_acquire) == 1; }
   bool is_ready() const { return ready.load(std::memory_order_acquire); }
   std::int64_t bytes() const { return count * size_of(dtype); }
-  bool is_anchor() const {
-    return kind == Kind::contraction || kind == Kind::attention || kind == Kind::routine;
-  }
+  bool is_anchor() const { return kind == Kind::contraction || kind == Kind::routine; }
   /// Only if `replaces_base`.
   const Input& base() const { return inputs[inputs.size() - 1]; }
   runtime::Binding binding_at(std::int64_t offset) const {
@@ -143,11 +140,12 @@ struct Node {
   DType operand_dtype = float32;
   ir::Op combine = ir::Op::add;
   kernels::Term term = kernels::Term::value;
-  std::variant<GatherAxis, kernels::ContractionGeometry, kernels::AttentionGeometry> geometry;
+  std::variant<GatherAxis, kernels::ContractionGeometry> geometry;
   std::shared_ptr<const kernels::Routine> routine;
   bool replaces_base = false;  ///< It is its last input with some elements changed, in place where it can be.
   bool writes_through = false;  ///< A write into the caller's memory, which yields no array of its own.
   bool is_generated = false;    ///< Cheap, and made of positions and numbers alone.
+  bool is_symbolic = false;     ///< A placeholder, or made from one. It has failed, but keeps its inputs.
   std::int64_t row_length =
       0;             ///< If it has one element for each row of a pending reduction, that row's length.
   int position = 0;  ///< In its queue.

@@ -93,23 +93,6 @@ void write_contraction(Problem& problem, const Capabilities& capabilities, KeyWr
                            hopper_gemm_accepts(at, problem.bindings[0], problem.bindings[1]));
 }
 
-void write_attention(Problem& problem, KeyWriter& key) {
-  const AttentionGeometry& at = problem.attention;
-  const auto operand = [&](int binding, const Shape& extents, const std::array<std::int64_t, 3>& strides) {
-    return key.operand(problem.bindings[binding], at.dtype, extents, {strides[0], strides[1], strides[2], 1});
-  };
-  problem.aligned_operands = {operand(0, {at.batch, at.heads, at.queries, at.key_size}, at.q_strides),
-                              operand(1, {at.batch, at.key_heads, at.keys, at.key_size}, at.k_strides),
-                              operand(2, {at.batch, at.key_heads, at.keys, at.value_size}, at.v_strides)};
-  key.reach(reach_of({at.batch, at.heads, at.queries, at.keys}, Strides(at.mask_strides)).count());
-  key.reach(at.keys);
-  key.word(at.key_size);
-  key.word(at.value_size);
-  key.word(at.heads / at.key_heads);
-  // The count of keys is left out, so that a growing cache keeps its plan.
-  key.fields(at.dtype, at.mask, at.causal, at.scale > 0);
-}
-
 void write_routine(const Problem& problem, const Capabilities& capabilities, KeyWriter& key) {
   key.name(problem.routine->traits().name);
   for (int operand = 0; operand < std::ssize(problem.operand_dtypes); ++operand) {
@@ -164,7 +147,6 @@ Digest classify(Problem& problem, const Capabilities& capabilities, std::vector<
   }
   for (const Store store : problem.stores) key.fields(store.step, store.access);
   if (problem.skeleton == Skeleton::contraction) write_contraction(problem, capabilities, key);
-  if (problem.skeleton == Skeleton::attention) write_attention(problem, key);
   if (problem.skeleton == Skeleton::routine) write_routine(problem, capabilities, key);
 
   problem.index_dtype = capabilities.is_gpu() && key.largest_index() < max_narrow_index ? int32 : int64;

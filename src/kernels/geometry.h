@@ -5,7 +5,7 @@
 
 #include "raddle/dtype.h"
 
-// The sizes and strides of the two heavy skeletons. Strides count elements, and may be zero or negative.
+// The sizes and strides of a contraction. Strides count elements, and may be zero or negative.
 
 namespace raddle::kernels {
 
@@ -19,34 +19,6 @@ struct ContractionGeometry {
   std::int64_t k = 0;
   std::array<std::int64_t, 4> a_strides = {};  ///< Outer batch, inner batch, m, k.
   std::array<std::int64_t, 4> b_strides = {};  ///< Outer batch, inner batch, k, n.
-};
-
-enum class MaskKind : std::uint8_t {
-  none,
-  keep,      ///< bool: false hides the score.
-  additive,  ///< In the accumulator's dtype: added to the scaled score, and minus infinity hides it.
-};
-
-/// Attention over `[batch, heads, length, size]`, where the last axis has stride 1. No size is zero. Query
-/// head `h` uses key head `h / (heads / key_heads)`. The output's batch is `batch * heads + head`, and its
-/// rows are queries. A hidden score, even a NaN, never reaches the output, and a row with every score hidden
-/// is 0.
-struct AttentionGeometry {
-  DType dtype = float32;  ///< Of queries, keys and values.
-  std::int64_t batch = 0;
-  std::int64_t heads = 0;
-  std::int64_t key_heads = 0;
-  std::int64_t queries = 0;
-  std::int64_t keys = 0;
-  std::int64_t key_size = 0;
-  std::int64_t value_size = 0;
-  std::array<std::int64_t, 3> q_strides = {};  ///< Batch, head, position.
-  std::array<std::int64_t, 3> k_strides = {};
-  std::array<std::int64_t, 3> v_strides = {};
-  std::array<std::int64_t, 4> mask_strides = {};  ///< Batch, head, query, key.
-  MaskKind mask = MaskKind::none;
-  bool causal = false;  ///< Query `i` sees the keys up to `i + keys - queries`.
-  double scale = 1;
 };
 
 }  // namespace raddle::kernels

@@ -49,7 +49,7 @@ enum class StepKind : std::uint8_t {
   cast,    ///< Rounds to the step's dtype.
   gather,  ///< Loads `access`, moved by an index. Its scalars are the axis's size, its stride, and what a
            ///< negative index has added to it.
-  anchor,  ///< The result of the contraction, the attention or the routine.
+  anchor,  ///< The result of the contraction or the routine.
   reduce,  ///< Folds a term along the inner axis.
 };
 
@@ -100,7 +100,6 @@ struct Axis {
 enum class Skeleton : std::uint8_t {
   row,          ///< Axes: rows, inner. With no reduce step it is a plain map.
   contraction,  ///< Axes: batch, m, n. Operands: a, b.
-  attention,    ///< Axes: batch and head, query, value. Operands: q, k, v and any mask.
   routine,      ///< Axes: batch, rows, columns. The rest is up to its `Routine`.
 };
 
@@ -114,7 +113,6 @@ struct Problem {
   std::vector<runtime::Binding> bindings;  ///< The anchor's operands come first.
   std::vector<std::uint64_t> scalars;
   ContractionGeometry contraction;
-  AttentionGeometry attention;
   std::shared_ptr<const Routine> routine;
   std::vector<DType> operand_dtypes;  ///< The anchor's.
 
@@ -124,7 +122,7 @@ struct Problem {
   bool has_tail = false;  ///< Only when the lanes run across rows: they do not divide the vector dimension.
   DType index_dtype = int64;
   bool stores_result_as_is = false;  ///< The only output is the anchor's float32 result, in row-major order.
-  std::array<bool, 3> aligned_operands = {};  ///< Can be read 16 bytes at a time.
+  std::array<bool, 2> aligned_operands = {};  ///< Of a contraction: can be read 16 bytes at a time.
 
   std::int64_t extent(Axis axis) const {
     std::int64_t product = 1;

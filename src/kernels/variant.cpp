@@ -66,7 +66,6 @@ void Launcher::launch(const runtime::Executable& executable, std::int64_t groups
 Variants variants_for(const Problem& problem, const runtime::Capabilities& capabilities) {
   switch (problem.skeleton) {
     case Skeleton::contraction: return contraction_variants(problem, capabilities);
-    case Skeleton::attention: return attention_variants(problem, capabilities);
     case Skeleton::routine: return problem.routine->variants(problem, capabilities);
     default: return row_variants(problem, capabilities);
   }
@@ -75,7 +74,6 @@ Variants variants_for(const Problem& problem, const runtime::Capabilities& capab
 std::unique_ptr<Variant> reference_for(const Problem& problem, const runtime::Capabilities& capabilities) {
   switch (problem.skeleton) {
     case Skeleton::contraction: return portable_contraction(capabilities);
-    case Skeleton::attention: return portable_attention(capabilities, false);
     case Skeleton::routine: return problem.routine->reference(capabilities);
     default: return plain_map(problem, capabilities);
   }

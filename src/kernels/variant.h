@@ -84,10 +84,8 @@ const runtime::Executable& compile(runtime::Backend& backend, const runtime::Nat
 // Each skeleton's share of the above.
 Variants row_variants(const Problem& problem, const runtime::Capabilities& capabilities);
 Variants contraction_variants(const Problem& problem, const runtime::Capabilities& capabilities);
-Variants attention_variants(const Problem& problem, const runtime::Capabilities& capabilities);
 /// Null unless the first of `row_variants` is a map that transposes.
 std::unique_ptr<Variant> plain_map(const Problem& problem, const runtime::Capabilities& capabilities);
 std::unique_ptr<Variant> portable_contraction(const runtime::Capabilities& capabilities);
-std::unique_ptr<Variant> portable_attention(const runtime::Capabilities& capabilities, bool splits_keys);
 
 }  // namespace raddle::kernels

@@ -11,10 +11,10 @@ std::int64_t AttentionCode::workspace_row_length(const AttentionGeometry& geomet
 }
 
 AttentionCode::AttentionCode(FusedCode& code, bool splits_keys)
-    : mask_kind_(code.problem().attention.mask),
-      causal_(code.problem().attention.causal),
-      row_length_(workspace_row_length(code.problem().attention)) {
-  const DType dtype = code.problem().attention.dtype;
+    : mask_kind_(attention_of(code.problem()).mask),
+      causal_(attention_of(code.problem()).causal),
+      row_length_(workspace_row_length(attention_of(code.problem()))) {
+  const DType dtype = attention_of(code.problem()).dtype;
   for (Value* size : {&heads, &queries, &keys, &parts, &part_length}) *size = code.next_argument();
   if (!splits_keys) parts = code.index(1);
   scale = code.next_argument(accumulator_of(dtype));

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "kernels/fused_code.h"
-#include "kernels/variant.h"
+#include "kernels/attention/attention_routine.h"
 
 // The attention kernels that are written in the kernel language. All take the arguments of `AttentionCode`.
 //

@@ -30,7 +30,7 @@ class SplittingAttention : public Variant {
 
   void launch(const Problem& problem, Launcher& launcher) const final {
     constexpr std::int64_t most_parts = 128;
-    const AttentionGeometry& geometry = problem.attention;
+    const AttentionGeometry& geometry = attention_of(problem);
     std::int64_t parts = 1;
     if (splits_keys_)
       parts = std::clamp<std::int64_t>(tasks_to_fill_ * compute_units_ / tasks(geometry), 1, most_parts);
@@ -124,9 +124,9 @@ class HostAttention final : public Variant {
   void build(const Problem& problem, Backend& backend) override { epilogue_.build(problem, backend); }
   void launch(const Problem& problem, Launcher& launcher) const override {
     const auto operand = [&](int binding) { return problem.bindings[binding].address(); };
-    const void* mask = problem.attention.mask == MaskKind::none ? nullptr : operand(3);
+    const void* mask = attention_of(problem).mask == MaskKind::none ? nullptr : operand(3);
     epilogue_.run(problem, launcher, [&](const HostOutput& output) {
-      host_attention(problem.attention, operand(0), operand(1), operand(2), mask, output);
+      host_attention(attention_of(problem), operand(0), operand(1), operand(2), mask, output);
     });
   }
 
@@ -148,8 +148,6 @@ std::vector<FlashTiling> flash_tilings(const AttentionGeometry& geometry, const 
   return {{4, 2, 64}, {4, 2, 32}, {4, 1, 64}};
 }
 
-}  // namespace
-
 std::unique_ptr<Variant> portable_attention(const Capabilities& capabilities, bool splits_keys) {
   // Teams loop over different numbers of keys, so none can be wider than a subgroup.
   const int size = capabilities.subgroup_size;
@@ -158,16 +156,48 @@ std::unique_ptr<Variant> portable_attention(const Capabilities& capabilities, bo
   return std::make_unique<PortableAttention>(team, splits_keys);
 }
 
-Variants attention_variants(const Problem& problem, const Capabilities& capabilities) {
+/// Whether q, k and v can all be read 16 bytes at a time.
+bool is_aligned(const Problem& problem) {
+  const AttentionGeometry& at = attention_of(problem);
+  std::int64_t bits = at.key_size | at.value_size;
+  for (const auto& strides : {at.q_strides, at.k_strides, at.v_strides})
+    bits |= strides[0] | strides[1] | strides[2];
+  return bits * size_of(at.dtype) % piece_bytes == 0 && is_piece_aligned(problem, 0) &&
+         is_piece_aligned(problem, 1) && is_piece_aligned(problem, 2);
+}
+
+}  // namespace
+
+AttentionRoutine::AttentionRoutine(const AttentionGeometry& geometry)
+    : Routine(
+          {.name = "attention",
+           .epilogue_space = Shape{geometry.batch * geometry.heads, geometry.queries, geometry.value_size},
+           .work = rows_of(geometry) * geometry.value_size * 64}),
+      geometry_(geometry) {}
+
+void AttentionRoutine::write_key(const Problem& problem, const Capabilities& /*capabilities*/,
+                                 KeyWriter& key) const {
+  const AttentionGeometry& at = geometry_;
+  key.reach(at.keys);
+  key.word(at.key_size);
+  key.word(at.value_size);
+  key.word(at.heads / at.key_heads);
+  // The count of keys is left out, so that a growing cache keeps its plan.
+  key.fields(is_aligned(problem), at.mask, at.causal, at.scale > 0);
+}
+
+std::unique_ptr<Variant> AttentionRoutine::reference(const Capabilities& capabilities) const {
+  return portable_attention(capabilities, false);
+}
+
+Variants AttentionRoutine::variants(const Problem& problem, const Capabilities& capabilities) const {
   constexpr std::int64_t largest_flash_size = 256;
-  const AttentionGeometry& geometry = problem.attention;
-  const auto& aligned = problem.aligned_operands;
+  const AttentionGeometry& geometry = attention_of(problem);
   Variants variants;
   if (capabilities.native == runtime::NativeTarget::host && accumulator_of(geometry.dtype) == float32) {
     variants.push_back(std::make_unique<HostAttention>());
-  } else if (multiplies_fragments(capabilities, geometry.dtype) && capabilities.matrix_rows && aligned[0] &&
-             aligned[1] && aligned[2] &&
-             std::max(geometry.key_size, geometry.value_size) <= largest_flash_size) {
+  } else if (multiplies_fragments(capabilities, geometry.dtype) && capabilities.matrix_rows &&
+             is_aligned(problem) && std::max(geometry.key_size, geometry.value_size) <= largest_flash_size) {
     const auto fits = [&](const FlashTiling& tiling) {
       return flash_attention_shared_bytes(geometry, tiling) <= capabilities.shared_bytes &&
              tiling.subgroups * capabilities.subgroup_size <= capabilities.max_threads;

@@ -24,7 +24,7 @@ int result_columns(const AttentionGeometry& geometry, const FlashTiling& tiling)
 class FlashTracer {
  public:
   FlashTracer(const Problem& problem, const FlashTiling& tiling, int subgroup_size)
-      : geometry_(problem.attention),
+      : geometry_(attention_of(problem)),
         tiling_(tiling),
         sharing_(static_cast<int>(geometry_.heads / geometry_.key_heads)),
         key_tiles_(tiling.keys / tile_size),

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/geometry.h"
+#include "kernels/attention/attention_geometry.h"
 #include "kernels/host_tile.h"
 
 namespace raddle::kernels {

@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <limits>
 
+#include "kernels/attention/attention_geometry.h"
 #include "kernels/contraction/host_loops.h"
-#include "kernels/geometry.h"
 
 // The vector loops of a softmax that sees its scores a block at a time. Each row of queries has a peak, the
 // largest score so far, and a total of `exp(score - peak)`. Arrays are read and written in whole vectors.

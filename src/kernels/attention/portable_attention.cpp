@@ -21,7 +21,7 @@ ir::Kernel trace_portable_attention(const Problem& problem, lang::TeamShape shap
                                     bool splits_keys) {
   // Keys go a few at a time, so that their loads and reductions overlap.
   constexpr int keys_at_once = 4;
-  const AttentionGeometry& geometry = problem.attention;
+  const AttentionGeometry& geometry = attention_of(problem);
   const DType wide = accumulator_of(geometry.dtype);
   Builder builder("portable_attention", shape.threads());
   FusedCode code(builder, problem);
@@ -104,8 +104,8 @@ ir::Kernel trace_portable_attention(const Problem& problem, lang::TeamShape shap
 }
 
 ir::Kernel trace_attention_merge(const Problem& problem, lang::TeamShape shape, int subgroup_size) {
-  const std::int64_t value_size = problem.attention.value_size;
-  const DType wide = accumulator_of(problem.attention.dtype);
+  const std::int64_t value_size = attention_of(problem).value_size;
+  const DType wide = accumulator_of(attention_of(problem).dtype);
   const int lanes = problem.lanes;
   Builder builder("attention_merge", shape.threads());
   FusedCode code(builder, problem);
