@@ -2,20 +2,22 @@
 
 namespace raddle::lang {
 
+StagedTile::StagedTile(Builder& builder, DType dtype, int lines, int width, int stages)
+    : shared_(builder.shared(dtype, bytes(lines, width, stages) / 2, 1)), lines_(lines), width_(width) {}
+
 StagedTile::StagedTile(Array global, int lines, int width, int stages)
-    : global_(global),
-      shared_(global.builder().shared(global.dtype(), bytes(lines, width, stages) / 2, 1)),
-      lines_(lines),
-      width_(width) {}
+    : StagedTile(global.builder(), global.dtype(), lines, width, stages) {
+  global_ = global;
+}
 
 Value StagedTile::position(Term stage, Term line, Term column) const {
-  Builder& builder = global_.builder();
+  Builder& builder = shared_.builder();
   const auto value = [&](Term term) { return builder.coerce(term, {int32}); };
   return (value(stage) * lines_ + value(line)) * (width_ + padding) + value(column);
 }
 
 StagedTile::Place StagedTile::place_of(Value pass, int elements) const {
-  Builder& builder = global_.builder();
+  Builder& builder = shared_.builder();
   const int threads = builder.kernel().threads;
   const int per_line = width_ / elements;
   const Value thread = builder.thread_id();
@@ -30,74 +32,66 @@ StagedTile::Place StagedTile::place_of(Value pass, int elements) const {
   return {at / per_line, at % per_line * elements};
 }
 
-void StagedTile::for_each_piece(FunctionRef<void(int, Place)> body) const {
-  Builder& builder = global_.builder();
-  const int threads = builder.kernel().threads;
-  const int pieces = lines_ * width_ / piece_elements;
-  for (int pass = 0; pass * threads < pieces; ++pass) {
-    const Place place = place_of(builder.constant(pass, int32), piece_elements);
-    if ((pass + 1) * threads <= pieces) {
-      body(pass, place);
-    } else {
-      builder.when(place.line < lines_, [&] { body(pass, place); });
-    }
+std::vector<StagedTile::Place> StagedTile::pieces() const {
+  Builder& builder = shared_.builder();
+  std::vector<Place> places;
+  for (int pass = 0; pass * builder.kernel().threads < lines_ * width_ / piece_elements; ++pass)
+    places.push_back(place_of(builder.constant(pass, int32), piece_elements));
+  return places;
+}
+
+void StagedTile::for_each_piece(Term stage, FunctionRef<void(int, Value)> body) const {
+  Builder& builder = shared_.builder();
+  const std::vector<Place> places = pieces();
+  for (int pass = 0; pass < std::ssize(places); ++pass) {
+    const Place place = places[pass];
+    const auto visit = [&] { body(pass, position(stage, place.line, place.column)); };
+    const bool is_whole = (pass + 1) * builder.kernel().threads <= lines_ * width_ / piece_elements;
+    is_whole ? visit() : builder.when(place.line < lines_, visit);
   }
-}
-
-void StagedTile::prefetch(int set, FunctionRef<Line(Value)> locate, Term columns) {
-  std::vector<ir::Variable>& registers = registers_[set];
-  Builder& builder = global_.builder();
-  const Value zeros = splat(builder.constant(0, global_.dtype()), piece_elements);
-  while (std::ssize(registers) * builder.kernel().threads < lines_ * width_ / piece_elements)
-    registers.emplace_back(zeros);
-  for_each_piece([&](int pass, Place place) {
-    const Line source = locate(place.line);
-    const Value offset = cast(place.column, source.index.dtype());
-    // A branch, since a select would wait for the load.
-    registers[pass].set(zeros);
-    builder.when(source.real & (offset < columns),
-                 [&] { registers[pass].set(global_.load(source.index + offset, piece_elements)); });
-  });
-}
-
-void StagedTile::put(int set, Term stage) const {
-  for_each_piece([&](int pass, Place place) {
-    shared_.store(position(stage, place.line, place.column), registers_.at(set)[pass].get());
-  });
 }
 
 void StagedTile::fill(Term stage, FunctionRef<Line(Value)> locate, Term columns, Value step) const {
-  Builder& builder = global_.builder();
-  const int threads = builder.kernel().threads;
-  const int piece = step ? 1 : piece_elements;
-  const int pieces = lines_ * width_ / piece;
-  const Value thread = builder.thread_id();
-
-  const auto copy_piece = [&](Value pass, std::vector<std::pair<Value, Value>>& loaded) {
-    const auto [line, column] = place_of(pass, piece);
-    const Line source = locate(line);
-    const Value offset = cast(column, source.index.dtype());
-    const Value real = source.real & (offset < columns);
-    if (!step)
-      return copy_async(shared_, position(stage, line, column), global_, source.index + offset, real);
-    const Value element = global_.load(select(real, source.index + offset * step, 0));
-    loaded.emplace_back(position(stage, line, column), select(real, element, 0));
+  const auto source_of = [&](Place place) {
+    const Line line = locate(place.line);
+    const Value offset = cast(place.column, line.index.dtype());
+    return Line{line.index + (step ? offset * step : offset), line.real & (offset < columns)};
   };
-  const auto copy_pieces = [&](Value first_pass, int passes) {
+  if (step) {
+    return fill_elements(stage, [&](Place place) {
+      const Line source = source_of(place);
+      return select(source.real, global_.load(select(source.real, source.index, 0)), 0);
+    });
+  }
+  const std::vector<Place> places = pieces();
+  for_each_piece(stage, [&](int piece, Value index) {
+    const Line source = source_of(places[piece]);
+    copy_async(shared_, index, global_, source.index, source.real);
+  });
+}
+
+void StagedTile::fill_elements(Term stage, FunctionRef<Value(Place)> element) const {
+  Builder& builder = shared_.builder();
+  const int threads = builder.kernel().threads;
+  const int elements = lines_ * width_;
+  const auto copy = [&](Value first_pass, int passes) {
     std::vector<std::pair<Value, Value>> loaded;
-    for (int pass = 0; pass < passes; ++pass) copy_piece(first_pass + pass, loaded);
-    for (const auto& [index, element] : loaded) shared_.store(index, element);
+    loaded.reserve(passes);
+    for (int pass = 0; pass < passes; ++pass) {
+      const Place place = place_of(first_pass + pass, 1);
+      loaded.emplace_back(position(stage, place.line, place.column), element(place));
+    }
+    for (const auto& [index, value] : loaded) shared_.store(index, value);
   };
 
   constexpr int batch = 16;
-  const int passes = pieces / threads;
-  const int looped = step && passes > batch ? passes / batch * batch : 0;
+  const int passes = elements / threads;
+  const int looped = passes > batch ? passes / batch * batch : 0;
   const Value first_unlooped = builder.constant(looped, int32);
-  if (looped > 0) builder.loop(0, first_unlooped, batch, [&](Value pass) { copy_pieces(pass, batch); });
-  copy_pieces(first_unlooped, passes - looped);
-  if (pieces % threads != 0) {
-    builder.when(thread < pieces % threads, [&] { copy_pieces(builder.constant(passes, int32), 1); });
-  }
+  if (looped > 0) builder.loop(0, first_unlooped, batch, [&](Value pass) { copy(pass, batch); });
+  copy(first_unlooped, passes - looped);
+  if (elements % threads != 0)
+    builder.when(builder.thread_id() < elements % threads, [&] { copy(builder.constant(passes, int32), 1); });
 }
 
 Value StagedTile::fragment(const Fragments& fragments, Role role, Term stage, Term line, Term column,

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <map>
-
 #include <vector>
 
 #include "lang/gpu.h"
@@ -17,7 +15,17 @@ class StagedTile {
     Value real;   ///< False past the array's edge, where the tile holds zeros.
   };
 
+  struct Place {
+    Value line;
+    Value column;
+  };
+
+  /// What a thread moves at once, where it can.
+  static constexpr int piece_elements = 8;
+
   /// Room for `stages` blocks, in shared memory's phase 1.
+  StagedTile(Builder& builder, DType dtype, int lines, int width, int stages);
+  /// The same, for a tile that `fill` reads from `global`.
   StagedTile(Array global, int lines, int width, int stages);
 
   /// Starts to fill `stage` with the first `columns` elements of each line, and zeros after them. With no
@@ -25,11 +33,14 @@ class StagedTile {
   /// asynchronous.
   void fill(Term stage, FunctionRef<Line(Value line)> locate, Term columns, Value step = {}) const;
 
-  /// The same as `fill` with no `step`, for devices with no asynchronous copies: `prefetch` starts to load a
-  /// block into a set of registers, and `put` stores them. A set's first `prefetch` must be outside any loop
-  /// or branch.
-  void prefetch(int set, FunctionRef<Line(Value line)> locate, Term columns);
-  void put(int set, Term stage) const;
+  /// Fills `stage` one element at a time.
+  void fill_elements(Term stage, FunctionRef<Value(Place)> element) const;
+
+  /// Where this thread's pieces are. The last may lie past the last line.
+  std::vector<Place> pieces() const;
+  /// Calls `body` on each of them that does not, with its index in `shared`.
+  void for_each_piece(Term stage, FunctionRef<void(int piece, Value index)> body) const;
+  Array shared() const { return shared_; }
 
   /// The fragment that starts at (`line`, `column`). With `transposed`, its rows run along the lines'
   /// elements.
@@ -44,22 +55,14 @@ class StagedTile {
   /// Moves each line to other banks, so that fragment loads do not conflict.
   static constexpr int padding = 8;
 
-  static constexpr int piece_elements = 8;
-
-  struct Place {
-    Value line;
-    Value column;
-  };
   /// Where this thread's run of `elements` is, each time that the threads pass over the block.
   Place place_of(Value pass, int elements) const;
-  void for_each_piece(FunctionRef<void(int pass, Place place)> body) const;
   Value position(Term stage, Term line, Term column) const;
 
   Array global_;
   Array shared_;
   int lines_;
   int width_;
-  std::map<int, std::vector<ir::Variable>> registers_;
 };
 
 }  // namespace raddle::lang

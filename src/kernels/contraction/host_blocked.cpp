@@ -38,12 +38,19 @@ struct Tiling {
 
 bool reads_in_place(const HostMatrix& a) { return a.dtype == float32 && a.column_stride == 1; }
 
+/// Whether `a`, or `b`, is read in the direction that the micro-kernel wants.
+bool is_along_k(const HostOperand& a) {
+  return a.source != nullptr ? a.source->along_k : a.first.column_stride == 1;
+}
+bool is_along_n(const HostOperand& b) {
+  return b.source != nullptr ? !b.source->along_k : b.first.column_stride == 1;
+}
+
 /// The time of one tile, in multiply-adds.
 double tile_cost(const HostProblem& problem, const RegisterBlock& block, std::int64_t rows,
                  std::int64_t columns) {
-  const HostMatrix& a = problem.a.first;
-  const std::int64_t pack_b = problem.b.first.column_stride == 1 ? 24 : 48;
-  const std::int64_t read_a = reads_in_place(a) ? 8 : a.column_stride == 1 ? 16 : 48;
+  const std::int64_t pack_b = is_along_n(problem.b) ? 24 : 48;
+  const std::int64_t read_a = reads_in_place(problem.a.first) ? 8 : is_along_k(problem.a) ? 16 : 48;
   const std::int64_t write = problem.is_transposed ? 48 : 0;
   // One vector alone cannot keep the multipliers busy.
   const std::int64_t width = std::max(round_up(columns, block.lanes), 3 * block.lanes / 2);
@@ -54,7 +61,9 @@ double tile_cost(const HostProblem& problem, const RegisterBlock& block, std::in
 /// Tall, wide tiles read the least; small ones keep every thread busy.
 Tiling choose_tiling(const HostProblem& problem, const RegisterBlock& block, Blocking blocking) {
   Tiling best;
-  best.depth = std::min(problem.k, round_up(even_piece(problem.k, blocking.depth), widest_lanes));
+  const bool has_source = problem.a.source != nullptr || problem.b.source != nullptr;
+  best.depth =
+      std::min(problem.k, round_up(even_piece(problem.k, blocking.depth), has_source ? 32 : widest_lanes));
   best.team =
       threads_for(static_cast<double>(problem.batches) * tile_cost(problem, block, problem.m, problem.n));
   const std::int64_t block_floats = runtime::cache_sizes().level2 / 8 * blocking.cache_eighths / 4;
@@ -102,31 +111,40 @@ class TileWorker {
     packs_b_ = !reads_in_place(b) || problem.n % block.lanes != 0 ||
                tiling.depth * std::abs(b.row_stride) * 4 > runtime::cache_sizes().level1 / 2;
     // A copy of few rows stays in the level 1 cache, but reading down columns needs longer runs.
-    pack_rows_ = packs_a_ && a.column_stride == 1 ? block.rows : strip_rows;
+    pack_rows_ = packs_a_ && is_along_k(problem.a) ? block.rows : strip_rows;
     const std::int64_t a_stride = spread_stride(tiling.depth);
     const std::int64_t sums_stride = spread_stride(tiling.columns);
-    const auto [panels, strip, sums] =
+    const bool turns_b = problem.b.source != nullptr && !is_along_n(problem.b);
+    const auto [panels, strip, lines, sums] =
         task_arrays({tiling.depth * round_up(tiling.columns, block.columns), pack_rows_ * a_stride,
+                     turns_b ? block.columns * a_stride : 0,
                      in_place_ ? 0 : (keeps_sums_ ? tiling.rows : strip_rows) * sums_stride});
     panels_ = panels;
     strip_ = {strip, a_stride};
+    lines_ = {lines, a_stride};
     sums_ = {sums, sums_stride};
   }
 
   void run(Corner corner) const {
-    const std::int64_t rows = std::min(tiling_.rows, problem_.m - corner.row);
-    const std::int64_t columns = std::min(tiling_.columns, problem_.n - corner.column);
+    const std::int64_t rows = std::min(tiling_.rows, problem_.rows_of(corner.batch) - corner.row);
+    const std::int64_t columns = std::min(tiling_.columns, problem_.columns_of(corner.batch) - corner.column);
+    if (rows <= 0 || columns <= 0) return;
     const HostMatrix a = problem_.a.at(corner.batch).from(corner.row, 0);
     const HostMatrix b = problem_.b.at(corner.batch).from(0, corner.column);
     const HostRows sums = in_place_ ? problem_.destination.direct(corner) : sums_;
     for (std::int64_t step = 0; step < problem_.k; step += tiling_.depth) {
       const std::int64_t depth = std::min(tiling_.depth, problem_.k - step);
-      if (packs_b_) pack_panels(b.from(step, 0), depth, columns, panels_);
+      if (problem_.b.source != nullptr) {
+        fill_panels({corner.batch, corner.column, step, columns, depth});
+      } else if (packs_b_) {
+        pack_panels(b.from(step, 0), depth, columns, panels_);
+      }
       const HostMatrix right = packs_b_ ? HostRows{panels_, block_.columns}.view() : b.from(step, 0);
       for (std::int64_t row = 0; row < rows; row += strip_rows) {
         const std::int64_t height = std::min(strip_rows, rows - row);
         const HostRows out = keeps_sums_ ? sums.from(row, 0) : sums;
-        multiply_strip({a.from(row, step), right, out, height, columns, depth, step > 0});
+        multiply_strip({a.from(row, step), right, out, height, columns, depth, step > 0},
+                       {corner.batch, corner.row + row, step});
         if (!in_place_ && step + depth == problem_.k) {
           problem_.deliver({corner.batch, corner.row + row, corner.column}, out, height, columns);
         }
@@ -135,14 +153,44 @@ class TileWorker {
   }
 
  private:
-  void multiply_strip(const HostProduct& whole) const {
+  void fill_panels(const HostSource::Block& whole) const {
+    const HostSource& source = *problem_.b.source;
+    for (std::int64_t column = 0; column < whole.outers; column += block_.columns) {
+      const std::int64_t columns = std::min(block_.columns, whole.outers - column);
+      const HostSource::Block part = {whole.batch, whole.outer + column, whole.k, columns, whole.depth};
+      float* panel = panels_ + column * whole.depth;
+      if (source.along_k) {
+        source.fill(part, lines_);
+        pack_panels(lines_.view().transposed(), whole.depth, columns, panel);
+      } else {
+        // Stale bits in the spare lanes could be subnormal, and slow.
+        if (columns % block_.lanes != 0) std::fill_n(panel, whole.depth * block_.columns, 0.0F);
+        source.fill(part, {panel, block_.columns});
+      }
+    }
+  }
+
+  /// Copies the rows of `a` that start at `corner` into the strip.
+  HostMatrix pack_rows(const HostMatrix& a, Corner corner, std::int64_t rows, std::int64_t depth) const {
+    const HostSource* source = problem_.a.source;
+    if (source == nullptr) {
+      pack(a, rows, depth, strip_);
+      return strip_.view();
+    }
+    const HostRows target = source->along_k ? strip_ : HostRows{strip_.data, strip_rows};
+    source->fill({corner.batch, corner.row, corner.column, rows, depth}, target);
+    return source->along_k ? target.view() : target.view().transposed();
+  }
+
+  /// `corner` is the strip's place in `a`.
+  void multiply_strip(const HostProduct& whole, Corner corner) const {
     const std::int64_t panel_stride = (packs_b_ ? whole.depth : 1) * block_.columns;
     if (!packs_a_) return multiply(whole, panel_stride);
     for (std::int64_t row = 0; row < whole.rows; row += pack_rows_) {
       const std::int64_t rows = std::min(pack_rows_, whole.rows - row);
-      pack(whole.a.from(row, 0), rows, whole.depth, strip_);
-      multiply({strip_.view(), whole.b, whole.out.from(row, 0), rows, whole.columns, whole.depth,
-                whole.accumulate},
+      const HostMatrix a =
+          pack_rows(whole.a.from(row, 0), {corner.batch, corner.row + row, corner.column}, rows, whole.depth);
+      multiply({a, whole.b, whole.out.from(row, 0), rows, whole.columns, whole.depth, whole.accumulate},
                panel_stride);
     }
   }
@@ -157,6 +205,7 @@ class TileWorker {
   std::int64_t pack_rows_;
   float* panels_;
   HostRows strip_;
+  HostRows lines_;  ///< A panel of `b` before it is transposed.
   HostRows sums_;
 };
 

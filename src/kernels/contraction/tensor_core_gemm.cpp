@@ -1,8 +1,7 @@
 #include <algorithm>
 
-#include "kernels/contraction/contraction_kernels.h"
-#include "kernels/epilogue.h"
-#include "lang/staged_tile.h"
+#include "kernels/contraction/gemm_kernels.h"
+#include "kernels/contraction/staged_operand.h"
 
 namespace raddle::kernels {
 namespace {
@@ -11,79 +10,25 @@ using ir::Role;
 using ir::tile_size;
 using lang::StagedTile;
 
-/// An operand's blocks on their way through shared memory, kept in the orientation that they have in global
-/// memory.
-class StagedOperand {
- public:
-  StagedOperand(const OperandCode& operand, Value origin, Value first, Value k, int extent,
-                const GemmTiling& tiling)
-      : operand_(operand),
-        origin_(origin + first * operand.outer_stride),
-        outer_left_(operand.outer_extent - first),
-        k_(k),
-        tile_(operand.array, operand.along_k ? extent : tiling.depth, operand.along_k ? tiling.depth : extent,
-              tiling.stages) {}
-
-  void fill(lang::Term stage, Value first_k) const {
-    const Value step = operand_.along_k ? operand_.k_stride : operand_.outer_stride;
-    tile_.fill(
-        stage, [&](Value line) { return locate(first_k, line); }, columns(first_k),
-        operand_.aligned ? Value() : step);
-  }
-
-  /// Single elements would take too many registers, so an unaligned block is only read when it is put.
-  void prefetch(int set, Value first_k) {
-    if (operand_.aligned)
-      tile_.prefetch(
-          set, [&](Value line) { return locate(first_k, line); }, columns(first_k));
-  }
-  void put(int set, lang::Term stage, Value first_k) const {
-    operand_.aligned ? tile_.put(set, stage) : fill(stage, first_k);
-  }
-
-  Value fragment(const lang::Fragments& fragments, Role role, Value stage, Value outer, int depth) const {
-    const bool transposed = operand_.along_k == (role == Role::right);
-    return operand_.along_k ? tile_.fragment(fragments, role, stage, outer, depth, transposed)
-                            : tile_.fragment(fragments, role, stage, depth, outer, transposed);
-  }
-
- private:
-  StagedTile::Line locate(Value first_k, Value narrow_line) const {
-    const Value origin = origin_ + first_k * operand_.k_stride;
-    const Value line = cast(narrow_line, k_.dtype());
-    // Lines past the edge only reach sums that are never written, so they may repeat the last with no test.
-    if (operand_.along_k)
-      return {origin + minimum(line, outer_left_ - 1) * operand_.outer_stride,
-              k_.builder().constant(1, bool_)};
-    return {origin + line * operand_.k_stride, line < k_ - first_k};
-  }
-  Value columns(Value first_k) const { return operand_.along_k ? k_ - first_k : outer_left_; }
-
-  OperandCode operand_;
-  Value origin_;
-  Value outer_left_;
-  Value k_;
-  StagedTile tile_;
-};
-
 /// The fragments for each 16 steps of k, a "slice", are loaded while the slice before is multiplied. The
 /// barriers between two blocks then fall among products that need nothing from them.
 class TensorCoreTracer {
  public:
-  TensorCoreTracer(const Problem& problem, const GemmTiling& tiling, int subgroup_size)
+  TensorCoreTracer(const GemmCode& in, const GemmTile& tile, DType dtype, const GemmTiling& tiling,
+                   int subgroup_size)
       : tiling_(tiling),
         row_tiles_(tiling.rows / tiling.row_parts / tile_size),
         column_tiles_(tiling.columns / tiling.column_parts / tile_size),
-        builder_("tensor_core_gemm", tiling.row_parts * tiling.column_parts * subgroup_size),
-        code_(builder_, problem),
-        in_(code_),
+        builder_(in.code.builder()),
+        code_(in.code),
+        in_(in),
         fragments_(builder_, subgroup_size),
-        tile_(in_.locate_tile(tiling.rows, tiling.columns)),
-        a_(in_.a, in_.batch_offset(in_.a, tile_.batch), tile_.row, in_.k, tiling.rows, tiling),
-        b_(in_.b, in_.batch_offset(in_.b, tile_.batch), tile_.column, in_.k, tiling.columns, tiling),
+        tile_(tile),
+        a_(in.left(tile), dtype, tile.row, tile.row_stop, tile.k, tiling.rows, tiling),
+        b_(in.right(tile), dtype, tile.column, tile.column_stop, tile.k, tiling.columns, tiling),
         subgroup_(builder_.thread_id() / subgroup_size) {}
 
-  ir::Kernel trace() {
+  void trace() {
     for (int at = 0; at < row_tiles_ * column_tiles_; ++at) sums_.emplace_back(fragments_.filled(0));
     copies() ? start_copies() : start_prefetches();
     lang::barrier(builder_);
@@ -93,7 +38,7 @@ class TensorCoreTracer {
 
     // Registers cannot be indexed, so each set has its own copy of the body. Blocks past the end are zeros.
     const int sets = std::max(tiling_.prefetches, 1);
-    builder_.loop(0, in_.k, sets * tiling_.depth, [&](Value k) {
+    builder_.loop(0, tile_.k, sets * tiling_.depth, [&](Value k) {
       Slice slice;
       for (const Variable& fragment : first_slice) slice.push_back(fragment.get());
       for (int block = 0; block < sets; ++block)
@@ -103,7 +48,6 @@ class TensorCoreTracer {
     });
     if (copies()) lang::copy_wait(builder_, 0);
     write_result();
-    return builder_.take();
   }
 
  private:
@@ -144,8 +88,8 @@ class TensorCoreTracer {
   }
 
   void copy(lang::Term stage, Value k) {
-    a_.fill(stage, k);
-    b_.fill(stage, k);
+    a_.copy(stage, k);
+    b_.copy(stage, k);
     lang::copy_commit(builder_);
   }
 
@@ -191,23 +135,22 @@ class TensorCoreTracer {
   }
 
   void write_result() {
-    write_in_bands(code_, in_, tile_, float32, tiling_, band_rows(),
-                   [&](int band, const SharedResult& result) {
-                     for (int j = 0; j < column_tiles_; ++j) {
-                       fragments_.store(result.array(), row_in_band() * result.stride() + column_of(j),
-                                        result.stride(), sums_[band * column_tiles_ + j].get());
-                     }
-                   });
+    write_in_bands(in_, tile_, float32, tiling_, band_rows(), [&](int band, const SharedResult& result) {
+      for (int j = 0; j < column_tiles_; ++j) {
+        fragments_.store(result.array(), row_in_band() * result.stride() + column_of(j), result.stride(),
+                         sums_[band * column_tiles_ + j].get());
+      }
+    });
   }
 
   GemmTiling tiling_;
   int row_tiles_;  ///< Of one subgroup.
   int column_tiles_;
-  Builder builder_;
-  FusedCode code_;
-  ContractionCode in_;
+  Builder& builder_;
+  const FusedCode& code_;
+  const GemmCode& in_;
   lang::Fragments fragments_;
-  ContractionCode::Tile tile_;
+  GemmTile tile_;
   StagedOperand a_;
   StagedOperand b_;
   Value subgroup_;
@@ -225,8 +168,15 @@ std::int64_t tensor_core_gemm_shared_bytes(const GemmTiling& tiling) {
                   SharedResult::bytes(float32, tiling.row_parts * tile_size, tiling.columns));
 }
 
-ir::Kernel trace_tensor_core_gemm(const Problem& problem, const GemmTiling& tiling, int subgroup_size) {
-  return TensorCoreTracer(problem, tiling, subgroup_size).trace();
+ir::Kernel trace_tensor_core_gemm(const Problem& problem, const Gemm& gemm, const GemmTiling& tiling,
+                                  int subgroup_size) {
+  Builder builder("tensor_core_gemm", tiling.row_parts * tiling.column_parts * subgroup_size);
+  FusedCode code(builder, problem);
+  const std::unique_ptr<GemmCode> in = gemm.trace(code);
+  const GemmTile tile = in->locate_tile(builder.group_id(problem.index_dtype), tiling.rows, tiling.columns);
+  when_active(tile,
+              [&] { TensorCoreTracer(*in, tile, gemm.sizes(problem).dtype, tiling, subgroup_size).trace(); });
+  return builder.take();
 }
 
 }  // namespace raddle::kernels

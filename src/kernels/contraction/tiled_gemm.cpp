@@ -1,8 +1,7 @@
 #include <algorithm>
 
 #include "core/numbers.h"
-#include "kernels/contraction/contraction_kernels.h"
-#include "kernels/epilogue.h"
+#include "kernels/contraction/gemm_kernels.h"
 #include "lang/gpu.h"
 
 namespace raddle::kernels {
@@ -16,36 +15,55 @@ constexpr int padding = 4;
 /// other.
 class Panel {
  public:
-  Panel(const OperandCode& operand, Value origin, Value first, Value k, int extent, int depth)
-      : operand_(operand),
-        shared_(k.builder().shared(accumulator_of(operand.array.dtype()), 2 * depth * (extent + padding), 1)),
-        origin_(origin),
-        first_(first),
+  using Fetched = std::vector<GemmOperand::State>;
+
+  /// For the lines from `first` up to `stop`.
+  Panel(std::unique_ptr<GemmOperand> operand, DType dtype, Value first, Value stop, Value k, int extent,
+        int depth)
+      : operand_(std::move(operand)),
+        shared_(k.builder().shared(accumulator_of(dtype), 2 * depth * (extent + padding), 1)),
         k_(k),
+        dtype_(dtype),
         extent_(extent),
         depth_(depth),
-        lanes_(operand.aligned ? std::min(run, 16 / size_of(operand.array.dtype())) : 1) {}
-
-  std::vector<Value> fetch(Value first_k) const {
-    std::vector<Value> pieces;
-    for_each_piece([&](Value outer, Value depth) {
-      outer = first_ + cast(outer, k_.dtype());
-      depth = first_k + cast(depth, k_.dtype());
-      const Value real = (outer < operand_.outer_extent) & (depth < k_);
-      const Value index =
-          select(real, origin_ + outer * operand_.outer_stride + depth * operand_.k_stride, 0);
-      pieces.push_back(select(real, cast(operand_.array.load(index, lanes_), shared_.dtype()), 0));
-    });
-    return pieces;
+        lanes_(operand_->layout.has_runs ? std::min(run, 16 / size_of(dtype)) : 1) {
+    const bool along_k = operand_->layout.along_k;
+    const int threads = k.builder().kernel().threads;
+    const int per_line = (along_k ? depth : extent) / lanes_;
+    const Value thread = k.builder().thread_id();
+    for (int at = 0; at < extent * depth / lanes_; at += threads) {
+      const Value line = thread / per_line + at / per_line;
+      const Value element = thread % per_line * lanes_;
+      const Value outer = along_k ? line : element;
+      // Lines past the edge only reach sums that are never written, so they may repeat the last.
+      const Value clamped = minimum(first + cast(outer, k.dtype()), stop - (along_k ? 1 : lanes_));
+      pieces_.push_back({outer, along_k ? element : line, operand_->locate(clamped)});
+    }
   }
 
-  void put(Value buffer, const std::vector<Value>& pieces) const {
-    auto piece = pieces.begin();
-    for_each_piece([&](Value outer, Value depth) {
-      const Value values = *piece++;
-      if (!operand_.along_k) return shared_.store(position(buffer, depth, outer), values);
-      for (int i = 0; i < lanes_; ++i) shared_.store(position(buffer, depth + i, outer), extract(values, i));
-    });
+  Fetched fetch(Value first_k) const {
+    Fetched fetched;
+    fetched.reserve(pieces_.size());
+    for (const Piece& piece : pieces_) {
+      const Value k = first_k + cast(piece.depth, k_.dtype());
+      fetched.push_back(operand_->fetch(piece.line, select(k < k_, k, 0), lanes_));
+    }
+    return fetched;
+  }
+
+  void put(Value buffer, Value first_k, const Fetched& fetched) const {
+    for (std::size_t at = 0; at < pieces_.size(); ++at) {
+      const Piece& piece = pieces_[at];
+      const Value k = first_k + cast(piece.depth, k_.dtype());
+      const Value decoded = cast(operand_->decode(piece.line, select(k < k_, k, 0), fetched[at]), dtype_);
+      const Value values = select(k < k_, cast(decoded, shared_.dtype()), 0);
+      if (operand_->layout.along_k) {
+        for (int i = 0; i < lanes_; ++i)
+          shared_.store(position(buffer, piece.depth + i, piece.outer), extract(values, i));
+      } else {
+        shared_.store(position(buffer, piece.depth, piece.outer), values);
+      }
+    }
   }
 
   Value read(Value buffer, int depth, Value outer) const {
@@ -57,46 +75,28 @@ class Panel {
     return (buffer * depth_ + depth) * (extent_ + padding) + outer;
   }
 
-  void for_each_piece(FunctionRef<void(Value outer, Value depth)> body) const {
-    Builder& builder = k_.builder();
-    const int threads = builder.kernel().threads;
-    const int per_line = (operand_.along_k ? depth_ : extent_) / lanes_;
-    const Value thread = builder.thread_id();
-    for (int first = 0; first < extent_ * depth_ / lanes_; first += threads) {
-      const Value line = thread / per_line + first / per_line;
-      const Value element = thread % per_line * lanes_;
-      operand_.along_k ? body(line, element) : body(element, line);
-    }
-  }
+  /// A run that this thread moves in each block.
+  struct Piece {
+    Value outer;
+    Value depth;
+    GemmOperand::State line;
+  };
 
-  OperandCode operand_;
+  std::unique_ptr<GemmOperand> operand_;
   Array shared_;
-  Value origin_;
-  Value first_;
   Value k_;
+  DType dtype_;
   int extent_;
   int depth_;
   int lanes_;
+  std::vector<Piece> pieces_;
 };
 
-}  // namespace
-
-std::int64_t tiled_gemm_shared_bytes(DType dtype, const GemmTiling& tiling) {
+void multiply_tile(const GemmCode& in, const GemmTile& tile, DType dtype, const GemmTiling& tiling) {
+  Builder& builder = in.code.builder();
   const DType wide = accumulator_of(dtype);
-  return std::max<std::int64_t>(
-      2 * tiling.depth * (tiling.rows + tiling.columns + 2 * padding) * size_of(wide),
-      SharedResult::bytes(wide, tiling.row_parts * run, tiling.columns));
-}
-
-ir::Kernel trace_tiled_gemm(const Problem& problem, const GemmTiling& tiling) {
-  Builder builder("tiled_gemm", tiling.row_parts * tiling.column_parts);
-  builder.kernel().resident_groups = 2;
-  FusedCode code(builder, problem);
-  const ContractionCode in(code);
-  const DType wide = accumulator_of(problem.contraction.dtype);
-  const ContractionCode::Tile tile = in.locate_tile(tiling.rows, tiling.columns);
-  const Panel a(in.a, in.batch_offset(in.a, tile.batch), tile.row, in.k, tiling.rows, tiling.depth);
-  const Panel b(in.b, in.batch_offset(in.b, tile.batch), tile.column, in.k, tiling.columns, tiling.depth);
+  const Panel a(in.left(tile), dtype, tile.row, tile.row_stop, tile.k, tiling.rows, tiling.depth);
+  const Panel b(in.right(tile), dtype, tile.column, tile.column_stop, tile.k, tiling.columns, tiling.depth);
 
   const int row_runs = tiling.rows / tiling.row_parts / run;
   const int column_runs = tiling.columns / tiling.column_parts / run;
@@ -122,26 +122,44 @@ ir::Kernel trace_tiled_gemm(const Problem& problem, const GemmTiling& tiling) {
     }
   };
 
-  a.put(builder.constant(0, int32), a.fetch(code.index(0)));
-  b.put(builder.constant(0, int32), b.fetch(code.index(0)));
+  const Value start = in.code.index(0);
+  a.put(builder.constant(0, int32), start, a.fetch(start));
+  b.put(builder.constant(0, int32), start, b.fetch(start));
   lang::barrier(builder);
-  builder.loop(0, in.k, tiling.depth, [&](Value k) {
+  builder.loop(0, tile.k, tiling.depth, [&](Value k) {
     const Value buffer = cast(k / tiling.depth, int32) & 1;
-    const std::vector<Value> next_a = a.fetch(k + tiling.depth);
-    const std::vector<Value> next_b = b.fetch(k + tiling.depth);
+    const Panel::Fetched next_a = a.fetch(k + tiling.depth);
+    const Panel::Fetched next_b = b.fetch(k + tiling.depth);
     for (int depth = 0; depth < tiling.depth; ++depth) multiply(buffer, depth);
-    a.put(buffer ^ 1, next_a);
-    b.put(buffer ^ 1, next_b);
+    a.put(buffer ^ 1, k + tiling.depth, next_a);
+    b.put(buffer ^ 1, k + tiling.depth, next_b);
     lang::barrier(builder);
   });
 
-  write_in_bands(
-      code, in, tile, wide, tiling, tiling.row_parts * run, [&](int band, const SharedResult& result) {
-        for (int at = 0; at < run * column_runs; ++at) {
-          result.array().store((row_of(0) + at / column_runs) * result.stride() + column_of(at % column_runs),
-                               sums[band * run * column_runs + at].get());
-        }
-      });
+  write_in_bands(in, tile, wide, tiling, tiling.row_parts * run, [&](int band, const SharedResult& result) {
+    for (int at = 0; at < run * column_runs; ++at) {
+      result.array().store((row_of(0) + at / column_runs) * result.stride() + column_of(at % column_runs),
+                           sums[band * run * column_runs + at].get());
+    }
+  });
+}
+
+}  // namespace
+
+std::int64_t tiled_gemm_shared_bytes(DType dtype, const GemmTiling& tiling) {
+  const DType wide = accumulator_of(dtype);
+  return std::max<std::int64_t>(
+      2 * tiling.depth * (tiling.rows + tiling.columns + 2 * padding) * size_of(wide),
+      SharedResult::bytes(wide, tiling.row_parts * run, tiling.columns));
+}
+
+ir::Kernel trace_tiled_gemm(const Problem& problem, const Gemm& gemm, const GemmTiling& tiling) {
+  Builder builder("tiled_gemm", tiling.row_parts * tiling.column_parts);
+  builder.kernel().resident_groups = 2;
+  FusedCode code(builder, problem);
+  const std::unique_ptr<GemmCode> in = gemm.trace(code);
+  const GemmTile tile = in->locate_tile(builder.group_id(problem.index_dtype), tiling.rows, tiling.columns);
+  when_active(tile, [&] { multiply_tile(*in, tile, gemm.sizes(problem).dtype, tiling); });
   return builder.take();
 }
 
