@@ -4,6 +4,9 @@
 #include "raddle/elementwise.h"
 #include "raddle/manipulation.h"
 
+#include <nanobind/stl/complex.h>
+
+#include <complex>
 #include <vector>
 
 namespace raddle::python {
@@ -52,6 +55,7 @@ nb::object to_list(const Tensor& x, const Shape& shape) {
     case DTypeKind::boolean: return nested_values<bool>(x, shape);
     case DTypeKind::signed_integer: return nested_values<std::int64_t>(x, shape);
     case DTypeKind::unsigned_integer: return nested_values<std::uint64_t>(x, shape);
+    case DTypeKind::complex: return nested_values<std::complex<double>>(x, shape);
     case DTypeKind::floating: break;
   }
   return nested_values<double>(x, shape);

@@ -93,6 +93,8 @@ class Operand {
   Operand(Scalar scalar) : scalar_(scalar) {}
   template <typename T>
   requires std::is_arithmetic_v<T> Operand(T value) : scalar_(value) {}
+  template <ComplexNumber T>
+  Operand(T value) : scalar_(value) {}
 
   /// Null for a number.
   const Tensor* tensor() const { return tensor_; }

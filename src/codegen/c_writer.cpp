@@ -58,7 +58,7 @@ std::string CWriter::unary(Op op, DType dtype, const std::string& x) const {
 }
 
 std::string_view CWriter::type_name(DType dtype) {
-  static constexpr std::array<std::string_view, dtype_table.size()> names = {
+  static constexpr std::array<std::string_view, primitive_dtypes.size()> names = {
       "bool", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "u16", "u16", "f32", "f64"};
   return names[static_cast<int>(dtype)];
 }

@@ -109,9 +109,13 @@ void Executor::provide_storage(const Group& group, std::span<NodeRef> pending) {
       node->block = queue_.allocator().allocate(node->bytes());
       node->binding = node->block.binding();
     } else {
-      const Node& writer = *inputs[1].node;
+      const Node& writer = *inputs[inputs.size() - 1].node;
       node->faults = writer.faults;
-      if (writer.binding.memory != nullptr) take_memory(*inputs[0].node, *node);
+      if (node->viewed) {
+        node->binding = writer.binding;
+      } else if (writer.binding.memory != nullptr) {
+        take_memory(*inputs[0].node, *node);
+      }
     }
   } catch (const std::exception&) {
     node->faults = current_failure(node->operation);

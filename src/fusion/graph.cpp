@@ -96,6 +96,31 @@ class Draft {
   Tensor result_;
 };
 
+void refuse_complex(DType dtype) {
+  if (!is_complex(dtype)) return;
+  fail<TypeError>("{}: is not defined for {}. Take real, imag or abs first.", OperationScope::name(), dtype);
+}
+
+/// An imaginary part is never dropped silently.
+void require_castable(DType from, DType to) {
+  if (!is_complex(from) || is_complex(to) || to == bool_) return;
+  fail<TypeError>("{}: does not turn {} into {}. Take real, imag or abs first.", OperationScope::name(), from,
+                  to);
+}
+
+/// For the anchors that have native kernels.
+void require_primitive(DType dtype) {
+  if (is_primitive(dtype)) return;
+  fail<TypeError>("{}: is not defined for {}. Cast to a float of 16 bits or more.", OperationScope::name(),
+                  dtype);
+}
+
+void check_dtypes(const kernels::Routine& routine, std::span<const Tensor> operands, DType dtype) {
+  if (routine.traits().takes_complex) return;
+  for (const Tensor& operand : operands) refuse_complex(operand.dtype());
+  refuse_complex(dtype);
+}
+
 Draft draft_write(const Tensor& base, const Shape& shape, const Layout& region, const Tensor& value) {
   Draft draft(Kind::write, {}, base.dtype(), base.device());
   draft->count = TensorAccess::node(base).count;
@@ -110,8 +135,8 @@ Draft draft_write(const Tensor& base, const Shape& shape, const Layout& region, 
 
 void require_dtype(DType dtype, Device device) {
   if (device.supports(dtype)) return;
-  fail<TypeError>("{}: {} has no {}. Use float32, or another device.", OperationScope::name(), device.name(),
-                  dtype);
+  fail<TypeError>("{}: {} has no {}. Use {}, or another device.", OperationScope::name(), device.name(),
+                  dtype, is_complex(dtype) ? complex64 : float32);
 }
 
 Tensor allocate(const Shape& shape, DType dtype, Device device) {
@@ -132,22 +157,56 @@ Tensor positions(const Shape& shape, DType dtype, Device device) {
 
 Tensor apply(const kernels::ElementwiseOp& op, std::span<const Operand> operands, DType operand_dtype,
              DType dtype, const Shape& shape, Device device) {
+  if (op.complex_trace == nullptr) refuse_complex(operand_dtype);
   Draft draft(Kind::elementwise, shape, dtype, device);
   draft->op = &op;
   draft->operand_dtype = operand_dtype;
   for (const Operand& operand : operands) {
     if (operand.tensor() != nullptr) {
+      require_castable(operand.tensor()->dtype(), operand_dtype);
       draft.read(*operand.tensor());
+    } else if (const Scalar number = operand.scalar();
+               number.kind() == DTypeKind::complex && operand_dtype != bool_) {
+      // A kernel's arguments are real.
+      require_castable(complex_dtype_of(operand_dtype), operand_dtype);
+      draft.read(make_complex(number.as<double>(), number.imag(), operand_dtype, {}, device));
     } else {
-      draft.read_scalar(to_bits(operand.scalar(), accumulator_of(operand_dtype)));
+      draft.read_scalar(to_bits(number, real_dtype_of(accumulator_of(operand_dtype))));
     }
   }
   return draft.finish();
 }
 
 Tensor cast(const Tensor& x, DType dtype) {
+  require_castable(x.dtype(), dtype);
   Draft draft(Kind::cast, x.shape(), dtype, x.device());
   draft.read(x);
+  return draft.finish();
+}
+
+Tensor make_complex(const Operand& real, const Operand& imaginary, DType dtype, const Shape& shape,
+                    Device device) {
+  static constexpr kernels::ElementwiseOp op(
+      "complex", [](ir::Value a, ir::Value b, ir::Value) { return ir::make_complex(a, b); });
+  const std::array parts = {real, imaginary};
+  return fusion::apply(op, parts, real_dtype_of(dtype), dtype, shape, device);
+}
+
+Tensor reinterpret(const Tensor& x, DType dtype, const Shape& shape, const Layout& layout) {
+  const Node& source = TensorAccess::node(x);
+  Draft draft(Kind::storage, {source.bytes() / size_of(dtype)}, dtype, x.device());
+  draft->viewed = std::make_unique<Tensor>(source.viewed ? *source.viewed : x);
+  draft->foreign_buffer = source.foreign_buffer;
+  draft->is_read_only = source.is_read_only;
+  draft->is_external = source.is_external.load();
+  draft->is_volatile = source.is_volatile.load();
+  draft.read(x, {{0}});
+  return view(draft.finish(), shape, layout.strides, layout.offset);
+}
+
+Tensor take_as(const Tensor& result, DType dtype, const Shape& shape) {
+  Draft draft(Kind::storage, shape, dtype, result.device());
+  draft.read(result, {broadcast_strides({}, {}, shape)});
   return draft.finish();
 }
 
@@ -161,6 +220,8 @@ Tensor gather(const Tensor& source, const Tensor& indices, GatherAxis axis) {
 
 Tensor reduce(ir::Op combine, kernels::Term term, const Tensor& x, const Tensor& y, const Shape& shape,
               DType dtype) {
+  if (combine == ir::Op::minimum || combine == ir::Op::maximum) refuse_complex(x.dtype());
+  require_castable(x.dtype(), dtype);
   Draft draft(Kind::reduce, shape, dtype, x.device());
   draft->shape = x.shape();
   draft->combine = combine;
@@ -174,6 +235,7 @@ Tensor reduce(ir::Op combine, kernels::Term term, const Tensor& x, const Tensor&
 
 Tensor contract(const kernels::ContractionGeometry& geometry, const Tensor& a, const Tensor& b,
                 const Shape& shape) {
+  require_primitive(geometry.dtype);
   Draft draft(Kind::contraction, shape, geometry.dtype, a.device());
   draft->shape = {geometry.batches[0] * geometry.batches[1], geometry.m, geometry.n};
   draft->geometry = geometry;
@@ -183,6 +245,7 @@ Tensor contract(const kernels::ContractionGeometry& geometry, const Tensor& a, c
 
 Tensor run(std::shared_ptr<const kernels::Routine> routine, std::span<const Tensor> operands,
            const Shape& shape, DType dtype, Device device) {
+  check_dtypes(*routine, operands, dtype);
   Draft draft(Kind::routine, shape, dtype, device);
   draft->shape = routine->traits().epilogue_space.value_or(Shape{1, 1, draft->count});
   expect(element_count(draft->shape) == draft->count, "an epilogue's space is the routine's result");
@@ -192,6 +255,7 @@ Tensor run(std::shared_ptr<const kernels::Routine> routine, std::span<const Tens
 }
 
 void update(Tensor& x, std::shared_ptr<const kernels::Routine> routine, std::span<const Tensor> operands) {
+  check_dtypes(*routine, operands, x.dtype());
   if (x.size() == 0) return;
   const Node& base = TensorAccess::node(x);
   Queue::current(x.device())->flush_readers_of(base);
@@ -229,7 +293,7 @@ bool repeats_elements(const Tensor& x) {
 
 bool is_writable(const Tensor& x) {
   const Node& node = TensorAccess::node(x);
-  return node.handles() == 1 && !node.is_external && !repeats_elements(x);
+  return node.handles() == 1 && !node.is_external && !node.viewed && !repeats_elements(x);
 }
 
 void write(Tensor& x, const Shape& shape, const Layout& region, const Tensor& value) {

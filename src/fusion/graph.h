@@ -7,7 +7,8 @@
 #include "fusion/operation_scope.h"
 
 // The primitives that all operations are composed of. Their callers have checked shapes and dtypes; they
-// check devices and sizes. Each result is row-major, and goes to this thread's stream for its device.
+// check devices and sizes, and refuse complex numbers where they have no meaning.
+// Each result is row-major, and goes to this thread's stream for its device.
 
 namespace raddle::fusion {
 
@@ -35,6 +36,14 @@ constexpr DType integers_for(std::int64_t low, std::int64_t high) {
 Tensor apply(const kernels::ElementwiseOp& op, std::span<const Operand> operands, DType operand_dtype,
              DType dtype, const Shape& shape, Device device);
 Tensor cast(const Tensor& x, DType dtype);
+/// The parts are real, and broadcast to `shape`.
+Tensor make_complex(const Operand& real, const Operand& imaginary, DType dtype, const Shape& shape,
+                    Device device);
+
+/// A view of the memory behind `x` as elements of `dtype`, which `layout` counts in.
+Tensor reinterpret(const Tensor& x, DType dtype, const Shape& shape, const Layout& layout);
+/// Takes over the memory of a new, row-major result, which must not be used again.
+Tensor take_as(const Tensor& result, DType dtype, const Shape& shape);
 
 /// `source` moved by `indices` steps along `axis`. Both already have the result's shape.
 Tensor gather(const Tensor& source, const Tensor& indices, GatherAxis axis);

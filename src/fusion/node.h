@@ -73,7 +73,7 @@ enum class Kind : std::uint8_t {
   contraction,
   routine,
   write,    ///< Inputs: the value, and the region of the base that it replaces.
-  storage,  ///< With no inputs, fresh memory. Else the memory of the first, once the second has written it.
+  storage,  ///< With no inputs, fresh memory. Else the memory of the first, once any second has written it.
 };
 
 struct GatherAxis {
@@ -154,6 +154,8 @@ struct Node {
   runtime::Binding binding;  ///< Null if it is empty or has failed.
   runtime::Block block;      ///< Empty for borrowed memory.
   std::shared_ptr<void> owner;
+  /// Whose memory it shows as another dtype. Neither is then written in place.
+  std::unique_ptr<Tensor> viewed;
   std::uint64_t foreign_buffer = 0;  ///< For a renderer's buffer, a handle that all its wraps share.
   std::atomic<int> leases = 0;
   Faults faults;

@@ -24,6 +24,10 @@ Value index_value(Builder& builder, const Term& index) {
   return index.value ? index.value : builder.constant(index.number, int32);
 }
 
+Value part_of(Value z, int part) {
+  return z.builder().append(Op::complex_part, z.type().with(real_dtype_of(z.dtype())), {z}, part);
+}
+
 Array add_memory(Builder& builder, const Memory& memory) {
   builder.kernel().memories.push_back(memory);
   return {&builder, static_cast<int>(builder.kernel().memories.size()) - 1};
@@ -73,6 +77,10 @@ Value Builder::append(Op op, Type type, std::initializer_list<Value> operands, s
 }
 
 Value Builder::constant(Scalar value, Type type) {
+  if (is_complex(type.dtype)) {
+    const Value real = constant(value, type.with(real_dtype_of(type.dtype)));
+    return value.kind() == DTypeKind::complex ? make_complex(real, value.imag()) : cast(real, type.dtype);
+  }
   return append(Op::constant, type, {}, to_bits(value, type.dtype));
 }
 
@@ -146,10 +154,10 @@ Value select(Value condition, Term if_true, Term if_false) {
 }
 
 Value cast(Value value, DType dtype) {
-  // Widening a 16-bit float loses nothing, so narrowing it again only undoes that.
+  // Widening a small float loses nothing, so narrowing it again only undoes that.
   const std::vector<Instruction>& body = value.builder().kernel().body;
   const Instruction& source = body[value.id()];
-  if (is_narrow_float(dtype) && source.op == Op::cast && source.type.dtype == float32 &&
+  if (accumulator_of(dtype) != dtype && source.op == Op::cast && source.type.dtype == float32 &&
       body[source.operands[0]].type.dtype == dtype) {
     return {&value.builder(), source.operands[0]};
   }
@@ -178,5 +186,16 @@ Value shift_lanes(Value value, int distance, Term below) {
   if (distance == value.lanes()) return filling;
   return value.builder().append(Op::shift_lanes, value.type(), {value, filling}, distance);
 }
+
+Value make_complex(Term real, Term imaginary) {
+  const Value widest = leader({real, imaginary});
+  Builder& builder = widest.builder();
+  const Type type = widest.type();
+  return builder.append(Op::make_complex, type.with(complex_dtype_of(type.dtype)),
+                        {builder.coerce(real, type), builder.coerce(imaginary, type)});
+}
+
+Value real_part(Value z) { return part_of(z, 0); }
+Value imaginary_part(Value z) { return part_of(z, 1); }
 
 }  // namespace raddle::ir

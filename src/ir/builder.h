@@ -122,6 +122,10 @@ Value splat(Value value, int lanes);
 Value extract(Value value, int lane);
 Value reduce_lanes(Op combine, Value value);
 Value shift_lanes(Value value, int distance, Term below);
+/// The parts are float32 or float64.
+Value make_complex(Term real, Term imaginary);
+Value real_part(Value z);
+Value imaginary_part(Value z);
 
 inline Value operator-(Value x) { return apply(Op::negate, {x}); }
 inline Value operator~(Value x) { return apply(Op::bit_not, {x}); }

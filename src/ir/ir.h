@@ -13,6 +13,9 @@
 // - A value is named by its instruction's position, and is visible until the end of its enclosing block.
 // - Operands have the same type unless an opcode says otherwise: there is no implicit broadcast.
 // - float16 and bfloat16 are for storage and matrix operands. They take no arithmetic and no comparison.
+// - A traced kernel may also have 8-bit floats, which are for storage, and complex numbers, which take
+//   negate, the four operations, fma, equality and the `special` opcodes. `finalize` expands both, so no back
+//   end sees them.
 // - bool takes one byte in memory; any non-zero byte loads as true.
 // - Integers wrap. Floats follow IEEE 754, and no back end may contract or reassociate them.
 
@@ -62,6 +65,8 @@ enum class Form : std::uint8_t {
   X(cast, special, 1, 0)         /* As `to_bits` converts. */                                                  \
   X(bitcast, special, 1, 0)      /* Between dtypes of one size, bool excepted. */                              \
   X(select, special, 3, 0)       /* condition, if true, if false. */                                           \
+  X(make_complex, special, 2, 0) /* real part, imaginary part. */                                              \
+  X(complex_part, special, 1, 0) /* The real part, or with a non-zero `immediate` the imaginary one. */        \
   X(negate, number, 1, 0)                                                                                      \
   X(abs, number, 1, 0)                                                                                         \
   X(add, number, 2, 0)                                                                                         \

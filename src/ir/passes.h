@@ -22,10 +22,17 @@ Kernel simplify(const Kernel& kernel);
 /// Those in `kept` stay. `sin` and `cos` expand into float64, so a target without it must keep them.
 Kernel lower_math(const Kernel& kernel, std::span<const Op> kept = {});
 
+/// Keeps 8-bit floats as bytes, and expands their casts into integer arithmetic.
+Kernel lower_float8(Kernel kernel);
+
+/// Splits each complex value into two real ones, which memory holds side by side.
+Kernel lower_complex(Kernel kernel);
+
 /// What every traced kernel goes through before a back end sees it.
 inline Kernel finalize(const Kernel& kernel) {
-  verify(kernel);
-  return simplify(kernel);
+  const Kernel primitive = lower_complex(lower_float8(kernel));
+  verify(primitive);
+  return simplify(primitive);
 }
 
 }  // namespace raddle::ir

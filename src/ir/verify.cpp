@@ -107,6 +107,7 @@ class Verifier {
 
   void check_type() const {
     const Type type = current().type;
+    require(is_primitive(type.dtype), "the dtype must have been expanded");
     require(std::has_single_bit(type.lanes), "the lanes must be a power of two");
     if (type.role == Role::none) return;
     require(type.lanes > 1 && kernel_.threads * type.lanes % (tile_size * tile_size) == 0,

@@ -128,7 +128,7 @@ Value FusedCode::trace(const Point& point, const Step& step) const {
     case StepKind::load: return load(point, step.access, index(0));
     case StepKind::position:
       return cast(locate(point, step.access, false), step.dtype) + builder_.argument(step.scalar, step.dtype);
-    case StepKind::scalar: return builder_.argument(step.scalar, accumulator_of(step.dtype));
+    case StepKind::scalar: return builder_.argument(step.scalar, real_dtype_of(accumulator_of(step.dtype)));
     case StepKind::cast: return round_to(point.values[step.arguments[0]], step.dtype);
     case StepKind::gather: return gather(point, step);
     case StepKind::apply: break;
@@ -141,7 +141,8 @@ Value FusedCode::trace(const Point& point, const Step& step) const {
         cast(point.values[step.arguments[i]], is_condition ? bool_ : accumulator_of(step.operand_dtype));
     if (step.op->flags == ElementwiseOp::compares) operands[i] = round_to(operands[i], step.operand_dtype);
   }
-  return cast(step.op->trace(operands[0], operands[1], operands[2]), accumulator_of(step.dtype));
+  const ElementwiseOp::Trace form = is_complex(step.operand_dtype) ? step.op->complex_trace : step.op->trace;
+  return cast(form(operands[0], operands[1], operands[2]), accumulator_of(step.dtype));
 }
 
 void FusedCode::evaluate(Point& point) const {

@@ -30,13 +30,15 @@ struct ElementwiseOp {
   };
   using Trace = ir::Value (*)(ir::Value a, ir::Value b, ir::Value c);
 
-  constexpr ElementwiseOp(std::string_view op_name, Trace op_trace, Flags op_flags = plain)
-      : name(op_name), trace(op_trace), flags(op_flags) {
+  constexpr ElementwiseOp(std::string_view op_name, Trace op_trace, Flags op_flags = plain,
+                          Trace op_complex_trace = nullptr)
+      : name(op_name), trace(op_trace), complex_trace(op_complex_trace), flags(op_flags) {
     for (const char letter : name) id = (id ^ static_cast<std::uint8_t>(letter)) * 0x100000001b3;
   }
 
   std::string_view name;  ///< Unique, since it keys the kernel.
   Trace trace;
+  Trace complex_trace;  ///< For complex operands. Without it they are refused.
   Flags flags;
   std::uint64_t id = 0xcbf29ce484222325;
 };

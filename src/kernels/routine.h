@@ -28,6 +28,8 @@ class Routine {
     std::int64_t work = 0;
     /// What a launch binds besides operands and outputs: a fault word, and workspaces.
     int own_bindings = 1;
+    /// Without this, a complex operand or result is refused.
+    bool takes_complex = false;
   };
 
   explicit Routine(Traits traits) : traits_(std::move(traits)) {}

@@ -88,9 +88,9 @@ Tensor& rebind(const char* name, Tensor& a, Tensor result) {
 
 Tensor astype(const Tensor& x, DType dtype) {
   const ops::OperationScope scope("astype");
-  // A pending 16-bit float may carry extra precision, which a cast has to drop.
+  // A pending 8- or 16-bit float may carry extra precision, which a cast has to drop.
   const fusion::Node& node = fusion::TensorAccess::node(x);
-  const bool is_rounded = node.is_ready() || !is_narrow_float(dtype);
+  const bool is_rounded = node.is_ready() || accumulator_of(dtype) == dtype;
   return x.dtype() == dtype && is_rounded && !node.is_volatile ? x : fusion::cast(x, dtype);
 }
 

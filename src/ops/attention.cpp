@@ -48,7 +48,8 @@ Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v, const Attent
   const OperationScope scope("attention");
   check_shapes(q, k, v);
   const DType dtype = result_type(q.dtype(), result_type(k.dtype(), v.dtype()));
-  if (!is_floating(dtype)) fail<TypeError>("attention: needs a float dtype, not {}.", dtype);
+  if (!is_floating(dtype) || is_float8(dtype))
+    fail<TypeError>("attention: needs a float dtype of 16 bits or more, not {}.", dtype);
   kernels::AttentionGeometry geometry{
       .dtype = dtype,
       .batch = q.shape(0),

@@ -6,7 +6,7 @@ namespace raddle::ops {
 namespace {
 
 bool fits(Scalar value, DType dtype) {
-  if (!is_integer(dtype) || value.kind() == DTypeKind::floating) return true;
+  if (!is_integer(dtype) || !is_integer(default_dtype(value))) return true;
   if (value.as<double>() < 0) return value.as<std::int64_t>() >= lowest_of(dtype).as<std::int64_t>();
   return value.as<std::uint64_t>() <= highest_of(dtype).as<std::uint64_t>();
 }
@@ -20,7 +20,11 @@ DType promote(std::span<const Operand> operands) {
   for (const Operand& operand : operands) {
     if (operand.tensor() != nullptr) continue;
     const DType own = default_dtype(operand.scalar());
-    if (dtype == bool_ || (is_floating(own) && !is_floating(dtype))) dtype = own;
+    if (is_complex(own) || is_complex(dtype)) {
+      dtype = complex_dtype_of(dtype);
+    } else if (dtype == bool_ || (is_floating(own) && !is_floating(dtype))) {
+      dtype = own;
+    }
   }
   return dtype;
 }
@@ -28,6 +32,7 @@ DType promote(std::span<const Operand> operands) {
 DType operand_dtype_for(Domain domain, std::span<const Operand> operands) {
   if (domain == Domain::logic) return bool_;
   DType dtype = promote(operands);
+  if (is_complex(dtype)) return dtype;
   if (domain == Domain::floats) return floating_dtype(dtype);
   const bool needs_bits = domain == Domain::bits || domain == Domain::integers;
   const bool needs_numbers = domain == Domain::numbers || domain == Domain::integers;
@@ -44,6 +49,7 @@ DType operand_dtype_for(Domain domain, std::span<const Operand> operands) {
 }  // namespace
 
 DType default_dtype(Scalar value) {
+  if (value.kind() == DTypeKind::complex) return complex64;
   return value.kind() == DTypeKind::boolean ? bool_ : value.kind() == DTypeKind::floating ? float32 : int64;
 }
 
@@ -85,13 +91,17 @@ Tensor pointwise(const ElementwiseOp& op, Domain domain, std::initializer_list<O
     sides[i] = all[i].scalar().as<double>() < 0 ? lowest_of(float32) : highest_of(float32);
     return fusion::apply(op, sides, float32, bool_, shape, first->device());
   }
-  return fusion::apply(op, all, dtype, domain == Domain::predicate ? bool_ : dtype, shape, first->device());
+  const DType result = domain == Domain::predicate ? bool_
+                       : domain == Domain::to_real ? real_dtype_of(dtype)
+                                                   : dtype;
+  return fusion::apply(op, all, dtype, result, shape, first->device());
 }
 
 Tensor fill(const Operand& operand, const Shape& shape, DType dtype, Device device) {
-  static constexpr ElementwiseOp copy_op("copy", [](Value x, Value, Value) { return x; });
+  static constexpr ElementwiseOp::Trace same = [](Value x, Value, Value) { return x; };
+  static constexpr ElementwiseOp copy_op("copy", same, ElementwiseOp::plain, same);
   Operand source = operand;
-  if (operand.tensor() == nullptr) {
+  if (operand.tensor() == nullptr && !is_complex(dtype) && operand.scalar().kind() != DTypeKind::complex) {
     require_fits(operand.scalar(), dtype);
     source = from_bits(to_bits(operand.scalar(), dtype), dtype);
   }

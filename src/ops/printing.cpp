@@ -1,3 +1,5 @@
+#include <complex>
+
 #include "ops/pointwise.h"
 #include "raddle/indexing.h"
 #include "raddle/manipulation.h"
@@ -18,6 +20,10 @@ std::vector<std::string> elements_of(const Tensor& x) {
     case DTypeKind::signed_integer: print_as(std::int64_t{}, "{}"); break;
     case DTypeKind::unsigned_integer: print_as(std::uint64_t{}, "{}"); break;
     case DTypeKind::floating: print_as(double{}, "{:.6g}"); break;
+    case DTypeKind::complex:
+      for (const std::complex<double> z : x.to_vector<std::complex<double>>())
+        out.push_back(text("{:.6g}{:+.6g}j", z.real(), z.imag()));
+      break;
   }
   return out;
 }

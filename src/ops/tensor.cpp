@@ -23,13 +23,14 @@ runtime::Binding finished_memory(const Tensor& x) {
   return node.binding_at(fusion::offset_of(x));
 }
 
-/// Backward, so that no element is overwritten before it is read.
+/// To float64 or complex128. Backward, so that no element is overwritten before it is read.
 void widen_in_place(std::byte* elements, std::int64_t count, DType from, DType to) {
   for (std::int64_t i = count - 1; i >= 0; --i) {
     std::uint64_t bits = 0;
     std::memcpy(&bits, elements + i * size_of(from), size_of(from));
-    bits = to_bits(from_bits(bits, from), to);
-    std::memcpy(elements + i * size_of(to), &bits, size_of(to));
+    const Scalar value = from_bits(bits, from);
+    const std::array parts = {value.as<double>(), value.imag()};
+    std::memcpy(elements + i * size_of(to), parts.data(), size_of(to));
   }
 }
 
@@ -75,7 +76,8 @@ void Tensor::require_one_element() const {
 void Tensor::copy_to_host(void* destination, DType dtype) const {
   const OperationScope scope("copy_to_host");
   // A GPU may lack float64 or flush subnormals on the way to it, and the narrow bytes are fewer to move.
-  const bool widens_on_host = dtype == float64 && !TensorAccess::node(*this).queue->is_host();
+  const bool widens_on_host = (dtype == complex128 || (dtype == float64 && !is_complex(dtype_))) &&
+                              !TensorAccess::node(*this).queue->is_host();
   const Tensor dense = dtype == dtype_ || widens_on_host ? contiguous(*this) : astype(*this, dtype);
   const runtime::Binding source = finished_memory(dense);
   if (size() == 0) return;

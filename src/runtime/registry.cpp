@@ -157,7 +157,9 @@ Device Device::cpu() {
 const std::string& Device::name() const { return backend_->name(); }
 std::string_view Device::runtime_name() const { return backend_->runtime_name(); }
 int Device::index() const { return backend_->index(); }
-bool Device::supports(DType dtype) const { return dtype != float64 || backend_->capabilities().has_float64; }
+bool Device::supports(DType dtype) const {
+  return real_dtype_of(dtype) != float64 || backend_->capabilities().has_float64;
+}
 
 DeviceInfo Device::info() const {
   DeviceInfo info = backend_->info();

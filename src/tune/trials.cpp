@@ -30,8 +30,11 @@ class Rehearsal {
       const int size = size_of(access.dtype);
       runtime::Binding& binding = problem_.bindings[access.binding];
       const std::int64_t start = (binding.offset + reach.first * size) % 256;
+      const std::int64_t bytes = reach.count() * size;
+      // Complex numbers are compared part by part.
+      const DType dtype = real_dtype_of(access.dtype);
       outputs_.push_back(
-          {launcher.allocator().allocate(start + reach.count() * size), access.dtype, start, reach.count()});
+          {launcher.allocator().allocate(start + bytes), dtype, start, bytes / size_of(dtype)});
       binding = outputs_.back().block.binding(start - reach.first * size);
     }
   }

@@ -60,7 +60,7 @@ class MslDialect : public OnMetal<EngineTest> {
 // stand-in.
 #ifdef RADDLE_METAL_STAND_IN
 TEST_F(MslDialect, EveryOpcodeOnSpecialValues) {
-  for (const DTypeInfo& info : dtype_table) {
+  for (const DTypeInfo& info : primitive_dtypes) {
     if (info.dtype == float64) continue;
     Sheet sheet(info.dtype, 2);
     sheet.has_float64 = false;
@@ -75,7 +75,7 @@ TEST_F(MslDialect, EveryOpcodeOnSpecialValues) {
 TEST_F(MslDialect, MovesAndShufflesVectorsOfEverySize) {
   constexpr int threads = 32;
   constexpr int most_lanes = 16;
-  for (const DTypeInfo& info : dtype_table) {
+  for (const DTypeInfo& info : primitive_dtypes) {
     if (info.dtype == float64) continue;
     SCOPED_TRACE(info.name);
     Builder builder("vectors", threads);

@@ -9,6 +9,7 @@
 #include <set>
 
 #include "core/function_ref.h"
+#include "core/numbers.h"
 #include "raddle/raddle.h"
 #include "runtime/host_backend.h"
 
@@ -86,7 +87,7 @@ class Workloads {
   }
 
   void maps() const {
-    for (const DTypeInfo& info : dtype_table) {
+    for (const DTypeInfo& info : primitive_dtypes) {
       if (!has(info.dtype)) continue;
       const Tensor x = input({4096, 4096}, info.dtype);
       eval(astype(where(x < flip(x), maximum(x, x) + x, x * matrix_transpose(x)), float32));

@@ -12,7 +12,7 @@ class HostOpcodes : public HostCompilerTest {
  protected:
   template <typename Fill>
   void compare_all_dtypes(std::initializer_list<int> widths, Fill fill) {
-    for (const DTypeInfo& info : dtype_table) {
+    for (const DTypeInfo& info : primitive_dtypes) {
       for (const int lanes : widths) {
         Sheet sheet(info.dtype, lanes);
         fill(sheet, info.dtype);
@@ -65,13 +65,13 @@ TEST_P(HostOpcodes, RoundsToNarrowFloatsAroundEveryTie) {
 TEST_P(HostOpcodes, ArgumentsTakeTheLowBits) {
   constexpr std::uint64_t bits = 0x3ff23456'3f893c02;
   Builder builder("arguments");
-  std::vector<std::uint64_t> results(dtype_table.size());
-  for (const DTypeInfo& info : dtype_table) {
+  std::vector<std::uint64_t> results(primitive_dtypes.size());
+  for (const DTypeInfo& info : primitive_dtypes) {
     builder.global(0, info.dtype)
         .store(static_cast<int>(info.dtype) * 8 / info.size, builder.argument(1, info.dtype));
   }
   run(builder.take(), {ir::buffer_of(results)}, 1, {0, bits});
-  for (const DTypeInfo& info : dtype_table) {
+  for (const DTypeInfo& info : primitive_dtypes) {
     EXPECT_EQ(results[static_cast<int>(info.dtype)],
               info.dtype == bool_ ? 1 : bits & ir::lane_mask(info.dtype))
         << info.name;

@@ -185,7 +185,7 @@ inline void add_elementwise(Sheet& sheet, DType dtype) {
 }
 
 inline void add_casts_and_constants(Sheet& sheet, DType dtype) {
-  for (const DTypeInfo& to : dtype_table) {
+  for (const DTypeInfo& to : primitive_dtypes) {
     if (to.dtype == float64 && !sheet.has_float64) continue;
     sheet.add(text("cast to {}", to.name), cast(sheet.b, to.dtype));
     if (to.size == size_of(dtype) && dtype != bool_ && to.dtype != bool_) {

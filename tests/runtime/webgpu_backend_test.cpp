@@ -78,7 +78,7 @@ TEST_P(WebGpu, TheBaselineHasWhatWebGpuPromisesAndNoMore) {
 
 #if RADDLE_WITH_INTERPRETER
 TEST_P(WebGpu, OpcodesAgreeWithTheInterpreter) {
-  for (const DTypeInfo& info : dtype_table) {
+  for (const DTypeInfo& info : primitive_dtypes) {
     if (info.dtype == float64 || (GetParam() && !is_narrow_float(info.dtype))) continue;
     Sheet sheet(info.dtype, 2);
     sheet.has_float64 = false;

@@ -30,3 +30,7 @@ float16 = DType.float16
 bfloat16 = DType.bfloat16
 float32 = DType.float32
 float64 = DType.float64
+float8_e4m3fn = DType.float8_e4m3fn
+float8_e5m2 = DType.float8_e5m2
+complex64 = DType.complex64
+complex128 = DType.complex128

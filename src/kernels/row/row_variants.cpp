@@ -76,6 +76,7 @@ class RowVariant final : public Variant {
     main_ = &compile(backend, trace_row(problem, tiling_, capabilities.subgroup_size));
     if (tiling_.split) workspace_count_ = static_cast<int>(RowPasses(problem).reductions.size());
     if (workspace_count_ == 0) return;
+    for (const Step& step : problem.steps) partial_bytes_ = std::max(partial_bytes_, size_of(step.dtype));
     if (is_gpu_) {
       const int threads = std::min(most_threads_for(problem, capabilities), small_group);
       const int size = is_across_rows(problem) ? std::min(threads, 32) : threads;
@@ -98,7 +99,7 @@ class RowVariant final : public Variant {
     if (max_parts_ > 0) part_length = round_up(ceil_div(length, max_parts_), part_length_);
     const std::int64_t parts = ceil_div(length, part_length);
 
-    const std::int64_t workspace_bytes = round_up(parts * row_tasks * row_lanes * 8, 256);
+    const std::int64_t workspace_bytes = round_up(parts * row_tasks * row_lanes * partial_bytes_, 256);
     runtime::Block workspace;
     if (workspace_count_ > 0) workspace = launcher.allocator().allocate(workspace_count_ * workspace_bytes);
     const auto run = [&](const runtime::Executable& kernel, TeamShape team, std::int64_t tasks,
@@ -121,6 +122,7 @@ class RowVariant final : public Variant {
   TeamShape finish_team_ = {.unroll = 8};  // Several sums, each with less rounding error.
   bool is_gpu_ = false;
   int workspace_count_ = 0;
+  int partial_bytes_ = 8;
   const runtime::Executable* main_ = nullptr;
   const runtime::Executable* finish_ = nullptr;
 };
