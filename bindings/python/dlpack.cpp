@@ -55,7 +55,13 @@ constexpr std::intptr_t per_thread_stream = 2;
 
 nb::dlpack::dtype to_dlpack(DType dtype) {
   using Code = nb::dlpack::dtype_code;
-  const Code code = dtype == bool_                                ? Code::Bool
+  // From DLPack 1.1.
+  constexpr auto e4m3fn_code = static_cast<Code>(10);
+  constexpr auto e5m2_code = static_cast<Code>(12);
+  const Code code = dtype == float8_e4m3fn                        ? e4m3fn_code
+                    : dtype == float8_e5m2                        ? e5m2_code
+                    : is_complex(dtype)                           ? Code::Complex
+                    : dtype == bool_                              ? Code::Bool
                     : dtype == bfloat16                           ? Code::Bfloat
                     : is_floating(dtype)                          ? Code::Float
                     : kind_of(dtype) == DTypeKind::signed_integer ? Code::Int

@@ -1,6 +1,8 @@
 // Reads Python numbers, nested sequences and buffers.
 
+#include <algorithm>
 #include <bit>
+#include <complex>
 #include <cstring>
 #include <limits>
 #include <vector>
@@ -18,7 +20,18 @@ bool is_sequence(PyObject* object) {
   return PyList_Check(object) || PyTuple_Check(object) || PyRange_Check(object);
 }
 
-bool is_python_number(PyObject* object) { return PyLong_Check(object) || PyFloat_Check(object); }
+bool is_python_number(PyObject* object) {
+  return PyLong_Check(object) || PyFloat_Check(object) || PyComplex_Check(object);
+}
+
+bool is_inexact(DType dtype) { return is_floating(dtype) || is_complex(dtype); }
+
+bool holds_complex(nb::handle object, int depth = 0) {
+  if (!is_sequence(object.ptr()) || depth == max_rank) return PyComplex_Check(object.ptr());
+  const nb::tuple items(object);
+  return std::any_of(items.begin(), items.end(),
+                     [depth](nb::handle item) { return holds_complex(item, depth + 1); });
+}
 
 /// An integer past 64 bits becomes a float, as it does beside one in Python.
 Scalar integer_from_python(PyObject* object) {
@@ -34,7 +47,7 @@ Scalar integer_from_python(PyObject* object) {
 }
 
 void require_exact_integer(nb::handle object, Scalar value, std::optional<DType> dtype) {
-  if (value.kind() == DTypeKind::floating && PyLong_Check(object.ptr()) && !(dtype && is_floating(*dtype))) {
+  if (value.kind() == DTypeKind::floating && PyLong_Check(object.ptr()) && !(dtype && is_inexact(*dtype))) {
     throw ValueError("asarray: an integer needs more than 64 bits. Convert it to a float first.");
   }
 }
@@ -85,9 +98,14 @@ class NestedNumbers {
   Tensor to_tensor(Device device) const {
     const DType dtype = dtype_.value_or(inferred_dtype());
     if (dtype == bool_) return upload<std::uint8_t, bool>(dtype, device);
+    if (dtype == complex64) return upload<std::complex<float>>(dtype, device);
+    if (dtype == complex128) return upload<std::complex<double>>(dtype, device);
+    if (has(DTypeKind::complex))
+      throw TypeError("asarray: a complex number does not fit in " + dtype_name(dtype) +
+                      ". Choose a complex dtype.");
     if (dtype == float32) return upload<float>(dtype, device);
     if (dtype == float64) return upload<double>(dtype, device);
-    // The library rounds to 16 bits by way of float32, and saturates floats to integers.
+    // The library rounds to 8 and 16 bits by way of float32, and saturates floats to integers.
     if (is_floating(dtype)) return astype(upload<float>(float32, device), dtype);
     if (has(DTypeKind::floating)) return convert(upload<double>(float64, staging_for(device)), dtype, device);
     for (const Scalar value : values_) {
@@ -118,6 +136,7 @@ class NestedNumbers {
   }
 
   DType inferred_dtype() const {
+    if (has(DTypeKind::complex)) return complex64;
     if (values_.empty() || has(DTypeKind::floating)) return float32;
     if (has(DTypeKind::unsigned_integer)) return uint64;
     return has(DTypeKind::signed_integer) ? int64 : bool_;
@@ -170,7 +189,9 @@ DType dtype_of_format(std::string_view format, Py_ssize_t item_size) {
   const auto is_one_of = [format](std::string_view letters) {
     return format.size() == 1 && letters.find(format[0]) != std::string_view::npos;
   };
+  if (format == "Zf" || format == "Zd") return format == "Zf" ? complex64 : complex128;
   for (const DTypeInfo& info : dtype_table) {
+    if (is_complex(info.dtype)) continue;
     const char* letters = info.kind == DTypeKind::boolean          ? "?"
                           : info.kind == DTypeKind::signed_integer ? "bhilqn"
                           : info.kind == DTypeKind::floating       ? "efd"
@@ -178,7 +199,7 @@ DType dtype_of_format(std::string_view format, Py_ssize_t item_size) {
     if (info.size == item_size && is_one_of(letters)) return info.dtype;
   }
   throw TypeError("asarray: no dtype has the buffer format '" + std::string(format) +
-                  "'. Convert the data to a real or boolean type first.");
+                  "'. Convert the data to a number or boolean type first.");
 }
 
 Tensor from_buffer(nb::handle object, std::optional<DType> stored_as, Device device) {
@@ -198,9 +219,9 @@ Tensor from_buffer(nb::handle object, std::optional<DType> stored_as, Device dev
   if (view->len > 0 && (swapped || PyBuffer_IsContiguous(view, 'C') == 0)) {
     packed.resize(view->len);
     if (PyBuffer_ToContiguous(packed.data(), view, view->len, 'C') != 0) throw nb::python_error();
-    for (auto item = packed.begin(); swapped && item != packed.end(); item += view->itemsize) {
-      std::reverse(item, item + view->itemsize);
-    }
+    const int size = size_of(real_dtype_of(dtype));
+    for (auto item = packed.begin(); swapped && item != packed.end(); item += size)
+      std::reverse(item, item + size);
     data = packed.data();
   }
   const ReleasedGil released;
@@ -213,14 +234,16 @@ Tensor from_numpy(nb::object array, Device device) {
   const nb::object dtype = array.attr("dtype");
   const auto kind = nb::cast<std::string>(dtype.attr("kind"));
   constexpr int from_another_package = 2;
-  if (kind.find_first_of("biuf") == 0 && nb::cast<int>(dtype.attr("isbuiltin")) != from_another_package) {
+  if (kind.find_first_of("biufc") == 0 && nb::cast<int>(dtype.attr("isbuiltin")) != from_another_package) {
     return from_buffer(array, {}, device);
   }
   const auto name = nb::cast<std::string>(dtype.attr("name"));
-  if (name != "bfloat16")
-    throw TypeError("asarray: Raddle has no dtype " + name + ". Convert the array first.");
-  // The buffer protocol has no format for bfloat16.
-  return from_buffer(array.attr("view")("uint16"), bfloat16, device);
+  for (const DTypeInfo& info : dtype_table) {
+    // The buffer protocol has no formats for these.
+    if (info.name == name && is_numpy_extension(info.dtype))
+      return from_buffer(array.attr("view")(info.size == 1 ? "uint8" : "uint16"), info.dtype, device);
+  }
+  throw TypeError("asarray: Raddle has no dtype " + name + ". Convert the array first.");
 }
 
 Tensor from_array(nb::handle object, Device device) {
@@ -243,6 +266,8 @@ std::optional<Scalar> scalar_from_python(nb::handle object) {
   if (PyFloat_Check(number)) return PyFloat_AS_DOUBLE(number);
   if (PyBool_Check(number)) return number == Py_True;
   if (PyLong_Check(number)) return integer_from_python(number);
+  if (PyComplex_Check(number))
+    return Scalar::complex(PyComplex_RealAsDouble(number), PyComplex_ImagAsDouble(number));
   // NumPy's scalars differ from its arrays in having no length.
   if (!nb::hasattr(object, "__array_interface__") || nb::hasattr(object, "__len__")) return std::nullopt;
   const nb::object item = object.attr("item")();
@@ -262,7 +287,7 @@ Tensor tensor_from_python(nb::handle object, std::optional<DType> dtype, Device 
 
 Scalar Number::scalar() const {
   if (const std::optional<Scalar> value = scalar_from_python(object)) return *value;
-  throw TypeError("expected a bool, an int or a float, not " + class_name(object) + ".");
+  throw TypeError("expected a bool, an int, a float or a complex, not " + class_name(object) + ".");
 }
 
 bool is_operand(nb::handle object) noexcept {
@@ -281,8 +306,8 @@ OwnedOperand::OwnedOperand(OperandLike source, nb::handle partner, std::optional
     scalar_ = *number;
   } else {
     // A list's floats are Python numbers too: they neither widen a tensor nor lose bits beside a float64.
-    if (other != nullptr && is_sequence(source.object.ptr()) && is_floating(other->read().dtype())) {
-      dtype = other->read().dtype();
+    if (other != nullptr && is_sequence(source.object.ptr()) && is_inexact(other->read().dtype())) {
+      dtype = holds_complex(source.object) ? complex_dtype_of(other->read().dtype()) : other->read().dtype();
     }
     tensor_ = tensor_from_python(source.object, dtype, other != nullptr ? other->read().device() : Device());
   }

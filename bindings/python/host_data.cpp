@@ -69,10 +69,10 @@ nb::object only_element(const char* operation, const Tensor& x) {
   return to_list(x, {});
 }
 
-/// NumPy's name for bfloat16 comes from ml_dtypes. Without that package the values are widened, exactly.
-std::optional<nb::object> numpy_bfloat16() {
+/// NumPy gets these dtypes from ml_dtypes. Without that package the values are widened, exactly.
+std::optional<nb::object> numpy_extension(DType dtype) {
   try {
-    return nb::module_::import_("ml_dtypes").attr("bfloat16");
+    return nb::module_::import_("ml_dtypes").attr(dtype_name(dtype).c_str());
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_ImportError)) throw;
     return std::nullopt;
@@ -83,8 +83,9 @@ nb::object to_numpy(const Tensor& x, nb::handle numpy_dtype, std::optional<bool>
   if (make_copy == false) {
     throw ValueError("numpy.asarray: always copies a tensor. Use numpy.from_dlpack to share memory.");
   }
-  const std::optional<nb::object> extension = x.dtype() == bfloat16 ? numpy_bfloat16() : std::nullopt;
-  const DType dtype = x.dtype() == bfloat16 && !extension ? float32 : x.dtype();
+  const std::optional<nb::object> extension =
+      is_numpy_extension(x.dtype()) ? numpy_extension(x.dtype()) : std::nullopt;
+  const DType dtype = is_numpy_extension(x.dtype()) && !extension ? float32 : x.dtype();
   nb::object array = nb::module_::import_("numpy").attr("empty")(
       to_python(x.shape()), extension ? *extension : nb::cast(dtype_name(dtype)));
   const auto address = nb::cast<std::uintptr_t>(array.attr("__array_interface__")["data"][0]);
@@ -101,7 +102,8 @@ void bind_host_data(nb::module_& module, TensorClass& tensor) {
   module.def("asarray", &as_tensor, "obj"_a, dtype_argument() = nb::none(), "device"_a = nb::none(),
              nb::kw_only(), "copy"_a = nb::none(),
              "A snapshot of a number, a nested list, an array or a buffer.\n\nPython floats give float32, "
-             "ints give int64, and arrays keep their dtype. A tensor stays on its device; all else goes to "
+             "complex numbers give complex64, ints give int64, and arrays keep their dtype. A tensor stays "
+             "on its device; all else goes to "
              "the default one.");
 
   // Makes NumPy's operators give way to the reflected ones here.
@@ -118,6 +120,8 @@ void bind_host_data(nb::module_& module, TensorClass& tensor) {
           "Waits for the only element and returns it as a Python number.")
       .def("__bool__", [](const Tensor& self) { return nb::bool_(only_element("bool", self)); })
       .def("__float__", [](const Tensor& self) { return nb::float_(only_element("float", self)); })
+      .def("__complex__",
+           [](const Tensor& self) { return nb::cast<std::complex<double>>(only_element("complex", self)); })
       .def("__int__", [](const Tensor& self) { return nb::int_(only_element("int", self)); })
       .def("__index__",
            [](const Tensor& self) {

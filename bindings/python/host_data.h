@@ -6,6 +6,11 @@
 
 namespace raddle::python {
 
+/// Whether NumPy has the dtype only from ml_dtypes.
+constexpr bool is_numpy_extension(DType dtype) {
+  return dtype == bfloat16 || dtype == float8_e4m3fn || dtype == float8_e5m2;
+}
+
 /// The value of a Python or NumPy number; nothing for any other object.
 std::optional<Scalar> scalar_from_python(nb::handle object);
 
@@ -47,7 +52,7 @@ namespace nanobind::detail {
 
 template <>
 struct type_caster<raddle::python::Number> {
-  NB_TYPE_CASTER(raddle::python::Number, const_name("bool | int | float"))
+  NB_TYPE_CASTER(raddle::python::Number, const_name("bool | int | float | complex"))
 
   bool from_python(handle source, std::uint32_t, cleanup_list*) noexcept {
     value.object = source;

@@ -11,6 +11,8 @@ void bind_creation(nb::module_& module);
 void bind_random(nb::module_& module);
 void bind_elementwise(nb::module_& module, TensorClass& tensor);
 void bind_manipulation(nb::module_& module, TensorClass& tensor);
+void bind_cast(nb::module_& module);
+void bind_complex(nb::module_& module);
 void bind_reduction(nb::module_& module);
 void bind_indexing(nb::module_& module, TensorClass& tensor);
 void bind_memory(nb::module_& module);
@@ -89,6 +91,8 @@ NB_MODULE(_core, module) {
   bind_creation(module);
   bind_elementwise(module, tensor);
   bind_manipulation(module, tensor);
+  bind_cast(module);
+  bind_complex(module);
   bind_reduction(module);
   bind_indexing(module, tensor);
   bind_memory(module);

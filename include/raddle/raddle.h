@@ -1,6 +1,8 @@
 #pragma once
 
 #include "raddle/attention.h"
+#include "raddle/cast.h"
+#include "raddle/complex.h"
 #include "raddle/creation.h"
 #include "raddle/device.h"
 #include "raddle/dtype.h"

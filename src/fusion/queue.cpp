@@ -100,7 +100,8 @@ void Queue::push(Node& node) {
   for (const Input& input : node.inputs) {
     if (!input.node) continue;
     order_after(*input.node);
-    reads_volatile |= input.node->is_volatile;
+    const Node& memory = input.node->viewed ? TensorAccess::node(*input.node->viewed) : *input.node;
+    reads_volatile |= memory.is_volatile;
   }
   {
     const DeferredOwners owners;

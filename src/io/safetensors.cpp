@@ -35,6 +35,9 @@ constexpr auto stored_dtypes = std::to_array<std::pair<std::string_view, DType>>
     {"BF16", bfloat16},
     {"F32", float32},
     {"F64", float64},
+    {"F8_E4M3", float8_e4m3fn},
+    {"F8_E5M2", float8_e5m2},
+    {"C64", complex64},
 });
 
 /// Names what often lies where a checkpoint should. Returns if it is none of those.

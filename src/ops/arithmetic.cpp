@@ -16,9 +16,22 @@ Value combine(Value a, Value b, Value /*unused*/) {
   return ir::apply(a.dtype() == bool_ ? on_bool : op, {a, b});
 }
 
+/// For a trace that serves complex numbers as it is.
+constexpr ElementwiseOp also_complex(std::string_view name, ElementwiseOp::Trace trace) {
+  return {name, trace, ElementwiseOp::plain, trace};
+}
+
 template <Op op>
 Value to_whole(Value x, Value /*unused*/, Value /*unused*/) {
   return is_floating(x.dtype()) ? ir::apply(op, {x}) : x;
+}
+
+Value complex_round(Value z, Value /*unused*/, Value /*unused*/) {
+  return make_complex(ir::apply(Op::round, {real_part(z)}), ir::apply(Op::round, {imaginary_part(z)}));
+}
+
+Value complex_abs(Value z, Value /*unused*/, Value /*unused*/) {
+  return ir::sqrt(real_part(z) * real_part(z) + imaginary_part(z) * imaginary_part(z));
 }
 
 Value with_sign_of(Value magnitude, Value sign) {
@@ -95,19 +108,20 @@ Tensor astype(const Tensor& x, DType dtype) {
 }
 
 Tensor negative(const Tensor& x) {
-  static constexpr ElementwiseOp op("negative", [](Value a, Value, Value) { return -a; });
+  static constexpr ElementwiseOp op = also_complex("negative", [](Value a, Value, Value) { return -a; });
   return pointwise(op, Domain::numbers, {x});
 }
 
 Tensor positive(const Tensor& x) {
-  static constexpr ElementwiseOp op("positive", [](Value a, Value, Value) { return a; });
+  static constexpr ElementwiseOp op = also_complex("positive", [](Value a, Value, Value) { return a; });
   return pointwise(op, Domain::numbers, {x});
 }
 
 Tensor abs(const Tensor& x) {
   static constexpr ElementwiseOp op(
-      "abs", [](Value a, Value, Value) { return a.dtype() == bool_ ? a : ir::abs(a); });
-  return pointwise(op, Domain::any, {x});
+      "abs", [](Value a, Value, Value) { return a.dtype() == bool_ ? a : ir::abs(a); }, ElementwiseOp::plain,
+      complex_abs);
+  return pointwise(op, Domain::to_real, {x});
 }
 
 Tensor sign(const Tensor& x) {
@@ -118,7 +132,7 @@ Tensor sign(const Tensor& x) {
 }
 
 Tensor square(const Tensor& x) {
-  static constexpr ElementwiseOp op("square", [](Value a, Value, Value) { return a * a; });
+  static constexpr ElementwiseOp op = also_complex("square", [](Value a, Value, Value) { return a * a; });
   return pointwise(op, Domain::numbers, {x});
 }
 
@@ -138,27 +152,27 @@ Tensor trunc(const Tensor& x) {
 }
 
 Tensor round(const Tensor& x) {
-  static constexpr ElementwiseOp op("round", to_whole<Op::round>, ElementwiseOp::compares);
+  static constexpr ElementwiseOp op("round", to_whole<Op::round>, ElementwiseOp::compares, complex_round);
   return pointwise(op, Domain::any, {x});
 }
 
 Tensor add(const Operand& a, const Operand& b) {
-  static constexpr ElementwiseOp op("add", combine<Op::add, Op::bit_or>);
+  static constexpr ElementwiseOp op = also_complex("add", combine<Op::add, Op::bit_or>);
   return pointwise(op, Domain::any, {a, b});
 }
 
 Tensor subtract(const Operand& a, const Operand& b) {
-  static constexpr ElementwiseOp op("subtract", [](Value x, Value y, Value) { return x - y; });
+  static constexpr ElementwiseOp op = also_complex("subtract", [](Value x, Value y, Value) { return x - y; });
   return pointwise(op, Domain::numbers, {a, b});
 }
 
 Tensor multiply(const Operand& a, const Operand& b) {
-  static constexpr ElementwiseOp op("multiply", combine<Op::multiply, Op::bit_and>);
+  static constexpr ElementwiseOp op = also_complex("multiply", combine<Op::multiply, Op::bit_and>);
   return pointwise(op, Domain::any, {a, b});
 }
 
 Tensor divide(const Operand& a, const Operand& b) {
-  static constexpr ElementwiseOp op("divide", [](Value x, Value y, Value) { return x / y; });
+  static constexpr ElementwiseOp op = also_complex("divide", [](Value x, Value y, Value) { return x / y; });
   return pointwise(op, Domain::floats, {a, b});
 }
 
@@ -178,11 +192,12 @@ Tensor remainder(const Operand& a, const Operand& b) {
 
 Tensor pow(const Operand& a, const Operand& b) {
   static constexpr ElementwiseOp op("pow", trace_pow, ElementwiseOp::costly);
-  static constexpr ElementwiseOp squared("pow_2", [](Value x, Value, Value) { return x * x; });
-  static constexpr ElementwiseOp cubed("pow_3", [](Value x, Value, Value) { return x * x * x; });
+  static constexpr ElementwiseOp squared = also_complex("pow_2", [](Value x, Value, Value) { return x * x; });
+  static constexpr ElementwiseOp cubed =
+      also_complex("pow_3", [](Value x, Value, Value) { return x * x * x; });
   const ops::OperationScope scope("pow");
   // The common powers are many times cheaper as products.
-  const double exponent = b.tensor() == nullptr ? b.scalar().as<double>() : 0;
+  const double exponent = b.tensor() == nullptr && b.scalar().imag() == 0 ? b.scalar().as<double>() : 0;
   return pointwise(exponent == 2 ? squared : exponent == 3 ? cubed : op, Domain::numbers, {a, b});
 }
 

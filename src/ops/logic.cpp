@@ -15,9 +15,19 @@ Value binary(Value a, Value b, Value /*unused*/) {
   return ir::apply(op, {a, b});
 }
 
+Value trace_isnan(Value x, Value /*unused*/, Value /*unused*/) { return x != x; }
+
 Value trace_isinf(Value x, Value /*unused*/, Value /*unused*/) {
+  if (is_complex(x.dtype()))
+    return trace_isinf(real_part(x), {}, {}) | trace_isinf(imaginary_part(x), {}, {});
   return is_floating(x.dtype()) ? ir::abs(x) == highest_of(x.dtype()) : x != x;
 }
+
+Value trace_isfinite(Value x, Value /*unused*/, Value /*unused*/) {
+  return (x == x) & ~trace_isinf(x, {}, {});
+}
+
+Value trace_where(Value condition, Value a, Value b) { return select(condition, a, b); }
 
 /// Whether a shift by `count`, which may be negative, moves every bit out.
 Value shifts_out(Value count) { return (count < 0) | (count >= 8 * size_of(count.dtype())); }
@@ -34,29 +44,28 @@ Value trace_right_shift(Value x, Value count, Value /*unused*/) {
 }  // namespace
 
 Tensor isnan(const Tensor& x) {
-  static constexpr ElementwiseOp op("isnan", [](Value a, Value, Value) { return a != a; });
+  static constexpr ElementwiseOp op("isnan", trace_isnan, ElementwiseOp::plain, trace_isnan);
   return pointwise(op, Domain::predicate, {x});
 }
 
 Tensor isinf(const Tensor& x) {
-  static constexpr ElementwiseOp op("isinf", trace_isinf, ElementwiseOp::compares);
+  static constexpr ElementwiseOp op("isinf", trace_isinf, ElementwiseOp::compares, trace_isinf);
   return pointwise(op, Domain::predicate, {x});
 }
 
 Tensor isfinite(const Tensor& x) {
-  static constexpr ElementwiseOp op(
-      "isfinite", [](Value a, Value, Value) { return (a == a) & ~trace_isinf(a, {}, {}); },
-      ElementwiseOp::compares);
+  static constexpr ElementwiseOp op("isfinite", trace_isfinite, ElementwiseOp::compares, trace_isfinite);
   return pointwise(op, Domain::predicate, {x});
 }
 
 Tensor equal(const Operand& a, const Operand& b) {
-  static constexpr ElementwiseOp op("equal", binary<Op::equal>, ElementwiseOp::compares);
+  static constexpr ElementwiseOp op("equal", binary<Op::equal>, ElementwiseOp::compares, binary<Op::equal>);
   return pointwise(op, Domain::predicate, {a, b});
 }
 
 Tensor not_equal(const Operand& a, const Operand& b) {
-  static constexpr ElementwiseOp op("not_equal", binary<Op::not_equal>, ElementwiseOp::compares);
+  static constexpr ElementwiseOp op("not_equal", binary<Op::not_equal>, ElementwiseOp::compares,
+                                    binary<Op::not_equal>);
   return pointwise(op, Domain::predicate, {a, b});
 }
 
@@ -133,8 +142,7 @@ Tensor bitwise_right_shift(const Operand& a, const Operand& b) {
 }
 
 Tensor where(const Tensor& condition, const Operand& a, const Operand& b) {
-  static constexpr ElementwiseOp op(
-      "where", [](Value c, Value x, Value y) { return select(c, x, y); }, ElementwiseOp::selects);
+  static constexpr ElementwiseOp op("where", trace_where, ElementwiseOp::selects, trace_where);
   return pointwise(op, Domain::any, {condition, a, b});
 }
 

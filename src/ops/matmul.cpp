@@ -1,6 +1,7 @@
 #include "raddle/matmul.h"
 
 #include "core/arithmetic.h"
+#include "ops/matmul_complex.h"
 #include "ops/pointwise.h"
 #include "raddle/creation.h"
 #include "raddle/elementwise.h"
@@ -76,7 +77,8 @@ Tensor multiply_batches(const Tensor& a, const Tensor& b, const Shape& shape) {
   }
 
   const bool is_gpu = runtime::Backend::of(a.device()).capabilities().is_gpu();
-  if (!is_gpu || (geometry.m > 1 && geometry.n > 1) || geometry.k == 1)
+  const bool has_vector = geometry.m == 1 || geometry.n == 1;
+  if (!is_complex(a.dtype()) && (!is_gpu || !has_vector || geometry.k == 1))
     return fusion::contract(geometry, a, b, shape);
   // A product with a vector is bound by memory, and is just a reduction: it then fuses and tunes as one.
   const Shape space = {geometry.batches[0], geometry.batches[1], geometry.m, geometry.n, geometry.k};
@@ -121,8 +123,19 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
   if (b.ndim() > 1) shape.push_back(n);
   if (validate_shape(name, shape) == 0 || k == 0) return zeros(shape, dtype, device);
 
-  const bool repacks = runtime::Backend::of(device).capabilities().native == runtime::NativeTarget::hopper &&
-                       is_narrow_float(dtype) && std::min({left.size() / k, n, k}) >= least_size_to_repack;
+  // Only a product with a vector is left for a complex reduction.
+  if (is_complex(dtype) &&
+      (k == 1 || (m > 1 && n > 1) || (n > 1 && right.size() == k * n && left.size() > k)))
+    return reshape(ops::multiply_complex_matrices(left, right, element_count(shape)), shape);
+
+  const runtime::Capabilities& capabilities = runtime::Backend::of(device).capabilities();
+  if (is_float8(dtype)) {
+    // Either holds every 8-bit float, and the cast of the result fuses, so the sums are rounded once.
+    const DType exact = capabilities.is_gpu() ? float16 : bfloat16;
+    return astype(matmul(astype(a, exact), astype(b, exact)), dtype);
+  }
+  const bool repacks = capabilities.native == runtime::NativeTarget::hopper && is_narrow_float(dtype) &&
+                       std::min({left.size() / k, n, k}) >= least_size_to_repack;
   for (Tensor* operand : {&left, &right}) {
     if (operand->dtype() != dtype) *operand = astype(*operand, dtype);
     if (repacks) *operand = with_aligned_rows(*operand);

@@ -130,6 +130,7 @@ ExportedMemory export_memory(const Tensor& tensor) {
   fusion::raise_failures(node.faults, true);
   node.is_external = true;
   if (!node.is_read_only) node.is_volatile = true;
+  if (node.viewed) export_memory(*node.viewed);
   node.queue->flush_readers_of(node);
   Queue::current(tensor.device())->order_after(node);
   return {tensor.size() == 0 ? nullptr : node.binding_at(fusion::offset_of(tensor)).address(),

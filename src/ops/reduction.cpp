@@ -56,23 +56,35 @@ Tensor fold(Op combine, const Tensor& x, Partition parts, DType dtype) {
 Tensor total(const char* name, Op combine, const Tensor& x, const Axes& axes, ReduceOptions options) {
   const OperationScope scope(name);
   const DType whole = kind_of(x.dtype()) == DTypeKind::unsigned_integer ? uint64 : int64;
-  return fold(combine, x, {x, axes, options.keepdims}, is_floating(x.dtype()) ? x.dtype() : whole);
+  return fold(combine, x, {x, axes, options.keepdims},
+              is_floating(x.dtype()) || is_complex(x.dtype()) ? x.dtype() : whole);
 }
+
+DType mean_dtype(DType dtype) { return is_complex(dtype) ? dtype : ops::floating_dtype(dtype); }
 
 /// The sum over `divisor_offset` less than the count, in the accumulator's dtype.
 Tensor wide_mean(const Tensor& x, const Axes& axes, bool keepdims, double divisor_offset = 0) {
   const Partition parts(x, axes, keepdims);
-  return fold(Op::add, x, parts, accumulator_of(ops::floating_dtype(x.dtype()))) /
+  return fold(Op::add, x, parts, accumulator_of(mean_dtype(x.dtype()))) /
          std::max(static_cast<double>(parts.length) - divisor_offset, 0.0);
 }
 
+/// Real, also for complex numbers.
 Tensor wide_variance(const Tensor& x, const Axes& axes, VarianceOptions options) {
-  return wide_mean(square(x - wide_mean(x, axes, true)), axes, options.keepdims, options.correction);
+  const Tensor distance = x - wide_mean(x, axes, true);
+  return wide_mean(square(is_complex(x.dtype()) ? abs(distance) : distance), axes, options.keepdims,
+                   options.correction);
+}
+
+void require_order(const Tensor& x) {
+  if (!is_complex(x.dtype())) return;
+  fail<TypeError>("{}: {} has no order. Take real, imag or abs first.", OperationScope::name(), x.dtype());
 }
 
 Tensor extreme(const char* name, Op combine, const Tensor& x, const Axes& axes, bool keepdims) {
   const OperationScope scope(name);
   const Partition parts(x, axes, keepdims);
+  require_order(x);
   parts.require_elements(x);
   if (x.dtype() == bool_) combine = combine == Op::maximum ? Op::bit_or : Op::bit_and;
   return fold(combine, x, parts, x.dtype());
@@ -83,6 +95,7 @@ Tensor locate(const char* name, Op combine, const Tensor& x, std::optional<int> 
   const OperationScope scope(name);
   const Axes axes = axis ? Axes(*axis) : Axes();
   const Partition parts(x, axes, keepdims);
+  require_order(x);
   if (parts.length == 1) return zeros(parts.shape, int64, x.device());
   const Tensor target = extreme(name, combine, x, axes, true);
   const Tensor found =
@@ -103,17 +116,17 @@ Tensor prod(const Tensor& x, const Axes& axes, ReduceOptions options) {
 
 Tensor mean(const Tensor& x, const Axes& axes, ReduceOptions options) {
   const OperationScope scope("mean");
-  return astype(wide_mean(x, axes, options.keepdims), ops::floating_dtype(x.dtype()));
+  return astype(wide_mean(x, axes, options.keepdims), mean_dtype(x.dtype()));
 }
 
 Tensor var(const Tensor& x, const Axes& axes, VarianceOptions options) {
   const OperationScope scope("var");
-  return astype(wide_variance(x, axes, options), ops::floating_dtype(x.dtype()));
+  return astype(wide_variance(x, axes, options), real_dtype_of(mean_dtype(x.dtype())));
 }
 
 Tensor stddev(const Tensor& x, const Axes& axes, VarianceOptions options) {
   const OperationScope scope("std");
-  return astype(sqrt(wide_variance(x, axes, options)), ops::floating_dtype(x.dtype()));
+  return astype(sqrt(wide_variance(x, axes, options)), real_dtype_of(mean_dtype(x.dtype())));
 }
 
 Tensor max(const Tensor& x, const Axes& axes, ReduceOptions options) {

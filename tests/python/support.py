@@ -24,8 +24,15 @@ SIGNED = [rd.int32, rd.int64, rd.int8, rd.int16]
 INTEGERS = [*SIGNED, rd.uint8, rd.uint16, rd.uint32, rd.uint64]
 NUMBERS = FLOATS + INTEGERS
 DTYPES = [*NUMBERS, rd.bool]
+# The lists above leave these out.
+FLOAT8S = [rd.float8_e4m3fn, rd.float8_e5m2]
+COMPLEXES = [rd.complex64, rd.complex128]
+ALL_DTYPES = DTYPES + FLOAT8S + COMPLEXES
+PART_OF = {rd.complex64: rd.float32, rd.complex128: rd.float64}
 VIEWS = ["contiguous", "transposed", "sliced", "flipped", "broadcast", "misaligned"]
 EPSILON = {rd.float16: 2.0**-10, rd.bfloat16: 2.0**-7, rd.float32: 2.0**-23, rd.float64: 2.0**-52}
+EPSILON |= {rd.float8_e4m3fn: 2.0**-3, rd.float8_e5m2: 2.0**-2}
+EPSILON |= {dtype: EPSILON[part] for dtype, part in PART_OF.items()}
 
 
 def device_names():
@@ -54,7 +61,9 @@ def combinations(each=1, limit=None, **axes):
     for value in first:
         sample = random.Random(f"{list(axes)} {value}").sample(rest, len(rest))
         # The entry that every device runs must not need a dtype that some lack.
-        portable = next(i for i, row in enumerate(sample) if not any(x is rd.float64 for x in row))
+        portable = next(
+            i for i, row in enumerate(sample) if not any(x is rd.float64 or x is rd.complex128 for x in row)
+        )
         sample.insert(0, sample.pop(portable))
         for i, row in enumerate(sample[:count]):
             marks = [] if i == 0 else [pytest.mark.full_on_software]
@@ -107,18 +116,23 @@ def fusion(enabled):
 
 
 def numpy_dtype(dtype):
-    return np.dtype(ml_dtypes.bfloat16 if dtype == rd.bfloat16 else dtype.name)
+    return np.dtype(getattr(ml_dtypes, dtype.name) if dtype in (rd.bfloat16, *FLOAT8S) else dtype.name)
 
 
 def rounded(values, dtype):
-    """`values` as `dtype` holds them; floats come back as float64."""
+    """`values` as `dtype` holds them; floats come back as float64, and complex numbers as complex128."""
     with np.errstate(all="ignore"):
         stored = np.asarray(values).astype(numpy_dtype(dtype))
-        return stored.astype(np.float64) if dtype in FLOATS else stored
+        if dtype in COMPLEXES:
+            return stored.astype(np.complex128)
+        return stored.astype(np.float64) if dtype in FLOATS + FLOAT8S else stored
 
 
 def draw(rng, shape, dtype, low=None, high=None):
-    if dtype in FLOATS:
+    if dtype in COMPLEXES:
+        real, imag = draw(rng, (2, *shape), PART_OF[dtype], low, high)
+        return np.asarray(real + 1j * imag)
+    if dtype in FLOATS + FLOAT8S:
         values = rng.standard_normal(shape) if low is None else rng.uniform(low, high, shape)
         return rounded(values, dtype)
     if dtype == rd.bool:
@@ -131,7 +145,7 @@ def draw(rng, shape, dtype, low=None, high=None):
 def place(values, dtype, view="contiguous"):
     """A tensor of `values`, laid out as `view` says. What lies between its elements is poison."""
     values = np.asarray(values).astype(numpy_dtype(dtype))
-    poison = np.nan if dtype in FLOATS else 77
+    poison = np.nan if dtype in FLOATS + FLOAT8S + COMPLEXES else 77
     if view == "transposed":
         return rd.permute_dims(rd.asarray(values.T), tuple(reversed(range(values.ndim))))
     if view == "flipped":
@@ -163,20 +177,21 @@ def check(tensor, expected, dtype=None, *, ulps=0, scale=0.0):
     """Compares shape, dtype and values. NaN equals only NaN.
 
     A float may be off by `ulps` roundings of the expected value plus as many of `scale`, the size of the
-    terms that were summed to make it. 16-bit floats are worked out in float32, so they get at most 4.
+    terms that were summed to make it. 16-bit floats are worked out in float32, so they get at most 4,
+    and 8-bit ones 1. A complex number's error is measured against its magnitude.
     """
     __tracebackhide__ = True
     dtype = dtype or tensor.dtype
     assert (tensor.shape, tensor.dtype) == (np.shape(expected), dtype)
     actual = np.asarray(tensor)
-    if dtype not in FLOATS:
+    if dtype not in EPSILON:
         np.testing.assert_array_equal(actual, expected)
         return
-    actual, expected = actual.astype(np.float64), rounded(expected, dtype)
-    tolerance = (min(ulps, 4) if dtype.itemsize == 2 else ulps) * EPSILON[dtype]
-    limits = ml_dtypes.finfo(numpy_dtype(dtype))
+    actual, expected = rounded(actual, dtype), rounded(expected, dtype)
+    tolerance = min(ulps, {1: 1, 2: 4}.get(dtype.itemsize, ulps)) * EPSILON[dtype]
+    limits = ml_dtypes.finfo(numpy_dtype(PART_OF.get(dtype, dtype)))
     smallest = float(limits.smallest_subnormal) * min(ulps, 4)
-    if ulps and dtype in (rd.float32, rd.bfloat16) and may_flush_subnormals(tensor.device):
+    if ulps and dtype in (rd.float32, rd.bfloat16, rd.complex64) and may_flush_subnormals(tensor.device):
         smallest += float(limits.smallest_normal)
     np.testing.assert_allclose(actual, expected, rtol=tolerance, atol=tolerance * scale + smallest)
 

@@ -10,7 +10,18 @@ import numpy as np
 import pytest
 
 import raddle as rd
-from support import DTYPES, FLOATS, VIEWS, check, combinations, draw, numpy_dtype, operand, run_python
+from support import (
+    ALL_DTYPES,
+    DTYPES,
+    FLOATS,
+    VIEWS,
+    check,
+    combinations,
+    draw,
+    numpy_dtype,
+    operand,
+    run_python,
+)
 
 ARRAY_FORMS = {
     "contiguous": lambda x: x,
@@ -98,8 +109,7 @@ def endless_list():
         (np.ones(2), {"copy": False}, ValueError),
         ("text", {}, TypeError),
         ([None], {}, TypeError),
-        (1j, {}, TypeError),
-        (np.ones(2, np.complex64), {}, TypeError),
+        (1j, {"dtype": rd.float32}, TypeError),
         (np.array(["a"]), {}, TypeError),
         (np.array([1], "datetime64[s]"), {}, TypeError),
     ],
@@ -139,7 +149,7 @@ def test_python_protocols_refuse():
 
 def test_dtypes_and_constants():
     assert [getattr(rd, dtype.name) for dtype in rd.DType] == list(rd.DType)
-    assert set(rd.DType) == set(DTYPES)
+    assert set(rd.DType) == set(ALL_DTYPES)
     assert [(str(dtype), dtype.itemsize) for dtype in FLOATS] == [
         (numpy_dtype(dtype).name, numpy_dtype(dtype).itemsize) for dtype in FLOATS
     ]

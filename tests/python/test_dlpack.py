@@ -178,7 +178,7 @@ def test_what_cannot_be_shared_is_refused():
     with pytest.raises(TypeError, match="asarray"):
         rd.from_dlpack([1, 2])
     with pytest.raises(TypeError, match="no dtype"):
-        rd.from_dlpack(np.ones(2, np.complex64))
+        rd.from_dlpack(torch.zeros(2, dtype=torch.float8_e4m3fnuz))
     with pytest.raises(ValueError, match="stream"):
         rd.ones(1, device="cpu").__dlpack__(stream=5)
 

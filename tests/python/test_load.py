@@ -91,6 +91,8 @@ def test_a_pickle_is_named(zipped, tmp_path):
 
 
 def test_a_dtype_that_raddle_lacks_is_named(tmp_path):
-    safetensors.torch.save_file({"scales": torch.ones(2).to(torch.float8_e5m2)}, tmp_path / "a.safetensors")
-    with pytest.raises(OSError, match=r'"scales" has the unsupported dtype "F8_E5M2"'):
+    safetensors.torch.save_file(
+        {"scales": torch.ones(2).to(torch.float8_e8m0fnu)}, tmp_path / "a.safetensors"
+    )
+    with pytest.raises(OSError, match=r'"scales" has the unsupported dtype "F8_E8M0"'):
         rd.load(tmp_path)

@@ -10,4 +10,4 @@ class SupportsArray(Protocol):
     def __array__(self) -> Any: ...
 
 
-Operand: TypeAlias = SupportsArray | bool | int | float | Sequence[Any]
+Operand: TypeAlias = SupportsArray | bool | int | float | complex | Sequence[Any]
