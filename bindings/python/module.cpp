@@ -20,6 +20,7 @@ void bind_dlpack(nb::module_& module, TensorClass& tensor);
 void bind_activation(nb::module_& module);
 void bind_attention(nb::module_& module);
 void bind_key_value_cache(nb::module_& module);
+void bind_convolution(nb::module_& module);
 void bind_embedding(nb::module_& module);
 void bind_matmul(nb::module_& module);
 void bind_normalization(nb::module_& module);
@@ -103,6 +104,7 @@ NB_MODULE(_core, module) {
   bind_activation(nn);
   bind_attention(nn);
   bind_key_value_cache(nn);
+  bind_convolution(nn);
   bind_embedding(nn);
   bind_matmul(nn);
   bind_normalization(nn);

@@ -4,6 +4,7 @@
 
 #include "raddle/activation.h"
 #include "raddle/attention.h"
+#include "raddle/convolution.h"
 #include "raddle/embedding.h"
 #include "raddle/matmul.h"
 #include "raddle/normalization.h"

@@ -1,3 +1,4 @@
+#include "ops/channels_last.h"
 #include "ops/pointwise.h"
 #include "raddle/elementwise.h"
 
@@ -104,7 +105,10 @@ Tensor astype(const Tensor& x, DType dtype) {
   // A pending 8- or 16-bit float may carry extra precision, which a cast has to drop.
   const fusion::Node& node = fusion::TensorAccess::node(x);
   const bool is_rounded = node.is_ready() || accumulator_of(dtype) == dtype;
-  return x.dtype() == dtype && is_rounded && !node.is_volatile ? x : fusion::cast(x, dtype);
+  if (x.dtype() == dtype && is_rounded && !node.is_volatile) return x;
+  if (ops::passes_on_channels_last(x))
+    return ops::channels_from_end(fusion::cast(ops::channels_to_end(x), dtype));
+  return fusion::cast(x, dtype);
 }
 
 Tensor negative(const Tensor& x) {

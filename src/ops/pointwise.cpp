@@ -1,5 +1,9 @@
 #include "ops/pointwise.h"
 
+#include <algorithm>
+#include <vector>
+
+#include "ops/channels_last.h"
 #include "raddle/elementwise.h"
 
 namespace raddle::ops {
@@ -44,6 +48,24 @@ DType operand_dtype_for(Domain domain, std::span<const Operand> operands) {
     if (operand.tensor() == nullptr && domain != Domain::predicate) require_fits(operand.scalar(), dtype);
   }
   return dtype;
+}
+
+/// `fusion::apply`, in the layout of the first operand that has the result's shape.
+Tensor apply_in_layout(const ElementwiseOp& op, std::span<const Operand> operands, DType operand_dtype,
+                       DType dtype, const Shape& shape, Device device) {
+  const auto leader = std::find_if(operands.begin(), operands.end(), [&](const Operand& operand) {
+    return shape.size() > 3 && operand.tensor() != nullptr && operand.tensor()->shape() == shape;
+  });
+  if (leader == operands.end() || !passes_on_channels_last(*leader->tensor()))
+    return fusion::apply(op, operands, operand_dtype, dtype, shape, device);
+  std::vector<Tensor> tensors(operands.size());
+  std::vector<Operand> moved(operands.begin(), operands.end());
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    if (operands[i].tensor() != nullptr)
+      moved[i] = tensors[i] = channels_to_end(broadcast_to(*operands[i].tensor(), shape));
+  }
+  return channels_from_end(
+      fusion::apply(op, moved, operand_dtype, dtype, tensors[leader - operands.begin()].shape(), device));
 }
 
 }  // namespace
@@ -94,7 +116,7 @@ Tensor pointwise(const ElementwiseOp& op, Domain domain, std::initializer_list<O
   const DType result = domain == Domain::predicate ? bool_
                        : domain == Domain::to_real ? real_dtype_of(dtype)
                                                    : dtype;
-  return fusion::apply(op, all, dtype, result, shape, first->device());
+  return apply_in_layout(op, all, dtype, result, shape, first->device());
 }
 
 Tensor fill(const Operand& operand, const Shape& shape, DType dtype, Device device) {

@@ -123,7 +123,7 @@ Variants choose_tilings(GemmOf gemm_of, const GemmSizes& sizes, const Capabiliti
                         std::span<const GemmTiling> tilings, bool uses_tensor_cores) {
   const std::size_t most_variants = uses_tensor_cores ? 3 : 2;
   const GemmSizes rounded = {sizes.dtype, power_of_two_above(sizes.batches), power_of_two_above(sizes.m),
-                             power_of_two_above(sizes.n)};
+                             std::max<std::int64_t>(power_of_two_above(sizes.n), tilings.back().columns)};
   Variants variants;
   const GemmTiling* smallest = nullptr;
   for (const GemmTiling& tiling : tilings) {

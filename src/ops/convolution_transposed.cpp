@@ -1,0 +1,181 @@
+// The outputs of a transposed convolution whose positions are equal modulo the stride, a "phase", are an
+// ordinary convolution with some of the taps. All phases run as one, as further output channels, and are then
+// interleaved.
+
+#include <algorithm>
+
+#include "core/arithmetic.h"
+#include "ops/convolution.h"
+#include "raddle/creation.h"
+#include "raddle/indexing.h"
+
+namespace raddle::nn {
+namespace {
+
+using kernels::WindowAxis;
+using ops::OperationScope;
+using ops::Windows;
+
+/// The ordinary window that gives all phases of `transposed`.
+WindowAxis phase_window(const WindowAxis& transposed) {
+  const std::int64_t stride = transposed.stride;
+  const std::int64_t first = transposed.padding / stride;
+  WindowAxis window = {.input = transposed.input,
+                       .output = (transposed.padding + transposed.output - 1) / stride - first + 1,
+                       .taps = stride == 1 ? transposed.taps : ceil_div(transposed.span(), stride),
+                       .dilation = stride == 1 ? transposed.dilation : 1};
+  window.padding = window.span() - 1 - first;
+  return window;
+}
+
+/// From `[inputs, outputs / groups, taps...]` to the weight whose outputs are `[groups, phases..., outputs /
+/// groups]`.
+Tensor phase_weight(const Tensor& weight, std::span<const WindowAxis> windows, std::int64_t groups) {
+  const int rank = static_cast<int>(windows.size());
+  Shape spread = {weight.shape(0), weight.shape(1)};
+  Shape split = {groups, weight.shape(0) / groups, weight.shape(1)};
+  Shape merged = {weight.shape(1) * groups};
+  std::vector<Index> places = {ellipsis};
+  Shape tap_axes;
+  Shape order = {0};
+  for (int axis = 0; axis < rank; ++axis) {
+    const WindowAxis& window = windows[axis];
+    const std::int64_t taps = phase_window(window).taps;
+    const std::int64_t step = window.stride == 1 ? 1 : window.dilation;
+    spread.push_back(taps * window.stride);
+    places.emplace_back(Slice{0, (window.taps - 1) * step + 1, step});
+    tap_axes.push_back(split.size());
+    split.push_back(taps);
+    order.push_back(split.size());
+    split.push_back(window.stride);
+    merged[0] *= window.stride;
+    merged.push_back(taps);
+  }
+  order.push_back(2);
+  for (const std::int64_t axis : tap_axes) order.push_back(axis);
+  order.push_back(1);
+  merged.push_back(split[1]);
+
+  Tensor padded = weight;
+  if (spread != weight.shape()) {
+    padded = zeros(spread, weight.dtype(), weight.device());
+    write_slice(padded, places, weight);
+  }
+  return ops::channels_from_end(
+      reshape(contiguous(permute_dims(flip(reshape(padded, split), Axes(tap_axes)), order)), merged));
+}
+
+/// From the result of `phase_weight` to a view of the transposed convolution's.
+Tensor interleave(const Tensor& phases, std::span<const WindowAxis> windows, std::int64_t groups,
+                  std::int64_t channels) {
+  const int rank = static_cast<int>(windows.size());
+  const Tensor pixels = ops::channels_to_end(phases);
+  Shape split = pixels.shape();
+  split.back() = groups;
+  Shape merged = {phases.shape(0)};
+  Shape order = {0};
+  std::vector<Index> kept = {Slice{}};
+  for (int axis = 0; axis < rank; ++axis) {
+    const WindowAxis& window = windows[axis];
+    order.push_back(1 + axis);
+    order.push_back(split.size());
+    split.push_back(window.stride);
+    merged.push_back(split[1 + axis] * window.stride);
+    kept.emplace_back(Slice{window.padding % window.stride, window.padding % window.stride + window.output});
+  }
+  order.push_back(1 + rank);
+  order.push_back(split.size());
+  split.push_back(channels / groups);
+  merged.push_back(channels);
+  return ops::channels_from_end(slice(reshape(permute_dims(reshape(pixels, split), order), merged), kept));
+}
+
+/// Each window's `input` is the size of `x`, and its `output` the result's.
+Tensor convolve_transposed(const Tensor& x, const Tensor& weight, const Windows& all, std::int64_t groups,
+                           bool channels_last) {
+  const std::int64_t channels = weight.shape(1) * groups;
+  const Shape shape = ops::output_shape(x.shape(), channels, all);
+  if (element_count(shape) == 0 || x.size() == 0) return zeros(shape, x.dtype(), x.device());
+  const std::span<const WindowAxis> windows = std::span(all).last(ops::spatial_rank(x));
+  Windows ordinary;
+  std::transform(all.begin(), all.end(), ordinary.begin(), phase_window);
+  const Tensor weights = phase_weight(weight, windows, groups);
+  if (weights.shape(0) == channels) return ops::convolve(x, weights, ordinary, groups, channels_last);
+  return interleave(ops::convolve(x, weights, ordinary, groups, true), windows, groups, channels);
+}
+
+Windows transposed_windows(const Shape& input, const Shape& weight,
+                           const TransposedConvolutionOptions& options) {
+  const char* name = OperationScope::name();
+  const int rank = input.size() - 2;
+  if (options.groups < 1 || input[1] % options.groups != 0 ||
+      options.groups > std::max<std::int64_t>(input[1], 1))
+    fail<ValueError>("{}: groups must divide the channels of the input {}, but is {}.", name, input,
+                     options.groups);
+  if (weight.size() != input.size() || weight[0] != input[1]) {
+    fail<ValueError>(
+        "{}: an input of shape {} needs a weight of shape [{}, outputs / groups] and then {} kernel sizes, "
+        "not {}.",
+        name, input, input[1], rank, weight);
+  }
+  Windows windows = ops::windows_over(input, Shape(std::span(weight).subspan(2)), options.stride,
+                                      options.padding, options.dilation);
+  const Shape extra = ops::per_axis("output_padding", options.output_padding, rank, 0);
+  for (int axis = 0; axis < rank; ++axis) {
+    WindowAxis& window = windows[ops::window_index(rank, axis)];
+    if (extra[axis] >= std::max(window.stride, window.dilation))
+      fail<ValueError>("{}: output_padding {} must be less than the stride or the dilation.", name, extra);
+    validate_shape(name, {window.input, window.stride});
+    window.output = (window.input - 1) * window.stride - 2 * window.padding + window.span() + extra[axis];
+    if (window.output < 1)
+      fail<ValueError>("{}: padding {} leaves nothing of the result for an input of shape {}. Pad less.",
+                       name, options.padding, input);
+  }
+  return windows;
+}
+
+Tensor transposed(const char* name, int rank, const Tensor& input, const Tensor& weight, const Tensor& bias,
+                  const TransposedConvolutionOptions& options) {
+  const OperationScope scope(name);
+  const DType dtype = ops::convolution_dtype({input, weight, bias});
+  return ops::with_batch(input, rank, [&](const Tensor& x) {
+    const Windows windows = transposed_windows(x.shape(), weight.shape(), options);
+    ops::require_bias(bias, weight.shape(1) * options.groups);
+    const bool channels_last = ops::stays_channels_last(x, weight);
+    const Tensor y = convolve_transposed(ops::converted(x, dtype), ops::converted(weight, dtype), windows,
+                                         options.groups, channels_last);
+    return ops::with_bias(y, bias, channels_last);
+  });
+}
+
+}  // namespace
+
+Tensor conv_transpose1d(const Tensor& x, const Tensor& weight, const Tensor& bias,
+                        const TransposedConvolutionOptions& options) {
+  return transposed("conv_transpose1d", 1, x, weight, bias, options);
+}
+
+Tensor conv_transpose2d(const Tensor& x, const Tensor& weight, const Tensor& bias,
+                        const TransposedConvolutionOptions& options) {
+  return transposed("conv_transpose2d", 2, x, weight, bias, options);
+}
+
+Tensor conv_transpose3d(const Tensor& x, const Tensor& weight, const Tensor& bias,
+                        const TransposedConvolutionOptions& options) {
+  return transposed("conv_transpose3d", 3, x, weight, bias, options);
+}
+
+Tensor conv_input_gradient(const Shape& input_shape, const Tensor& weight, const Tensor& output_gradient,
+                           const ConvolutionOptions& options) {
+  const OperationScope scope("conv_input_gradient");
+  const DType dtype = ops::convolution_dtype({output_gradient, weight});
+  Windows windows = ops::gradient_windows(input_shape, weight.shape(), output_gradient, options);
+  for (WindowAxis& window : windows) std::swap(window.input, window.output);
+  const bool channels_last = ops::stays_channels_last(output_gradient, weight);
+  return ops::in_layout(
+      convolve_transposed(ops::converted(output_gradient, dtype), ops::converted(weight, dtype), windows,
+                          options.groups, channels_last),
+      channels_last);
+}
+
+}  // namespace raddle::nn
