@@ -1,4 +1,8 @@
 #include "raddle/creation.h"
+
+#include <nanobind/stl/vector.h>
+
+#include "arguments.h"
 #include "host_data.h"
 #include "raddle/elementwise.h"
 #include "raddle/manipulation.h"
@@ -44,6 +48,22 @@ Tensor range(Number start, std::optional<Number> stop, Number step, DTypeChoice 
   const Scalar stride = step.scalar();
   const ReleasedGil released;
   return arange(first, last, stride, dtype, resolve(device));
+}
+
+std::vector<Tensor> grids(const nb::args& arrays, const std::string& indexing) {
+  if (indexing != "xy" && indexing != "ij")
+    throw ValueError("meshgrid: '" + indexing + "' is not an indexing. Use 'xy' or 'ij'.");
+  return meshgrid(tensors_from_python("meshgrid", arrays),
+                  indexing == "xy" ? MeshIndexing::xy : MeshIndexing::ij);
+}
+
+Tensor coin_flips(const std::variant<Tensor, double>& p, const std::optional<Shape>& shape,
+                  const DeviceChoice& device, std::optional<std::uint64_t> seed) {
+  const auto* given = std::get_if<Tensor>(&p);
+  if (given == nullptr)
+    return random::bernoulli(std::get<double>(p), shape.value_or(Shape()), resolve(device), {.seed = seed});
+  const Tensor placed = given->to_device(device_like(*given, device));
+  return random::bernoulli(shape ? broadcast_to(placed, *shape) : placed, {.seed = seed});
 }
 
 void def_distribution(nb::module_& module, const char* name,
@@ -97,6 +117,11 @@ void bind_creation(nb::module_& module) {
       },
       "n_rows"_a, "n_cols"_a = nb::none(), "k"_a = 0, dtype_argument() = nb::none(), "device"_a = nb::none(),
       without_gil, "Ones on diagonal `k`, which is above the main one if positive.");
+  module.def(
+      "meshgrid", &grids, "arrays"_a, "indexing"_a = "xy",
+      nb::sig("def meshgrid(*arrays: Tensor, indexing: str = 'xy') -> list[Tensor]"),
+      "The views that spread each vector over the grid of them all. With 'xy' the first two swap axes; "
+      "with 'ij' none do.");
   module.def("tril", &tril, "x"_a, "k"_a = 0, without_gil,
              "The last two axes with zeros above diagonal `k`.");
   module.def("triu", &triu, "x"_a, "k"_a = 0, without_gil,
@@ -111,6 +136,29 @@ void bind_random(nb::module_& module) {
       "Uniform on [0, 1). A `seed` fixes this call's values, and gives the same bits on every device.");
   def_distribution(module, "normal", &random::normal,
                    "Normal with mean 0 and variance 1. A `seed` fixes this call's values.");
+  module.def(
+      "randint",
+      [](std::int64_t low, std::int64_t high, const Shape& shape, DTypeChoice dtype,
+         const DeviceChoice& device, std::optional<std::uint64_t> seed) {
+        return random::randint(low, high, shape, dtype.value_or(int64), resolve(device), {.seed = seed});
+      },
+      "low"_a, "high"_a, "shape"_a, dtype_argument() = nb::none(), "device"_a = nb::none(), nb::kw_only(),
+      "seed"_a = nb::none(), without_gil,
+      "Integers from `low` up to but not including `high`. A `seed` gives the same values on every device.");
+  module.def(
+      "bernoulli", &coin_flips, "p"_a, "shape"_a = nb::none(), "device"_a = nb::none(), nb::kw_only(),
+      "seed"_a = nb::none(), without_gil,
+      "True with probability `p`, a number or a tensor. A `seed` gives the same values on every device.");
+  module.def(
+      "categorical",
+      [](const Tensor& logits, int axis, std::optional<std::int64_t> num_samples,
+         std::optional<std::uint64_t> seed) {
+        return random::categorical(logits, {axis, num_samples, seed});
+      },
+      "logits"_a, "axis"_a = -1, nb::kw_only(), "num_samples"_a = nb::none(), "seed"_a = nb::none(),
+      without_gil,
+      "Positions along `axis`, drawn with the probabilities `softmax(logits)`.\n\nWith `num_samples`, the "
+      "result has a last axis of that many independent draws.");
 }
 
 }  // namespace raddle::python

@@ -32,6 +32,7 @@ constexpr UnaryEntry unary_table[] = {
     {"sqrt", &sqrt, "The square root."},
     {"rsqrt", &rsqrt, "`1 / sqrt(x)`."},
     {"exp", &exp, "`e ** x`."},
+    {"exp2", &exp2, "`2 ** x`."},
     {"expm1", &expm1, "`exp(x) - 1`, accurate near 0."},
     {"log", &log, "The natural logarithm."},
     {"log1p", &log1p, "`log(1 + x)`, accurate near 0."},
@@ -40,8 +41,18 @@ constexpr UnaryEntry unary_table[] = {
     {"sin", &sin, "The sine of radians."},
     {"cos", &cos, "The cosine of radians."},
     {"tan", &tan, "The tangent of radians."},
+    {"asin", &asin, "The inverse sine, from -pi / 2 to pi / 2."},
+    {"acos", &acos, "The inverse cosine, from 0 to pi."},
+    {"atan", &atan, "The inverse tangent, from -pi / 2 to pi / 2."},
+    {"sinh", &sinh, "The hyperbolic sine."},
+    {"cosh", &cosh, "The hyperbolic cosine."},
     {"tanh", &tanh, "The hyperbolic tangent."},
+    {"asinh", &asinh, "The inverse hyperbolic sine."},
+    {"acosh", &acosh, "The inverse hyperbolic cosine."},
+    {"atanh", &atanh, "The inverse hyperbolic tangent."},
     {"erf", &erf, "The error function."},
+    {"erfc", &erfc, "`1 - erf(x)`, accurate where that is tiny."},
+    {"signbit", &signbit, "True for negative numbers, -0 included."},
     {"isnan", &isnan, "True for NaN."},
     {"isinf", &isinf, "True for either infinity."},
     {"isfinite", &isfinite, "False for NaN and either infinity."},
@@ -74,6 +85,12 @@ constexpr BinaryEntry binary_table[] = {
     {"pow", &pow, "`x1 ** x2`.", "pow"},
     {"maximum", &maximum, "The larger of each pair. NaN passes through."},
     {"minimum", &minimum, "The smaller of each pair. NaN passes through."},
+    {"atan2", &atan2, "The angle of the point `(x2, x1)`, from -pi to pi."},
+    {"hypot", &hypot, "`sqrt(x1 * x1 + x2 * x2)`, with no overflow or underflow on the way."},
+    {"logaddexp", &logaddexp, "`log(exp(x1) + exp(x2))`, with no overflow on the way."},
+    {"xlogy", &xlogy, "`x1 * log(x2)`, but 0 where `x1` is 0 and `x2` is not NaN."},
+    {"copysign", &copysign, "The magnitude of `x1` with the sign of `x2`."},
+    {"nextafter", &nextafter, "The neighbour of `x1` in the direction of `x2`."},
     {"equal", &equal, "`x1 == x2`.", "eq", true},
     {"not_equal", &not_equal, "`x1 != x2`.", "ne", true},
     {"less", &less, "`x1 < x2`.", "lt", true},
@@ -98,6 +115,18 @@ Tensor apply(Binary function, nb::handle a, nb::handle b) {
   const OwnedOperand right({b}, a);
   const ReleasedGil released;
   return function(left.operand(), right.operand());
+}
+
+template <Tensor (*function)(const Operand&, const Operand&, const Operand&)>
+Tensor apply_to_three(OperandLike a, OperandLike b, OperandLike c) {
+  const nb::handle partner = tensor_object(a.object) != nullptr   ? a.object
+                             : tensor_object(b.object) != nullptr ? b.object
+                                                                  : c.object;
+  const OwnedOperand first(a, partner);
+  const OwnedOperand second(b, partner);
+  const OwnedOperand third(c, partner);
+  const ReleasedGil released;
+  return function(first.operand(), second.operand(), third.operand());
 }
 
 /// `result` in the dtype of `target`. As in NumPy, it may be narrowed, but may not change its kind or shape.
@@ -185,6 +214,17 @@ void bind_elementwise(nb::module_& module, TensorClass& tensor) {
              "device"_a = nb::none(), without_gil, casting);
   tensor.def("astype", &cast, dtype_argument(), nb::kw_only(), "copy"_a = true, "device"_a = nb::none(),
              without_gil, casting);
+  module.def("fma", &apply_to_three<fma>, "x1"_a, "x2"_a, "x3"_a,
+             "`x1 * x2 + x3`, rounded once where the device has the instruction.");
+  module.def("lerp", &apply_to_three<lerp>, "start"_a, "end"_a, "weight"_a,
+             "`start + weight * (end - start)`, exact at the weights 0 and 1.");
+  module.def(
+      "nan_to_num",
+      [](const Tensor& x, double nan, std::optional<double> posinf, std::optional<double> neginf) {
+        return nan_to_num(x, {nan, posinf, neginf});
+      },
+      "x"_a, nb::kw_only(), "nan"_a = 0.0, "posinf"_a = nb::none(), "neginf"_a = nb::none(), without_gil,
+      "Replaces NaN and the infinities, by default with 0 and the dtype's largest and lowest numbers.");
   module.def("where", &choose, "condition"_a, "x1"_a, "x2"_a, "`x1` where `condition` is true, else `x2`.");
   module.def("clip", &clamp, "x"_a, "min"_a = nb::none(), "max"_a = nb::none(),
              "Limits each element to `[min, max]`. NaN passes through.");

@@ -13,6 +13,10 @@ void bind_elementwise(nb::module_& module, TensorClass& tensor);
 void bind_manipulation(nb::module_& module, TensorClass& tensor);
 void bind_cast(nb::module_& module);
 void bind_complex(nb::module_& module);
+void bind_shape(nb::module_& module, nb::module_& nn_module);
+void bind_dtype_info(nb::module_& module);
+void bind_linalg(nb::module_& module, nb::module_& linalg_module);
+void bind_mask(nb::module_& module);
 void bind_reduction(nb::module_& module);
 void bind_indexing(nb::module_& module, TensorClass& tensor);
 void bind_memory(nb::module_& module);
@@ -94,6 +98,8 @@ NB_MODULE(_core, module) {
   bind_manipulation(module, tensor);
   bind_cast(module);
   bind_complex(module);
+  bind_dtype_info(module);
+  bind_mask(module);
   bind_reduction(module);
   bind_indexing(module, tensor);
   bind_memory(module);
@@ -109,7 +115,10 @@ NB_MODULE(_core, module) {
   bind_matmul(nn);
   bind_normalization(nn);
   bind_positional(nn);
+  bind_shape(module, nn);
   bind_softmax(nn);
+  nb::module_ linalg = package_module("raddle.linalg", "Products and norms of vectors and matrices.");
+  bind_linalg(module, linalg);
   nb::module_ random = package_module("raddle.random", "Random tensors, made on the device.");
   bind_random(random);
 }

@@ -1,10 +1,16 @@
 // The Tensor class: its properties and Python's protocols.
 
+#include <algorithm>
+#include <array>
+#include <string_view>
+
 #include "bindings.h"
 #include "raddle/manipulation.h"
 
 namespace raddle::python {
 namespace {
+
+constexpr const char* array_api_version = "2024.12";
 
 /// Cached because every operand is compared with it.
 PyTypeObject* tensor_type = nullptr;
@@ -31,19 +37,20 @@ std::int64_t length(const Tensor& x) {
   return x.shape(0);
 }
 
-DType common_dtype(const nb::args& arguments) {
-  std::optional<DType> common;
-  for (const nb::handle argument : arguments) {
-    DType next = float32;
-    if (const TensorObject* object = tensor_object(argument)) {
-      next = object->read().dtype();
-    } else if (!nb::try_cast(argument, next, false)) {
-      throw TypeError("result_type: takes tensors and dtypes, not " + class_name(argument) + ".");
-    }
-    common = common ? result_type(*common, next) : next;
+nb::module_ array_namespace(const TensorObject& /*self*/, const std::optional<std::string>& version) {
+  // Each revision of the standard takes the programs of the earlier ones.
+  constexpr std::array<std::string_view, 4> known = {"2021.12", "2022.12", "2023.12", array_api_version};
+  if (version && std::find(known.begin(), known.end(), *version) == known.end()) {
+    throw ValueError("__array_namespace__: version '" + *version + "' is not supported. Use " +
+                     array_api_version + ".");
   }
-  if (!common) throw ValueError("result_type: needs at least one tensor or dtype.");
-  return *common;
+  return nb::module_::import_("raddle");
+}
+
+Tensor moved(const Tensor& x, const DeviceLike& device, nb::handle stream) {
+  if (!stream.is_none()) throw ValueError("to_device: takes no stream. Call it inside `with stream:`.");
+  const ReleasedGil released;
+  return x.to_device(resolve(device));
 }
 
 }  // namespace
@@ -107,10 +114,11 @@ TensorClass bind_tensor(nb::module_& module) {
       .def(
           "is_contiguous", [](const TensorObject& self) { return self.read().is_contiguous(); },
           "Whether the elements lie in row-major order with no gaps.")
-      .def(
-          "to_device",
-          [](const Tensor& self, const DeviceLike& device) { return self.to_device(resolve(device)); },
-          "device"_a, without_gil, "The same values on `device`. Shares memory if it is there already.")
+      .def("to_device", &moved, "device"_a, nb::kw_only(), "stream"_a = nb::none(),
+           "The same values on `device`. Shares memory if it is there already.")
+      .def("__array_namespace__", &array_namespace, nb::kw_only(), "api_version"_a = nb::none(),
+           nb::sig("def __array_namespace__(self, *, api_version: str | None = None) -> typing.Any"),
+           "The module `raddle`, for code that is written to the Array API standard.")
       .def("__len__", &length)
       .def(
           "__iter__",
@@ -125,9 +133,7 @@ TensorClass bind_tensor(nb::module_& module) {
       .def(
           "__deepcopy__", [](const Tensor& self, nb::handle) { return copy(self); }, "memo"_a, without_gil);
 
-  module.def("result_type", &common_dtype,
-             nb::sig("def result_type(*tensors_and_dtypes: Tensor | DType) -> DType"),
-             "The dtype of an operation on these. An integer does not widen a float.");
+  module.attr("__array_api_version__") = array_api_version;
   return tensor;
 }
 

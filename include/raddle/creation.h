@@ -61,6 +61,14 @@ RADDLE_API Tensor linspace(double start, double stop, std::int64_t num, DType dt
 RADDLE_API Tensor eye(std::int64_t rows, std::int64_t columns, std::int64_t k = 0, DType dtype = float32,
                       Device device = {});
 
+enum class MeshIndexing : std::uint8_t {
+  xy,  ///< The first vector runs along the columns, and the second along the rows.
+  ij,  ///< Each vector runs along the axis of its position.
+};
+/// Views that spread each vector over the grid of them all.
+RADDLE_API std::vector<Tensor> meshgrid(const std::vector<Tensor>& vectors,
+                                        MeshIndexing indexing = MeshIndexing::xy);
+
 /// The last two axes with zeros above (`tril`) or below (`triu`) diagonal `k`.
 RADDLE_API Tensor tril(const Tensor& x, std::int64_t k = 0);
 RADDLE_API Tensor triu(const Tensor& x, std::int64_t k = 0);

@@ -27,6 +27,7 @@ RADDLE_API Tensor reciprocal(const Tensor& x);
 RADDLE_API Tensor sqrt(const Tensor& x);
 RADDLE_API Tensor rsqrt(const Tensor& x);
 RADDLE_API Tensor exp(const Tensor& x);
+RADDLE_API Tensor exp2(const Tensor& x);
 RADDLE_API Tensor expm1(const Tensor& x);
 RADDLE_API Tensor log(const Tensor& x);
 RADDLE_API Tensor log1p(const Tensor& x);
@@ -35,12 +36,24 @@ RADDLE_API Tensor log10(const Tensor& x);
 RADDLE_API Tensor sin(const Tensor& x);
 RADDLE_API Tensor cos(const Tensor& x);
 RADDLE_API Tensor tan(const Tensor& x);
+RADDLE_API Tensor asin(const Tensor& x);
+RADDLE_API Tensor acos(const Tensor& x);
+RADDLE_API Tensor atan(const Tensor& x);
+RADDLE_API Tensor sinh(const Tensor& x);
+RADDLE_API Tensor cosh(const Tensor& x);
 RADDLE_API Tensor tanh(const Tensor& x);
+RADDLE_API Tensor asinh(const Tensor& x);
+RADDLE_API Tensor acosh(const Tensor& x);
+RADDLE_API Tensor atanh(const Tensor& x);
 RADDLE_API Tensor erf(const Tensor& x);
+/// `1 - erf(x)`, accurate where that is tiny.
+RADDLE_API Tensor erfc(const Tensor& x);
 
 RADDLE_API Tensor isnan(const Tensor& x);
 RADDLE_API Tensor isinf(const Tensor& x);
 RADDLE_API Tensor isfinite(const Tensor& x);
+/// True for negative numbers, -0 included.
+RADDLE_API Tensor signbit(const Tensor& x);
 RADDLE_API Tensor logical_not(const Tensor& x);
 RADDLE_API Tensor bitwise_invert(const Tensor& x);
 
@@ -57,6 +70,33 @@ RADDLE_API Tensor pow(const Operand& a, const Operand& b);
 /// NaN passes through.
 RADDLE_API Tensor maximum(const Operand& a, const Operand& b);
 RADDLE_API Tensor minimum(const Operand& a, const Operand& b);
+
+// These too give float32 for integers and bool.
+/// The angle of the point `(b, a)`, from -pi to pi.
+RADDLE_API Tensor atan2(const Operand& a, const Operand& b);
+/// `sqrt(a * a + b * b)`, with no overflow or underflow on the way.
+RADDLE_API Tensor hypot(const Operand& a, const Operand& b);
+/// `log(exp(a) + exp(b))`, with no overflow on the way.
+RADDLE_API Tensor logaddexp(const Operand& a, const Operand& b);
+/// `a * log(b)`, but 0 where `a` is 0 and `b` is not NaN.
+RADDLE_API Tensor xlogy(const Operand& a, const Operand& b);
+/// The magnitude of `a` with the sign of `b`.
+RADDLE_API Tensor copysign(const Operand& a, const Operand& b);
+/// The neighbour of `a` in the direction of `b`.
+RADDLE_API Tensor nextafter(const Operand& a, const Operand& b);
+/// `start + weight * (end - start)`, exact at the weights 0 and 1.
+RADDLE_API Tensor lerp(const Operand& start, const Operand& end, const Operand& weight);
+
+/// `a * b + c`, rounded once where the device has the instruction.
+RADDLE_API Tensor fma(const Operand& a, const Operand& b, const Operand& c);
+
+struct NanToNumOptions {
+  double nan = 0;
+  std::optional<double> posinf = {};  ///< By default the dtype's largest finite number.
+  std::optional<double> neginf = {};  ///< By default its lowest.
+};
+/// Replaces NaN and the infinities.
+RADDLE_API Tensor nan_to_num(const Tensor& x, NanToNumOptions options = {});
 
 RADDLE_API Tensor equal(const Operand& a, const Operand& b);
 RADDLE_API Tensor not_equal(const Operand& a, const Operand& b);

@@ -35,6 +35,31 @@ int choose_vector_dimension(const Problem& problem) {
   return votes_for_outer > 0 ? outer : inner;
 }
 
+/// Whether `access` runs along the vector dimension, and each vector starts at a multiple of `bytes`.
+bool starts_at_multiples(const Problem& problem, const Access& access, int bytes) {
+  if (access.binding < 0 || access.strides[problem.vector_dimension] != 1) return false;
+
+  const int size = size_of(access.dtype);
+  std::int64_t bits = problem.bindings[access.binding].offset | (access.gather_stride * size);
+  for (int dimension = 0; dimension < access.strides.size(); ++dimension) {
+    if (dimension != problem.vector_dimension) bits |= access.strides[dimension] * size;
+  }
+  return bits % bytes == 0;
+}
+
+/// A GPU stores a misaligned vector lane by lane, and each such store fills only a part of every sector that
+/// it touches. Shorter vectors, which neighbouring threads store side by side, fill them.
+int lanes_for_aligned_stores(const Problem& problem, int lanes) {
+  for (const Store store : problem.stores) {
+    const Access& access = problem.accesses[store.access];
+    if (access.strides[problem.vector_dimension] != 1) continue;
+    while (lanes > 1 &&
+           !starts_at_multiples(problem, access, std::min(piece_bytes, lanes * size_of(access.dtype))))
+      lanes /= 2;
+  }
+  return lanes;
+}
+
 int choose_lanes(const Problem& problem, const Capabilities& capabilities) {
   const int dimension = problem.vector_dimension;
   const bool is_inner = dimension == problem.extents.size() - 1;
@@ -48,8 +73,8 @@ int choose_lanes(const Problem& problem, const Capabilities& capabilities) {
         });
     lanes = moves_narrow ? 8 : 4;
     // A small map finishes sooner spread thin over many threads.
-    if (problem.skeleton == Skeleton::row && !reduces(problem) && element_count(problem.extents) <= 8192)
-      lanes = 1;
+    if (problem.skeleton == Skeleton::row && !reduces(problem))
+      lanes = element_count(problem.extents) <= 8192 ? 1 : lanes_for_aligned_stores(problem, lanes);
   } else if (!is_inner) {
     // Several vectors side by side use more of each cache line and page.
     return static_cast<int>(
@@ -65,15 +90,9 @@ int choose_lanes(const Problem& problem, const Capabilities& capabilities) {
 }
 
 bool is_aligned(const Problem& problem, const Access& access, const Capabilities& capabilities) {
-  if (access.binding < 0 || access.strides[problem.vector_dimension] != 1) return false;
-
-  const int size = size_of(access.dtype);
-  std::int64_t bits = problem.bindings[access.binding].offset | (access.gather_stride * size);
-  for (int dimension = 0; dimension < access.strides.size(); ++dimension) {
-    if (dimension != problem.vector_dimension) bits |= access.strides[dimension] * size;
-  }
-  const int vector_bytes = problem.lanes * size;
-  return bits % (capabilities.is_gpu() ? std::min(piece_bytes, vector_bytes) : vector_bytes) == 0;
+  const int vector_bytes = problem.lanes * size_of(access.dtype);
+  return starts_at_multiples(problem, access,
+                             capabilities.is_gpu() ? std::min(piece_bytes, vector_bytes) : vector_bytes);
 }
 
 bool stores_result_as_is(const Problem& problem) {

@@ -158,6 +158,25 @@ Tensor eye(std::int64_t rows, std::int64_t columns, std::int64_t k, DType dtype,
   return astype(diagonal_numbers(rows, columns, device) == k, dtype);
 }
 
+std::vector<Tensor> meshgrid(const std::vector<Tensor>& vectors, MeshIndexing indexing) {
+  const int rank = static_cast<int>(vectors.size());
+  const auto axis_of = [&](int i) { return indexing == MeshIndexing::xy && rank > 1 && i < 2 ? 1 - i : i; };
+  Shape shape = Shape::filled(rank, 1);
+  for (int i = 0; i < rank; ++i) {
+    if (vectors[i].ndim() != 1)
+      fail<ValueError>("meshgrid: needs vectors, not the shape {}. Reshape it.", vectors[i].shape());
+    shape[axis_of(i)] = vectors[i].size();
+  }
+  validate_shape("meshgrid", shape);
+  std::vector<Tensor> grids(rank);
+  for (int i = 0; i < rank; ++i) {
+    Strides strides = Strides::filled(rank, 0);
+    strides[axis_of(i)] = vectors[i].strides()[0];
+    grids[i] = fusion::view(vectors[i], shape, std::move(strides), fusion::offset_of(vectors[i]));
+  }
+  return grids;
+}
+
 Tensor tril(const Tensor& x, std::int64_t k) { return triangle("tril", x, k, less_equal); }
 Tensor triu(const Tensor& x, std::int64_t k) { return triangle("triu", x, k, greater_equal); }
 

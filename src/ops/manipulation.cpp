@@ -77,7 +77,7 @@ Tensor swapaxes(const Tensor& x, int first, int second) {
 
 Tensor moveaxis(const Tensor& x, int source, int destination) {
   const OperationScope scope("moveaxis");
-  source = normalize_axis("moveaxis", source, x.ndim());
+  source = normalize_axis(OperationScope::name(), source, x.ndim());
   Shape order = x.shape();
   std::iota(order.begin(), order.end(), 0);
   order.erase(source);

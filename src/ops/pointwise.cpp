@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "ops/channels_last.h"
+#include "raddle/dtype_info.h"
 #include "raddle/elementwise.h"
 
 namespace raddle::ops {
@@ -15,20 +16,13 @@ bool fits(Scalar value, DType dtype) {
   return value.as<std::uint64_t>() <= highest_of(dtype).as<std::uint64_t>();
 }
 
-/// A number only counts if it is of a higher kind than every tensor.
 DType promote(std::span<const Operand> operands) {
   DType dtype = bool_;
   for (const Operand& operand : operands) {
     if (operand.tensor() != nullptr) dtype = result_type(dtype, operand.tensor()->dtype());
   }
   for (const Operand& operand : operands) {
-    if (operand.tensor() != nullptr) continue;
-    const DType own = default_dtype(operand.scalar());
-    if (is_complex(own) || is_complex(dtype)) {
-      dtype = complex_dtype_of(dtype);
-    } else if (dtype == bool_ || (is_floating(own) && !is_floating(dtype))) {
-      dtype = own;
-    }
+    if (operand.tensor() == nullptr) dtype = result_type(dtype, operand.scalar());
   }
   return dtype;
 }

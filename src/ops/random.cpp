@@ -7,6 +7,8 @@
 
 #include "ops/pointwise.h"
 #include "raddle/elementwise.h"
+#include "raddle/manipulation.h"
+#include "raddle/reduction.h"
 
 namespace raddle::random {
 namespace {
@@ -60,16 +62,47 @@ Value trace_normal(Value counter, Value key_low, Value key_high) {
   return radius * ir::apply(ir::Op::cos, {cast(low, dtype) * (2 * std::numbers::pi * 0x1p-32)});
 }
 
-Tensor generate(const ElementwiseOp& op, const Shape& shape, DType dtype, Device device, Options options) {
+Value trace_bits(Value counter, Value key_low, Value key_high) {
+  const auto [low, high] = threefry(counter, key_low, key_high);
+  return cast(high, uint64) << 32 | cast(low, uint64);
+}
+
+/// The upper half of a product of uint64.
+Value multiply_high(Value a, Value b) {
+  constexpr std::uint64_t lower = 0xffffffff;
+  const Value first = (a >> 32) * (b & lower) + ((a & lower) * (b & lower) >> 32);
+  const Value second = (a & lower) * (b >> 32) + (first & lower);
+  return (a >> 32) * (b >> 32) + (first >> 32) + (second >> 32);
+}
+
+/// The whole part of `range` times a fraction of 128 bits.
+Value trace_below(Value upper, Value lower, Value range) {
+  const Value rest = upper * range;
+  return multiply_high(upper, range) + cast(rest + multiply_high(lower, range) < rest, uint64);
+}
+
+/// Large draws decide a maximum, so they come from the small uniform numbers, where floats are dense.
+Value trace_gumbel(Value counter, Value key_low, Value key_high) {
+  const Value fraction = (cast(threefry(counter, key_low, key_high)[1], float32) + 0.5) * 0x1p-32;
+  return -ir::log(-ir::apply(ir::Op::log1p, {-minimum(fraction, 1 - 0x1p-24)}));
+}
+
+std::uint64_t key_for(std::optional<std::uint64_t> seed) {
   // Odd and large, so that the sequences of nearby seeds do not overlap.
   constexpr std::uint64_t key_step = 0x9e3779b97f4a7c15;
-  if (!is_floating(dtype)) fail<TypeError>("{}: needs a float dtype, not {}.", OperationScope::name(), dtype);
-  const std::uint64_t key = options.seed ? *options.seed : next_key().fetch_add(key_step);
+  return seed ? *seed : next_key().fetch_add(key_step);
+}
+
+Tensor draw(const ElementwiseOp& op, const Shape& shape, DType dtype, Device device, std::uint64_t key) {
   const DType whole = fusion::integers_for(0, validate_shape(OperationScope::name(), shape));
   const Tensor counters = fusion::positions(shape, whole, device);
   const std::array<Operand, 3> operands = {counters, static_cast<std::uint32_t>(key), key >> 32};
-  const Tensor values = fusion::apply(op, operands, whole == int32 ? uint32 : uint64, dtype, shape, device);
-  return astype(values, dtype);
+  return fusion::apply(op, operands, whole == int32 ? uint32 : uint64, dtype, shape, device);
+}
+
+Tensor generate(const ElementwiseOp& op, const Shape& shape, DType dtype, Device device, Options options) {
+  if (!is_floating(dtype)) fail<TypeError>("{}: needs a float dtype, not {}.", OperationScope::name(), dtype);
+  return astype(draw(op, shape, dtype, device, key_for(options.seed)), dtype);
 }
 
 }  // namespace
@@ -77,16 +110,21 @@ Tensor generate(const ElementwiseOp& op, const Shape& shape, DType dtype, Device
 void seed(std::uint64_t value) { next_key() = value; }
 
 Tensor uniform(const Shape& shape, DType dtype, Device device, Options options) {
+  static constexpr ElementwiseOp e4m3("uniform_4", trace_uniform<float8_e4m3fn, 4>, ElementwiseOp::costly);
+  static constexpr ElementwiseOp e5m2("uniform_3", trace_uniform<float8_e5m2, 3>, ElementwiseOp::costly);
   static constexpr ElementwiseOp half("uniform_11", trace_uniform<float16, 11>, ElementwiseOp::costly);
   static constexpr ElementwiseOp brain("uniform_8", trace_uniform<bfloat16, 8>, ElementwiseOp::costly);
   static constexpr ElementwiseOp single("uniform_24", trace_uniform<float32, 24>, ElementwiseOp::costly);
   static constexpr ElementwiseOp twice("uniform_53", trace_uniform<float64, 53>, ElementwiseOp::costly);
   const OperationScope scope("uniform");
-  const ElementwiseOp& op = dtype == float16    ? half
-                            : dtype == bfloat16 ? brain
-                            : dtype == float32  ? single
-                                                : twice;
-  return generate(op, shape, dtype, device, options);
+  switch (dtype) {
+    case float8_e4m3fn: return generate(e4m3, shape, dtype, device, options);
+    case float8_e5m2: return generate(e5m2, shape, dtype, device, options);
+    case float16: return generate(half, shape, dtype, device, options);
+    case bfloat16: return generate(brain, shape, dtype, device, options);
+    case float32: return generate(single, shape, dtype, device, options);
+    default: return generate(twice, shape, dtype, device, options);
+  }
 }
 
 Tensor normal(const Shape& shape, DType dtype, Device device, Options options) {
@@ -94,6 +132,52 @@ Tensor normal(const Shape& shape, DType dtype, Device device, Options options) {
   static constexpr ElementwiseOp twice("normal_64", trace_normal<float64>, ElementwiseOp::costly);
   const OperationScope scope("normal");
   return generate(dtype == float64 ? twice : single, shape, dtype, device, options);
+}
+
+Tensor randint(std::int64_t low, std::int64_t high, const Shape& shape, DType dtype, Device device,
+               Options options) {
+  static constexpr ElementwiseOp bits("random_bits", trace_bits, ElementwiseOp::costly);
+  static constexpr ElementwiseOp below("random_below", trace_below, ElementwiseOp::costly);
+  const OperationScope scope("randint");
+  if (!is_integer(dtype)) fail<TypeError>("randint: needs an integer dtype, not {}.", dtype);
+  if (low >= high)
+    fail<ValueError>("randint: there is no integer from {} up to {}, which is left out.", low, high);
+  ops::require_fits(low, dtype);
+  ops::require_fits(high - 1, dtype);
+  const std::uint64_t key = key_for(options.seed);
+  const std::uint64_t range = static_cast<std::uint64_t>(high) - static_cast<std::uint64_t>(low);
+  // With 32 bits more than the range has, no value is measurably more likely than another.
+  const Tensor upper = draw(bits, shape, uint64, device, key);
+  const Tensor lower = range >> 32 != 0 ? draw(bits, shape, uint64, device, ~key) : Tensor();
+  const Tensor offsets =
+      ops::pointwise(below, ops::Domain::integers, {upper, lower.defined() ? Operand(lower) : 0, range});
+  return astype(offsets + static_cast<std::uint64_t>(low), dtype);
+}
+
+Tensor bernoulli(double p, const Shape& shape, Device device, Options options) {
+  const OperationScope scope("bernoulli");
+  if (!(p >= 0 && p <= 1)) fail<ValueError>("bernoulli: the probability {} must be from 0 to 1.", p);
+  return uniform(shape, float32, device, options) < p;
+}
+
+Tensor bernoulli(const Tensor& p, Options options) {
+  const OperationScope scope("bernoulli");
+  return uniform(p.shape(), float32, p.device(), options) < p;
+}
+
+Tensor categorical(const Tensor& logits, CategoricalOptions options) {
+  static constexpr ElementwiseOp gumbel("gumbel", trace_gumbel, ElementwiseOp::costly);
+  const OperationScope scope("categorical");
+  if (!is_floating(logits.dtype()))
+    fail<TypeError>("categorical: logits must be floats, not {}.", logits.dtype());
+  Tensor rows = moveaxis(logits, options.axis, -1);
+  if (options.num_samples) {
+    rows = expand_dims(rows, -2);
+    Shape shape = rows.shape();
+    shape[shape.size() - 2] = *options.num_samples;
+    rows = broadcast_to(rows, shape);
+  }
+  return argmax(rows + draw(gumbel, rows.shape(), float32, logits.device(), key_for(options.seed)), -1);
 }
 
 }  // namespace raddle::random

@@ -79,6 +79,16 @@ def test_triangles(rng, k, shape, dtype, view):
     check(rd.triu(x, k=k), np.triu(values, k), dtype)
 
 
+@combinations(2, indexing=["xy", "ij"], sizes=[(3, 5), (2, 0, 4), (4,), (), (2, 3, 4)], view=VIEWS)
+def test_meshgrid(rng, indexing, sizes, view):
+    pairs = [operand(rng, (size,), rd.float32, view) for size in sizes]
+    grids = rd.meshgrid(*(x for x, _ in pairs), indexing=indexing)
+    for grid, expected in zip(
+        grids, np.meshgrid(*(values for _, values in pairs), indexing=indexing), strict=True
+    ):
+        check(grid, expected)
+
+
 def test_triangles_clear_nan():
     check(rd.tril(rd.full((2, 2), math.nan)), [[math.nan, 0], [math.nan, math.nan]])
 

@@ -8,10 +8,13 @@ from math import pi as pi
 # isort: split
 from raddle._core import *  # noqa: F403
 from raddle._core import DType as DType
+from raddle._core import __array_api_version__ as __array_api_version__
 from raddle._core import __version__ as __version__
+from raddle._namespace_info import __array_namespace_info__ as __array_namespace_info__
 
 # isort: split
-# The extension has just made these two modules.
+# The extension has just made these modules.
+from . import linalg as linalg
 from . import nn as nn
 from . import random as random
 

@@ -1,0 +1,211 @@
+#include "kernels/manipulation/remap_kernel.h"
+
+#include <algorithm>
+
+#include "core/numbers.h"
+#include "kernels/manipulation/remap.h"
+
+namespace raddle::kernels {
+namespace {
+
+using Rule = AxisMap::Rule;
+
+Value as_unsigned(Value x) { return bitcast(x, unsigned_of_size(size_of(x.dtype()))); }
+/// For numbers that are not negative, which spares the signs' corrections.
+Value quotient(Value a, Value b) { return bitcast(as_unsigned(a) / as_unsigned(b), a.dtype()); }
+
+/// A place in the source. It is always safe to load from.
+struct Source {
+  Value index;
+  Value is_inside;  ///< False in constant padding.
+};
+
+class RemapTracer {
+ public:
+  RemapTracer(const Problem& problem, const RemapTiling& tiling)
+      : maps_(routine_of<Remap>(problem).axes()),
+        tiling_(tiling),
+        index_dtype_(problem.index_dtype),
+        coordinate_dtype_(tiling.has_long_axes ? int64 : int32),
+        builder_("remap", tiling.threads),
+        code_(builder_, problem),
+        team_(builder_, 1, {.size = tiling.threads}, index_dtype_) {
+    const DType dtype = problem.operand_dtypes[0];
+    const DType word = dtype == complex128 ? dtype : unsigned_of_size(size_of(dtype));
+    source_ = builder_.global(0, word);
+    result_ = builder_.global(result_binding(problem), word);
+    fill_ = code_.next_argument(real_dtype_of(word));
+    const Value imaginary = code_.next_argument(real_dtype_of(word));
+    if (word == complex128) fill_ = make_complex(fill_, imaginary);
+    rows_ = code_.next_argument();
+    axes_.resize(maps_.size());
+    for (AxisArguments& axis : axes_) {
+      const auto [size, stride, extent, shift] = code_.next_arguments<4>();
+      axis = {size, stride, extent, shift};
+    }
+  }
+
+  /// Threads take aligned vectors of the flat result, so stores are whole however odd the rows are.
+  ir::Kernel trace_gpu() {
+    const int lanes = tiling_.lanes;
+    const Value length = axes_.back().extent;
+    const Value count = rows_ * length;
+    const Value first = builder_.group_id(index_dtype_) * (tiling_.threads * tiling_.items * lanes);
+    team_.for_each_unrolled(
+        first, (count + (lanes - 1)) & -lanes, lanes, tiling_.items, [&](const Span& span) {
+          const Value row = axes_.size() > 1 ? quotient(span.index, length) : code_.index(0);
+          const Value values = read_vector(row, span.index - row * length);
+          team_.commit(span, [this, at = span.index, values, count, lanes] {
+            const auto store_whole = [&] { result_.store(at, values); };
+            if (!tiling_.straddles_rows) return store_whole();
+            builder_.when(at + lanes <= count, store_whole, [&] { result_.store(at, values, count - at); });
+          });
+        });
+    return builder_.take();
+  }
+
+  /// A row is a plain copy between two stretches of padding.
+  ir::Kernel trace_cpu() {
+    const std::array<Value, 3> arguments = code_.next_arguments<3>();
+    const Value parts = arguments[0];
+    const Value part_length = arguments[1];
+    const AxisArguments& last = axes_.back();
+    team_.for_each_task(rows_ * parts, arguments[2], [&](Value task) {
+      const Value row = quotient(task, parts);
+      const Value first = minimum((task - row * parts) * part_length, last.extent);
+      const Value stop = minimum(first + part_length, last.extent);
+      const Source start = locate_row(row);
+      const Value target = row * last.extent;
+      if (maps_.back().rule == Rule::stretch) return write_padding(start, target, first, stop, last.size);
+      const auto bounded = [&](Value column) {
+        return select(start.is_inside, minimum(maximum(column, first), stop), stop);
+      };
+      const Value left = bounded(last.shift);
+      const Value right = bounded(last.shift + last.size);
+      write_padding(start, target, first, left, last.size);
+      copy_run(start.index - last.shift, target, left, right);
+      write_padding(start, target, right, stop, -last.size);
+    });
+    return builder_.take();
+  }
+
+ private:
+  struct AxisArguments {
+    Value size;
+    Value stride;
+    Value extent;
+    Value shift;
+  };
+
+  Value truth() { return builder_.constant(true, bool_); }
+
+  /// The source's position along an axis for the result's.
+  Source locate(std::size_t axis, Value given) {
+    const AxisMap& map = maps_[axis];
+    const Value size = cast(axes_[axis].size, coordinate_dtype_);
+    const Value coordinate = cast(given, coordinate_dtype_);
+    const Value period = map.rule == Rule::reflect ? (size - 1) * 2 : size;
+    Value at = coordinate - cast(axes_[axis].shift, coordinate_dtype_);
+    if (map.goes_far()) at = at % period;
+    Value is_inside = truth();
+    switch (map.rule) {
+      case Rule::same: at = coordinate; break;
+      case Rule::constant:
+        is_inside = as_unsigned(at) < as_unsigned(size);
+        at = select(is_inside, at, 0);
+        break;
+      case Rule::reflect: at = minimum(abs(at), period - abs(at)); break;
+      case Rule::edge: at = minimum(maximum(at, 0), size - 1); break;
+      case Rule::wrap: at = select(at < 0, at + size, select(at < size, at, at - size)); break;
+      case Rule::stretch:
+        at = quotient(coordinate, builder_.constant(map.extent / map.size, coordinate_dtype_));
+    }
+    return {cast(at, index_dtype_), is_inside};
+  }
+
+  Source locate_row(Value row) {
+    Source start{code_.index(0), truth()};
+    for (int axis = static_cast<int>(axes_.size()) - 2; axis >= 0; --axis) {
+      const Value rest = axis > 0 ? quotient(row, axes_[axis].extent) : code_.index(0);
+      const Source along = locate(axis, row - rest * axes_[axis].extent);
+      start = {start.index + along.index * axes_[axis].stride, start.is_inside & along.is_inside};
+      row = rest;
+    }
+    return start;
+  }
+
+  Value read(const Source& start, Value columns) {
+    const Source along = locate(axes_.size() - 1, columns);
+    return select(start.is_inside & along.is_inside, source_.load(start.index + along.index, tiling_.lanes),
+                  fill_);
+  }
+
+  Value read_vector(Value row, Value column) {
+    const Source start = locate_row(row);
+    if (tiling_.reads_vectors) return read(start, column);
+    const Value columns = column + builder_.iota(index_dtype_, tiling_.lanes);
+    if (!tiling_.straddles_rows) return read(start, columns);
+    const Value length = axes_.back().extent;
+    const Source next = locate_row(minimum(row + 1, rows_ - 1));
+    const Value stays = columns < length;
+    return read({select(stays, start.index, next.index), select(stays, start.is_inside, next.is_inside)},
+                select(stays, columns, columns - length));
+  }
+
+  /// Copies the columns from `first` to `stop`, given where column 0 would be on both sides.
+  void copy_run(Value from, Value to, Value first, Value stop) {
+    constexpr std::int64_t bytes_ahead = 2 << 10;
+    const int lanes = tiling_.lanes;
+    if (tiling_.streams) {
+      const Value head = minimum(-(to + first) & (lanes - 1), stop - first);
+      result_.store(to + first, source_.load(from + first, lanes, head), head);
+      first = first + head;
+    }
+    team_.for_each(first, stop, lanes, [&](const Span& span) {
+      const bool streams = tiling_.streams && !span.count;
+      const Value values = source_.load(from + span.index, lanes, span.count, streams ? bytes_ahead : 0);
+      result_.store(to + span.index, values, span.count, streams);
+    });
+  }
+
+  /// `period` leads from these columns to their equals in a source that wraps.
+  void write_padding(const Source& start, Value to, Value first, Value stop, Value period) {
+    const bool is_constant = std::any_of(maps_.begin(), maps_.end(),
+                                         [](const AxisMap& map) { return map.rule == Rule::constant; });
+    const AxisMap& last = maps_.back();
+    if (last.rule == Rule::same && !is_constant) return;
+    if (last.rule == Rule::wrap && !last.goes_far())
+      return copy_run(start.index - axes_.back().shift + period, to, first, stop);
+    team_.for_each(first, stop, tiling_.lanes, [&](const Span& span) {
+      Value values = splat(fill_, span.lanes);
+      if (!is_constant) {
+        const Value columns =
+            cast(span.index, coordinate_dtype_) + builder_.iota(coordinate_dtype_, span.lanes);
+        values = source_.load(start.index + locate(axes_.size() - 1, columns).index, span.lanes, span.count);
+      }
+      result_.store(to + span.index, values, span.count);
+    });
+  }
+
+  const std::vector<AxisMap>& maps_;
+  RemapTiling tiling_;
+  DType index_dtype_;
+  DType coordinate_dtype_;
+  Builder builder_;
+  FusedCode code_;
+  lang::Team team_;
+  Array source_;
+  Array result_;
+  Value fill_;
+  Value rows_;
+  std::vector<AxisArguments> axes_;
+};
+
+}  // namespace
+
+ir::Kernel trace_remap(const Problem& problem, const RemapTiling& tiling) {
+  RemapTracer tracer(problem, tiling);
+  return tiling.threads > 1 ? tracer.trace_gpu() : tracer.trace_cpu();
+}
+
+}  // namespace raddle::kernels

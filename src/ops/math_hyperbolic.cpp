@@ -1,0 +1,87 @@
+// The hyperbolic functions that have no opcode. Each takes one exponential or one logarithm.
+
+#include <limits>
+#include <numbers>
+
+#include "ops/pointwise.h"
+#include "ops/real_math.h"
+#include "raddle/elementwise.h"
+
+namespace raddle {
+namespace {
+
+using ir::Op;
+using ops::Domain;
+using ops::ElementwiseOp;
+using ops::pointwise;
+using ops::Value;
+namespace real_math = ops::real_math;
+
+/// Near here e^a overflows before its half does, so that half is made from e^(a / 2).
+Value nears_overflow(Value a) { return a > (a.dtype() == float32 ? 88 : 709); }
+
+/// log(1 + `excess`), or for a huge `a`, whose square could overflow, log(2 a).
+Value log_of_sum(Value a, Value excess) {
+  const Value is_huge = a > 0x1p54;
+  const Value logarithm = ir::apply(Op::log1p, {select(is_huge, a, excess)});
+  return select(is_huge, logarithm + std::numbers::ln2, logarithm);
+}
+
+Value trace_acosh(Value x, Value /*unused*/, Value /*unused*/) {
+  const Value t = x - 1;
+  return select(t < 0, std::numeric_limits<double>::quiet_NaN(), log_of_sum(x, t + ir::sqrt(t * (t + 2))));
+}
+
+Value trace_atanh(Value x, Value /*unused*/, Value /*unused*/) {
+  const Value a = abs(x);
+  return real_math::copysign(ir::apply(Op::log1p, {(a + a) / (1 - a)}) * 0.5, x);
+}
+
+}  // namespace
+
+Value ops::real_math::sinh(Value x) {
+  const Value a = abs(x);
+  const Value grown = ir::apply(Op::expm1, {select(nears_overflow(a), a * 0.5, a)});
+  return copysign(select(nears_overflow(a), grown * 0.5 * grown, (grown + grown / (grown + 1)) * 0.5), x);
+}
+
+Value ops::real_math::cosh(Value x) {
+  const Value a = abs(x);
+  const Value power = ir::exp(select(nears_overflow(a), a * 0.5, a));
+  return select(nears_overflow(a), power * 0.5 * power, (power + 1 / power) * 0.5);
+}
+
+Value ops::real_math::asinh(Value x) {
+  const Value a = abs(x);
+  return copysign(log_of_sum(a, a + a * a / (1 + ir::sqrt(fma(a, a, 1)))), x);
+}
+
+Tensor sinh(const Tensor& x) {
+  static constexpr ElementwiseOp op(
+      "sinh", [](Value a, Value, Value) { return real_math::sinh(a); }, ElementwiseOp::costly);
+  return pointwise(op, Domain::floats, {x});
+}
+
+Tensor cosh(const Tensor& x) {
+  static constexpr ElementwiseOp op(
+      "cosh", [](Value a, Value, Value) { return real_math::cosh(a); }, ElementwiseOp::costly);
+  return pointwise(op, Domain::floats, {x});
+}
+
+Tensor asinh(const Tensor& x) {
+  static constexpr ElementwiseOp op(
+      "asinh", [](Value a, Value, Value) { return real_math::asinh(a); }, ElementwiseOp::costly);
+  return pointwise(op, Domain::floats, {x});
+}
+
+Tensor acosh(const Tensor& x) {
+  static constexpr ElementwiseOp op("acosh", trace_acosh, ElementwiseOp::costly);
+  return pointwise(op, Domain::floats, {x});
+}
+
+Tensor atanh(const Tensor& x) {
+  static constexpr ElementwiseOp op("atanh", trace_atanh, ElementwiseOp::costly);
+  return pointwise(op, Domain::floats, {x});
+}
+
+}  // namespace raddle
