@@ -19,6 +19,8 @@ void bind_linalg(nb::module_& module, nb::module_& linalg_module);
 void bind_mask(nb::module_& module);
 void bind_reduction(nb::module_& module);
 void bind_indexing(nb::module_& module, TensorClass& tensor);
+void bind_scan(nb::module_& module);
+void bind_sort(nb::module_& module);
 void bind_memory(nb::module_& module);
 void bind_dlpack(nb::module_& module, TensorClass& tensor);
 void bind_activation(nb::module_& module);
@@ -102,6 +104,8 @@ NB_MODULE(_core, module) {
   bind_mask(module);
   bind_reduction(module);
   bind_indexing(module, tensor);
+  bind_scan(module);
+  bind_sort(module);
   bind_memory(module);
   bind_dlpack(module, tensor);
 
