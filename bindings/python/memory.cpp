@@ -1,11 +1,7 @@
-// The caller's own memory, the allocator, and files.
+// The caller's own memory, and the allocator.
 
-#include <nanobind/stl/filesystem.h>
-#include <nanobind/stl/map.h>
-
-#include "host_data.h"
-#include "raddle/io.h"
 #include "raddle/memory.h"
+#include "host_data.h"
 
 namespace raddle::python {
 namespace {
@@ -57,15 +53,6 @@ void bind_memory(nb::module_& module) {
       [](const DeviceLike& device, std::int64_t bytes) { set_memory_limit(resolve(device), bytes); },
       "device"_a, "bytes"_a, without_gil,
       "Caps what Raddle holds on `device`; 0 lifts the cap. Past it, MemoryError.");
-
-  module.def(
-      "load",
-      [](const std::filesystem::path& path, const std::optional<DeviceLike>& device) {
-        return load(path.string(), resolve(device));
-      },
-      "path"_a, "device"_a = nb::none(), without_gil,
-      "Opens a safetensors file, a sharded checkpoint's index, or a folder that holds either.\n\nOn the CPU "
-      "the tensors are mapped from disk, so the files must not be changed while they live.");
 }
 
 }  // namespace raddle::python

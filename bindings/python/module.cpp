@@ -31,6 +31,8 @@ void bind_embedding(nb::module_& module);
 void bind_matmul(nb::module_& module);
 void bind_normalization(nb::module_& module);
 void bind_positional(nb::module_& module);
+void bind_quant(nb::module_& module, nb::module_& core, nb::module_& nn);
+void bind_io(nb::module_& module);
 void bind_softmax(nb::module_& module);
 
 namespace {
@@ -123,6 +125,9 @@ NB_MODULE(_core, module) {
   bind_softmax(nn);
   nb::module_ linalg = package_module("raddle.linalg", "Products and norms of vectors and matrices.");
   bind_linalg(module, linalg);
+  nb::module_ quant = package_module("raddle.quant", "Tensors stored as narrow codes with scales.");
+  bind_quant(quant, module, nn);
+  bind_io(module);
   nb::module_ random = package_module("raddle.random", "Random tensors, made on the device.");
   bind_random(random);
 }

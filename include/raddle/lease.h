@@ -15,6 +15,9 @@ namespace raddle {
 namespace interop {
 struct LeaseAccess;
 }
+namespace quant {
+class QuantizedTensor;
+}
 
 /// Why a renderer's device was not adopted, a tensor not exported, or a buffer not wrapped.
 enum class Refusal : std::uint8_t {
@@ -24,7 +27,7 @@ enum class Refusal : std::uint8_t {
   byte_count_overflows,     ///< The elements do, but their bytes do not.
   other_device,             ///< The tensor is not on the renderer's device.
   dtype_differs,            ///< The tensor's dtype was not asked for.
-  quantized,                ///< Reserved: Raddle has no quantised tensors yet, so nothing gives this.
+  quantized,                ///< The tensor is quantised, so its memory holds codes and not values.
   strided,                  ///< The elements are not in row-major order with no gaps.
   packed,                   ///< Narrow elements leave their last 32-bit word part full.
   out_of_range,             ///< The bytes do not lie within their buffer.

@@ -106,6 +106,10 @@ class RADDLE_API Lease : public raddle::Lease {
 RADDLE_API Lease export_tensor(Device renderer, const Tensor& tensor, const Shape& expected_shape,
                                const ExportOptions& options = {});
 
+/// Throws BridgeError with `Refusal::quantized`. Export `quant::dequantize(tensor)`, or the tensor's parts.
+[[noreturn]] RADDLE_API Lease export_tensor(Device renderer, const quant::QuantizedTensor& tensor,
+                                            const Shape& expected_shape, const ExportOptions& options = {});
+
 /// Submits the renderer's work, and keeps the leased values as they are until that has finished, even if the
 /// leases and their tensors go.
 RADDLE_API void submit_read(Device renderer, const VkSubmitInfo& work, const std::vector<Lease>& leases,

@@ -72,6 +72,10 @@ class RADDLE_API Lease : public raddle::Lease {
 RADDLE_API Lease export_tensor(Device renderer, const Tensor& tensor, const Shape& expected_shape,
                                const ExportOptions& options = {});
 
+/// Throws BridgeError with `Refusal::quantized`. Export `quant::dequantize(tensor)`, or the tensor's parts.
+[[noreturn]] RADDLE_API Lease export_tensor(Device renderer, const quant::QuantizedTensor& tensor,
+                                            const Shape& expected_shape, const ExportOptions& options = {});
+
 /// Submits the renderer's commands, and keeps the leased values as they are until those have finished, even
 /// if the leases and their tensors go. The caller still releases the command buffers.
 RADDLE_API void submit_read(Device renderer, const std::vector<WGPUCommandBufferImpl*>& commands,

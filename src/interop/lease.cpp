@@ -118,6 +118,12 @@ Lease export_tensor(const Renderer& renderer, const Tensor& tensor, const Shape&
   return LeaseAccess::make(tensor);
 }
 
+void refuse_quantized() {
+  refuse(Refusal::quantized,
+         "export_tensor: the tensor is quantised, so its memory holds codes and not values. Use "
+         "quant::dequantize first.");
+}
+
 runtime::Binding binding_of(const Lease& lease) {
   const Tensor& tensor = LeaseAccess::tensor(lease);
   return TensorAccess::node(tensor).binding_at(fusion::offset_of(tensor));

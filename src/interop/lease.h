@@ -27,6 +27,8 @@ struct Renderer {
 Lease export_tensor(const Renderer& renderer, const Tensor& tensor, const Shape& expected_shape,
                     const ExportOptions& options);
 
+[[noreturn]] void refuse_quantized();
+
 /// The backend's handle of the leased allocation, and the offset of the first element in it.
 runtime::Binding binding_of(const Lease& lease);
 

@@ -125,6 +125,10 @@ Lease export_tensor(Device renderer, const Tensor& tensor, const Shape& expected
   return lease;
 }
 
+Lease export_tensor(Device, const quant::QuantizedTensor&, const Shape&, const ExportOptions&) {
+  interop::refuse_quantized();
+}
+
 void submit_read(Device renderer, const VkSubmitInfo& work, const std::vector<Lease>& leases,
                  VkFence_T* fence) {
   submit(renderer, reinterpret_cast<const own::VkSubmitInfo&>(work), leases, fence);

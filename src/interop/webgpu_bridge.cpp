@@ -110,6 +110,10 @@ Lease export_tensor(Device renderer, const Tensor& tensor, const Shape& expected
   return Lease(lease);
 }
 
+Lease export_tensor(Device, const quant::QuantizedTensor&, const Shape&, const ExportOptions&) {
+  interop::refuse_quantized();
+}
+
 void submit_read(Device renderer, const std::vector<WGPUCommandBufferImpl*>& commands,
                  const std::vector<Lease>& leases) {
   WebGpuBackend& backend = adopted_backend("submit_read", renderer);

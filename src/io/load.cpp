@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cstdint>
 #include <filesystem>
 #include <memory>
 #include <utility>
@@ -7,10 +6,7 @@
 #include "fusion/operation_scope.h"
 #include "io/mapped_file.h"
 #include "io/safetensors.h"
-#include "raddle/creation.h"
 #include "raddle/io.h"
-#include "raddle/memory.h"
-#include "raddle/stream.h"
 
 namespace raddle {
 namespace io {
@@ -91,42 +87,11 @@ fs::path checkpoint_in(const fs::path& folder) {
   refuse(folder.string(), "it has no model.safetensors and no model.safetensors.index.json");
 }
 
-/// Keeps a file mapped for one tensor, and takes that tensor's pages out of memory when it goes. Converting a
-/// checkpoint tensor by tensor then never holds two copies of it.
-class Pages {
- public:
-  Pages(std::shared_ptr<const MappedFile> file, std::string_view bytes)
-      : file_(std::move(file)), bytes_(bytes) {}
-  Pages(const Pages&) = delete;
-  Pages& operator=(const Pages&) = delete;
-  ~Pages() { file_->release(bytes_); }
-
- private:
-  std::shared_ptr<const MappedFile> file_;
-  std::string_view bytes_;
-};
-
-Tensor tensor_of(const Shard& shard, const StoredTensor& stored, Device device) {
-  if (stored.bytes.empty()) return empty(stored.shape, stored.dtype, device);
-  const auto pages = std::make_shared<Pages>(shard.file, stored.bytes);
-  char* const data = const_cast<char*>(stored.bytes.data());
-  if (reinterpret_cast<std::uintptr_t>(data) % size_of(stored.dtype) != 0) {
-    return asarray(data, stored.shape, stored.dtype, device);
-  }
-  Tensor tensor = borrow(data, stored.shape, stored.dtype, Device::cpu(),
-                         {.constant = true, .read_only = true, .owner = pages})
-                      .to_device(device);
-  eval(tensor);
-  return tensor;
-}
-
 }  // namespace
 }  // namespace io
 
 std::map<std::string, Tensor> load(const std::string& path, Device device) {
-  if (path.empty() || path.find('\0') != std::string::npos) {
-    io::refuse(io::quoted_name(path), "that is not a file's name");
-  }
+  io::require_file_name(path);
   const fusion::OperationScope scope("load");
   std::error_code reported_on_opening;
   const std::filesystem::path file =
@@ -138,7 +103,7 @@ std::map<std::string, Tensor> load(const std::string& path, Device device) {
   std::map<std::string, Tensor> tensors;
   for (const io::Shard& shard : shards) {
     for (const io::StoredTensor& stored : shard.tensors) {
-      tensors.emplace(stored.name, io::tensor_of(shard, stored, device));
+      tensors.emplace(stored.name, io::tensor_of(shard.file, stored, device));
     }
   }
   return tensors;

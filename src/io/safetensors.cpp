@@ -40,27 +40,6 @@ constexpr auto stored_dtypes = std::to_array<std::pair<std::string_view, DType>>
     {"C64", complex64},
 });
 
-/// Names what often lies where a checkpoint should. Returns if it is none of those.
-void refuse_other_formats(const MappedFile& file) {
-  constexpr std::string_view pickle =
-      "a PyTorch pickle or another archive, which is never run. Convert it to safetensors.";
-  constexpr auto signatures = std::to_array<std::pair<std::string_view, std::string_view>>({
-      {"version https://git-lfs", "a Git LFS pointer, not the data. Run `git lfs pull`."},
-      {"<", "an HTML or XML page, as a failed download leaves. Download it again."},
-      {"PK\x03\x04", pickle},
-      {"\x80\x02", pickle},
-      {"\x80\x03", pickle},
-      {"\x80\x04", pickle},
-      {"\x80\x05", pickle},
-      {"GGUF", "a GGUF file, and only safetensors can be read."},
-  });
-  std::string_view start = file.bytes().substr(0, 256);
-  start.remove_prefix(std::min(start.find_first_not_of(" \t\r\n\xEF\xBB\xBF"), start.size()));
-  for (const auto& [signature, description] : signatures) {
-    if (start.starts_with(signature)) refuse(file.path(), "it is {}", description);
-  }
-}
-
 /// Checked before parsing, since each level costs the parser far more memory than its one byte.
 bool nests_too_deeply(std::string_view json) {
   int depth = 0;
@@ -188,11 +167,6 @@ bool stays_in_folder(const std::string& name) {
 }
 
 }  // namespace
-
-std::string quoted_name(std::string_view name) {
-  constexpr std::size_t longest = 200;
-  return Json(name.substr(0, longest)).dump(-1, ' ', false, Json::error_handler_t::replace);
-}
 
 std::vector<StoredTensor> read_safetensors(const MappedFile& file) {
   const std::string_view header_text = header_of(file);

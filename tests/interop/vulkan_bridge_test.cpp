@@ -201,6 +201,9 @@ TEST_F(VulkanBridge, RefusesEachWrongExport) {
   refused(Refusal::other_device, "is on cpu", zeros({4}, float32, Device::cpu()), {4});
   refused(Refusal::other_device, "is on vulkan:0", zeros({4}, float32, Device("vulkan")), {4});
   refused(Refusal::dtype_differs, "is float16", astype(x, float16), {64, 64});
+  expect_refusal(Refusal::quantized, "dequantize", [&] {
+    vulkan::export_tensor(device, quant::quantize(x, quant::Format::int8), {64, 64});
+  });
   refused(Refusal::strided, "row-major", matrix_transpose(picture(0)), {side, 4, side});
   refused(Refusal::packed, "packed", arange(0, 3, 1, int16, device), {3}, int16);
   const VkPhysicalDeviceLimits& limits = renderer->properties.limits;

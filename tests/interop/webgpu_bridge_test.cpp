@@ -178,6 +178,8 @@ TEST_F(WebGpuBridge, RefusesEachBadExport) {
   EXPECT_THAT(exporting(zeros(shape, float32, Device("webgpu")), shape), refuses(Refusal::other_device));
   EXPECT_THAT([&] { webgpu::export_tensor(Device::cpu(), x, shape); }, refuses(Refusal::other_device));
   EXPECT_THAT(exporting(astype(x, float16), shape), refuses(Refusal::dtype_differs));
+  EXPECT_THAT([&] { webgpu::export_tensor(device, quant::quantize(x, quant::Format::int8), shape); },
+              refuses(Refusal::quantized));
   EXPECT_THAT(exporting(matrix_transpose(x), shape), refuses(Refusal::strided));
   EXPECT_THAT(exporting(zeros({3}, float16, device), {3}, float16), refuses(Refusal::packed));
   EXPECT_THAT(exporting(slice(x, {0, Slice{1, 9}}), {8}), refuses(Refusal::misaligned_offset));

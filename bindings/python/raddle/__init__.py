@@ -16,6 +16,7 @@ from raddle._namespace_info import __array_namespace_info__ as __array_namespace
 # The extension has just made these modules.
 from . import linalg as linalg
 from . import nn as nn
+from . import quant as quant
 from . import random as random
 
 newaxis = None

@@ -1,0 +1,132 @@
+"""Products with quantised operands, beside PyTorch's own kernels for them or else its plain product."""
+
+from typing import Any
+
+import torch
+
+import raddle as rd
+from bench.families import TARGET
+from bench.workloads import Workload, sizes
+
+GROUP = 32
+
+
+def int4_product(rows: int, columns: int, inner: int, on_gpu: bool) -> Workload:
+    def inputs(device: torch.device, dtype: torch.dtype) -> list[torch.Tensor]:
+        codes = torch.randint(256, (columns, inner // 2), dtype=torch.uint8, device=device)
+        scales = (torch.rand(columns, inner // GROUP, device=device) + 0.5).bfloat16()
+        return [torch.randn(rows, inner, device=device).bfloat16().to(dtype), codes, scales]
+
+    def unpacked(codes: torch.Tensor) -> torch.Tensor:
+        return torch.stack([codes >> 4, codes & 15], -1).flatten(1)
+
+    def reference(x: torch.Tensor, codes: torch.Tensor, scales: torch.Tensor) -> torch.Tensor:
+        return x @ ((unpacked(codes).double() - 8) * scales.repeat_interleave(GROUP, 1)).T
+
+    def prepare(x: rd.Tensor, codes: rd.Tensor, scales: rd.Tensor) -> tuple[Any, ...]:
+        return x, rd.quant.from_packed(codes, "uint4", scales=scales, nibble_order="high_first")
+
+    def prepare_peer(x: torch.Tensor, codes: torch.Tensor, scales: torch.Tensor) -> tuple[Any, ...]:
+        if on_gpu:
+            packed = torch._convert_weight_to_int4pack(codes, 8)
+        else:
+            packed = torch._convert_weight_to_int4pack_for_cpu(unpacked(codes).int(), 1)
+        # PyTorch vectorises only its bfloat16 kernel.
+        return (
+            x.bfloat16(),
+            packed,
+            GROUP,
+            torch.stack([scales.T, torch.zeros_like(scales.T)], -1).contiguous(),
+        )
+
+    return Workload(
+        sizes((rows, columns, inner)),
+        [],
+        rd.nn.linear,
+        torch._weight_int4pack_mm if on_gpu else torch._weight_int4pack_mm_for_cpu,
+        TARGET,
+        flops=2 * rows * columns * inner if rows > 1 else 0,
+        compiles=False,
+        inputs=inputs,
+        prepare=prepare,
+        prepare_peer=prepare_peer,
+        reference=reference,
+        tolerance=0.02,
+    )
+
+
+def int8_matvec(columns: int, inner: int) -> Workload:
+    def inputs(device: torch.device, dtype: torch.dtype) -> list[torch.Tensor]:
+        codes = torch.randint(-128, 128, (columns, inner), dtype=torch.int8, device=device)
+        scales = (torch.rand(columns, device=device) + 0.5).bfloat16()
+        return [torch.randn(1, inner, device=device).bfloat16().to(dtype), codes, scales]
+
+    return Workload(
+        sizes((1, columns, inner)),
+        [],
+        rd.nn.linear,
+        torch._weight_int8pack_mm,
+        TARGET,
+        compiles=False,
+        inputs=inputs,
+        prepare=lambda x, codes, scales: (x, rd.quant.from_packed(codes, "int8", scales=scales)),
+        prepare_peer=lambda x, codes, scales: (x.bfloat16(), codes, scales),
+        reference=lambda x, codes, scales: x @ codes.double().T * scales,
+        tolerance=0.02,
+    )
+
+
+def q4_k_matvec(columns: int, inner: int) -> Workload:
+    """PyTorch has no such kernel, so the peer is its plain product with the dequantised weights."""
+
+    def inputs(device: torch.device, dtype: torch.dtype) -> list[torch.Tensor]:
+        blocks = torch.randint(256, (columns, inner // 256, 144), dtype=torch.uint8, device=device)
+        blocks[..., :4] = (torch.rand(*blocks.shape[:2], 2, device=device) / 256).half().view(torch.uint8)
+        return [torch.randn(1, inner, dtype=dtype, device=device), blocks.flatten(1)]
+
+    def plain(x: torch.Tensor, blocks: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        values = rd.quant.dequantize(rd.quant.from_packed(rd.from_dlpack(blocks), "q4_k"))
+        return x, torch.from_dlpack(values).to(x.dtype, copy=True)
+
+    return Workload(
+        sizes((1, columns, inner)),
+        [],
+        rd.nn.linear,
+        torch.nn.functional.linear,
+        TARGET,
+        compiles=False,
+        inputs=inputs,
+        prepare=lambda x, blocks: (x, rd.quant.from_packed(blocks, "q4_k")),
+        prepare_peer=plain,
+        reference=lambda x, blocks: torch.nn.functional.linear(*plain(x, blocks)),
+    )
+
+
+def int8_product(rows: int, columns: int, inner: int) -> Workload:
+    def inputs(device: torch.device, dtype: torch.dtype) -> list[torch.Tensor]:
+        return [
+            torch.randint(-128, 128, (n, inner), dtype=torch.int8, device=device) for n in (rows, columns)
+        ]
+
+    return Workload(
+        sizes((rows, columns, inner)),
+        [],
+        lambda a, b: rd.quant.int8_matmul(a, b.T),
+        lambda a, b: torch._int_mm(a, b.T),
+        TARGET,
+        flops=2 * rows * columns * inner,
+        compiles=False,
+        inputs=inputs,
+        reference=lambda a, b: a.double() @ b.double().T,
+        tolerance=1e-12,
+    )
+
+
+def workloads(on_gpu: bool) -> dict[str, Workload]:
+    return {
+        "quant_int4_matvec": int4_product(1, 28672, 8192, on_gpu),
+        "quant_int8_matvec": int8_matvec(28672, 8192),
+        "quant_q4_k_matvec": q4_k_matvec(28672 if on_gpu else 14336, 8192),
+        "quant_int4_matmul": int4_product(*((2048, 14336, 4096) if on_gpu else (512, 8192, 2048)), on_gpu),
+        "quant_int8_matmul": int8_product(*((4096, 14336, 4096) if on_gpu else (512, 8192, 2048))),
+    }

@@ -1,0 +1,221 @@
+// A team takes a few rows of each operand, so that each run that it loads and decodes serves several sums.
+
+#include <algorithm>
+
+#include "core/arithmetic.h"
+#include "core/format.h"
+#include "kernels/epilogue.h"
+#include "kernels/quant/packed_product.h"
+#include "kernels/quant/packed_reader.h"
+
+namespace raddle::kernels {
+namespace {
+
+using runtime::Capabilities;
+
+struct MatvecTiling {
+  lang::TeamShape team;
+  int rows = 1;  ///< Of the result, for each team.
+  int columns = 1;
+  int run = 1;  ///< A thread's steps along k at a time.
+  int lanes = 1;
+};
+
+class MatvecTracer {
+ public:
+  MatvecTracer(const Problem& problem, const MatvecTiling& tiling, int subgroup_size)
+      : product_(product_of(problem)),
+        tiling_(tiling),
+        builder_("packed_matvec", tiling.team.threads()),
+        code_(builder_, problem),
+        team_(builder_, subgroup_size, tiling.team, problem.index_dtype),
+        left_(builder_, problem, product_.left.layout, 0),
+        right_(builder_, problem, product_.right.layout, product_.first_right_operand()),
+        m_(code_.extent(problem.axes[1])),
+        n_(code_.extent(problem.axes[2])) {
+    if (!team_.is_gpu()) right_.prefetch_rows(tiling.columns);
+  }
+
+  ir::Kernel trace() {
+    const Value tasks = code_.next_argument();
+    const Value per_group = code_.next_argument();
+    // The key fixes the power of two above m.
+    const std::int64_t row_tiles = power_of_two_above(product_.m) / tiling_.rows;
+    team_.for_each_task(tasks, per_group, [&](Value task) {
+      const Value row = task % row_tiles * tiling_.rows;
+      const Value column = task / row_tiles * tiling_.columns;
+      const auto work = [&] { finish(row, column, sum_tile(row, column)); };
+      // A GPU's spare teams must still reach the barriers.
+      team_.is_gpu() || row_tiles <= 2 ? work() : builder_.when(row < m_, work);
+    });
+    return builder_.take();
+  }
+
+ private:
+  int count() const { return tiling_.rows * tiling_.columns; }
+
+  std::vector<PackedRun> read(const PackedReader& reader, Value first, int count, Value stop, Value k) const {
+    std::vector<PackedRun> runs;
+    runs.reserve(count);
+    for (int i = 0; i < count; ++i)
+      runs.push_back(reader.read(minimum(first + i, stop - 1), k, tiling_.run, tiling_.lanes));
+    return runs;
+  }
+
+  /// A lane for each of the tile's sums.
+  Value sum_tile(Value row, Value column) {
+    const Value zero = builder_.constant(0, product_.sums_integers ? int32 : float32);
+    std::vector<Variable> sums(count());
+    for (Variable& sum : sums) sum = Variable(splat(zero, tiling_.lanes));
+    team_.for_each(code_.index(0), code_.index(product_.k / tiling_.run), 1, [&](const Span& span) {
+      const Value k = span.index * tiling_.run;
+      const std::vector<PackedRun> right = read(right_, column, tiling_.columns, n_, k);
+      const std::vector<PackedRun> left = read(left_, row, tiling_.rows, m_, k);
+      for (int i = 0; i < tiling_.columns; ++i) {
+        for (int j = 0; j < tiling_.rows; ++j) {
+          const Variable& sum = sums[j * tiling_.columns + i];
+          const Value before = sum.get();
+          sum.set(span.mask(add_products(before, left[j], right[i]), before));
+        }
+      }
+    });
+    Value totals = splat(zero, count());
+    for (int i = 0; i < count(); ++i) {
+      const Value total = reduce_lanes(Op::add, sums[i].get());
+      totals = count() == 1 ? total : select(builder_.iota(int32, count()) == i, total, totals);
+    }
+    return team_.reduce(Op::add, totals);
+  }
+
+  /// The simplifier merges the decoding that several sums share.
+  Value add_products(Value sum, const PackedRun& left, const PackedRun& right) const {
+    const int lanes = tiling_.lanes;
+    for (int first = 0; first < tiling_.run; first += right.part_columns) {
+      const PackedRun::Part& part = right.part_at(first);
+      const bool scales_sum = part.scale && !part.minimum && right.part_columns > tiling_.rows * lanes;
+      Value partial = scales_sum || product_.sums_integers ? Value() : sum;
+      for (int at = first; at < first + right.part_columns; at += lanes) {
+        const Value x = left.values(at, lanes);
+        const Value y = scales_sum ? right.codes(at, lanes) : right.values(at, lanes);
+        partial = partial ? fma(x, y, partial) : x * y;
+      }
+      if (product_.sums_integers) {
+        sum = sum + cast(partial, int32);
+      } else {
+        sum = scales_sum ? fma(partial, part.scale, sum) : partial;
+      }
+    }
+    return sum;
+  }
+
+  /// The team's threads share out the results, so that the fused steps are compiled once.
+  void finish(Value first_row, Value first_column, Value totals) {
+    team_.for_each(code_.index(0), code_.index(count()), 1, [&](const Span& span) {
+      Value total = extract(totals, 0);
+      for (int i = 1; i < count(); ++i) total = select(span.index == i, extract(totals, i), total);
+      const Value row = first_row + span.index / tiling_.columns;
+      const Value column = first_column + span.index % tiling_.columns;
+      team_.commit(span, [this, row, column, total] {
+        const Value is_real_row = row < m_;
+        builder_.when(is_real_row & (column < n_),
+                      [&] { finish_run(code_, code_.index(0), row, column, total); });
+      });
+    });
+  }
+
+  const PackedProduct& product_;
+  MatvecTiling tiling_;
+  Builder builder_;
+  FusedCode code_;
+  lang::Team team_;
+  PackedReader left_;
+  PackedReader right_;
+  Value m_;
+  Value n_;
+};
+
+class PackedMatvec final : public Variant {
+ public:
+  explicit PackedMatvec(const MatvecTiling& tiling) : tiling_(tiling) {}
+
+  std::string name() const override {
+    return text("matvec {}x{} run {} team {}", tiling_.rows, tiling_.columns, tiling_.run, tiling_.team.size);
+  }
+  void build(const Problem& problem, runtime::Backend& backend) override {
+    kernel_ = &compile(backend, MatvecTracer(problem, tiling_, backend.capabilities().subgroup_size).trace());
+  }
+  void launch(const Problem& problem, Launcher& launcher) const override {
+    constexpr std::int64_t cpu_group_steps = 64 << 10;
+    const PackedProduct& product = product_of(problem);
+    const std::int64_t tasks =
+        power_of_two_above(product.m) / tiling_.rows * ceil_div(product.n, tiling_.columns);
+    const std::int64_t per_group =
+        tiling_.team.threads() > 1 ? tiling_.team.teams
+                                   : ceil_div(cpu_group_steps, product.k * tiling_.rows * tiling_.columns);
+    launcher.begin(problem);
+    launcher.add({tasks, per_group});
+    launcher.launch(*kernel_, ceil_div(tasks, per_group));
+  }
+
+ private:
+  MatvecTiling tiling_;
+  const runtime::Executable* kernel_ = nullptr;
+};
+
+int longest_run(const PackedProduct& product, int limit) {
+  return product.left.layout.longest_run(product.right.layout.longest_run(limit));
+}
+
+std::vector<MatvecTiling> cpu_tilings(const PackedProduct& product, const Capabilities& capabilities,
+                                      int rows) {
+  const PackedLayout& right = product.right.layout;
+  // A whole block of GGUF's shares the decoding of its scales.
+  const int run = longest_run(product, right.is_gguf() && rows == 1 ? 256 : 64);
+  const int lanes = std::min({run, capabilities.vector_lanes, PackedReader::most_lanes});
+  const int columns = std::min(run > 64 ? 2 : 4, std::max(lanes, 8) / rows);
+  return {{{}, rows, columns, run, lanes}, {{}, rows, columns / 2, run, lanes}};
+}
+
+std::vector<MatvecTiling> gpu_tilings(const PackedProduct& product, const Capabilities& capabilities,
+                                      int rows) {
+  constexpr int group_threads = 128;
+  // 16 bytes of codes for each thread and row, except where a block's scales would then be read twice.
+  const FormatInfo& format = info(*product.right.layout.format);
+  const int run = longest_run(product, format.block_codes == 1 ? 16 : 32);
+  const auto widest_team =
+      static_cast<int>(std::min<std::int64_t>(group_threads, power_of_two_above(product.k / run)));
+  const auto tiling = [&](int team, int columns) {
+    team = std::min(team, widest_team);
+    return MatvecTiling{
+        {.size = team, .teams = group_threads / team}, rows, std::min(columns, 16 / rows), run};
+  };
+  // Each further row costs a software GPU more in compiling than it saves.
+  if (capabilities.software) return {tiling(32, 2)};
+  // A small product needs wide teams to have enough loads in flight.
+  const bool is_small = power_of_two_above(product.n) < 64 * capabilities.compute_units;
+  return {is_small ? tiling(128, 4) : tiling(32, 4),
+          tiling(32, 4),
+          tiling(64, 4),
+          tiling(128, 4),
+          tiling(32, 8),
+          tiling(64, 8),
+          tiling(128, 8),
+          tiling(32, 2),
+          tiling(128, 2)};
+}
+
+}  // namespace
+
+Variants packed_matvec_variants(const PackedProduct& product, const Capabilities& capabilities) {
+  const auto rows = static_cast<int>(std::min<std::int64_t>(power_of_two_above(product.m), 4));
+  Variants variants;
+  for (const MatvecTiling& tiling : capabilities.is_gpu() ? gpu_tilings(product, capabilities, rows)
+                                                          : cpu_tilings(product, capabilities, rows)) {
+    auto variant = std::make_unique<PackedMatvec>(tiling);
+    const auto is_same = [&](const auto& other) { return other->name() == variant->name(); };
+    if (std::none_of(variants.begin(), variants.end(), is_same)) variants.push_back(std::move(variant));
+  }
+  return variants;
+}
+
+}  // namespace raddle::kernels
