@@ -13,15 +13,6 @@
 namespace examples {
 namespace {
 
-std::string read_file(const std::string& path) {
-  std::ifstream file(path, std::ios::binary);
-  if (!file) fail(path, ": ", std::generic_category().message(errno));
-  if (!std::filesystem::is_regular_file(path)) fail(path, ": it is not a regular file");
-  std::ostringstream content;
-  content << file.rdbuf();
-  return std::move(content).str();
-}
-
 nlohmann::json parse(const std::string& path) {
   const std::string content = read_file(path);
   if (content.starts_with("version https://git-lfs")) {
@@ -44,6 +35,15 @@ nlohmann::json parse(const std::string& path) {
 
 }  // namespace
 
+std::string read_file(const std::string& path) {
+  std::ifstream file(path, std::ios::binary);
+  if (!file) fail(path, ": ", std::generic_category().message(errno));
+  if (!std::filesystem::is_regular_file(path)) fail(path, ": it is not a regular file");
+  std::ostringstream content;
+  content << file.rdbuf();
+  return std::move(content).str();
+}
+
 struct Json::Document {
   std::string path;
   nlohmann::json root;
@@ -54,8 +54,10 @@ Json::Json(std::shared_ptr<const Document> document, const nlohmann::json* value
       value_(value == nullptr || value->is_null() ? nullptr : value),
       key_(key) {}
 
-Json Json::read(const std::string& path) {
-  const auto document = std::make_shared<const Document>(Document{path, parse(path)});
+Json Json::read(const std::string& path) { return of(path, parse(path)); }
+
+Json Json::of(const std::string& path, nlohmann::json object) {
+  const auto document = std::make_shared<const Document>(Document{path, std::move(object)});
   if (!document->root.is_object()) fail(path, ": it should hold a JSON object");
   return {document, &document->root, ""};
 }
@@ -91,6 +93,11 @@ std::string_view Json::text() const {
   return value_->get_ref<const std::string&>();
 }
 
+double Json::number() const {
+  if (!*this || !value_->is_number()) reject("should be a number");
+  return value_->get<double>();
+}
+
 double Json::positive_number() const {
   if (!*this || !value_->is_number() || value_->get<double>() <= 0) reject("should be a number above 0");
   return value_->get<double>();
@@ -111,7 +118,10 @@ bool Json::flag(bool fallback) const {
 }
 
 void Json::reject(std::string_view complaint) const {
-  const std::string shown = required().value_->is_primitive() ? ": " + value_->dump() : "";
+  const std::string shown =
+      required().value_->is_primitive()
+          ? ": " + value_->dump(-1, ' ', false, nlohmann::json::error_handler_t::replace)
+          : "";
   fail(document_->path, ": \"", key_, '"', shown, ' ', complaint);
 }
 

@@ -11,12 +11,17 @@
 
 namespace examples {
 
+/// Fails with the path and the cause.
+std::string read_file(const std::string& path);
+
 /// A value in a JSON file, whose errors name the file and the key. A key that is missing or null gives an
 /// absent value, for which the readers return their fallback or, without one, fail.
 class Json {
  public:
   /// Reads a file that holds an object.
   static Json read(const std::string& path);
+  /// An object that was made from the file at `path`.
+  static Json of(const std::string& path, nlohmann::json object);
 
   explicit operator bool() const { return value_ != nullptr; }
   bool is_list() const;
@@ -32,6 +37,7 @@ class Json {
 
   std::string_view text() const;
   std::string_view text(std::string_view fallback) const { return *this ? text() : fallback; }
+  double number() const;
   /// A finite number above zero.
   double positive_number() const;
   double positive_number(double fallback) const { return *this ? positive_number() : fallback; }

@@ -23,23 +23,24 @@ rd::DType default_dtype(const std::map<std::string, rd::Tensor>& stored, rd::Dev
 
 }  // namespace
 
-Weights::Weights(std::string folder, rd::Device device, std::optional<rd::DType> dtype)
-    : folder_(std::move(folder)),
-      stored_(rd::load(folder_, rd::Device::cpu())),
+Weights::Weights(const std::string& folder, rd::Device device, std::optional<rd::DType> dtype)
+    : Weights(folder, "config.json", rd::load(folder, rd::Device::cpu()), device, dtype) {}
+
+Weights::Weights(std::string path, std::string configuration, std::map<std::string, rd::Tensor> stored,
+                 rd::Device device, std::optional<rd::DType> dtype)
+    : path_(std::move(path)),
+      configuration_(std::move(configuration)),
+      stored_(std::move(stored)),
       device_(device),
       dtype_(dtype.value_or(default_dtype(stored_, device))) {}
 
 rd::Tensor Weights::take(const std::string& name, const rd::Shape& shape) {
   const auto entry = stored_.extract(name);
-  if (entry.empty()) fail(folder_, ": the checkpoint lacks ", name, ", which config.json calls for");
+  if (entry.empty()) fail(path_, ": the checkpoint lacks ", name, ", which ", configuration_, " calls for");
   const rd::Tensor& stored = entry.mapped();
-  if (stored.shape() != shape) {
-    fail(folder_, ": ", name, " has the shape ", rd::to_string(stored.shape()),
-         ", but config.json calls for ", rd::to_string(shape));
-  }
+  require_shape(name, stored.shape(), shape);
   if (!rd::is_floating(stored.dtype())) {
-    fail(folder_, ": ", name, " is ", rd::name_of(stored.dtype()),
-         ", and quantised weights are not supported");
+    fail(path_, ": ", name, " is ", rd::name_of(stored.dtype()), ", and quantised weights are not supported");
   }
   // The narrower form crosses to the device.
   const bool narrows = rd::size_of(dtype_) < rd::size_of(stored.dtype());
@@ -50,10 +51,17 @@ rd::Tensor Weights::take(const std::string& name, const rd::Shape& shape) {
   return weight;
 }
 
+void Weights::require_shape(const std::string& name, const rd::Shape& shape,
+                            const rd::Shape& expected) const {
+  if (shape == expected) return;
+  fail(path_, ": ", name, " has the shape ", rd::to_string(shape), ", but ", configuration_, " calls for ",
+       rd::to_string(expected));
+}
+
 void Weights::require_none_under(const std::string& prefix) const {
   const auto next = stored_.lower_bound(prefix);
   if (next != stored_.end() && next->first.starts_with(prefix)) {
-    fail(folder_, ": the checkpoint has ", next->first, ", which config.json does not call for");
+    fail(path_, ": the checkpoint has ", next->first, ", which ", configuration_, " does not call for");
   }
 }
 

@@ -16,7 +16,10 @@ namespace examples {
 class Weights {
  public:
   /// Without a dtype: float32 on the CPU; elsewhere the checkpoint's own if that has 16 bits.
-  Weights(std::string folder, rd::Device device, std::optional<rd::DType> dtype);
+  Weights(const std::string& folder, rd::Device device, std::optional<rd::DType> dtype);
+  /// Tensors on the CPU from the file at `path`, whose `configuration` says what they should be.
+  Weights(std::string path, std::string configuration, std::map<std::string, rd::Tensor> stored,
+          rd::Device device, std::optional<rd::DType> dtype);
 
   rd::Device device() const { return device_; }
   rd::DType dtype() const { return dtype_; }
@@ -26,11 +29,14 @@ class Weights {
   bool contains(const std::string& name) const { return stored_.contains(name); }
   /// Removes a weight and returns it on the device, in the dtype. Fails unless it has `shape`.
   rd::Tensor take(const std::string& name, const rd::Shape& shape);
+  /// Fails as `take` does if a weight has another shape than `expected`.
+  void require_shape(const std::string& name, const rd::Shape& shape, const rd::Shape& expected) const;
   /// Fails if a weight whose name starts with `prefix` is left: the model would silently run without it.
   void require_none_under(const std::string& prefix) const;
 
  private:
-  std::string folder_;
+  std::string path_;
+  std::string configuration_;
   std::map<std::string, rd::Tensor> stored_;
   rd::Device device_;
   rd::DType dtype_;

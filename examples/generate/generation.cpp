@@ -2,6 +2,8 @@
 
 #include <raddle/raddle.h>
 
+#include "blocks.h"
+
 namespace examples::generate {
 namespace {
 
@@ -18,33 +20,35 @@ rd::Tensor sample(const rd::Tensor& logits, double temperature) {
 
 }  // namespace
 
-LoadedModel load_model(const std::string& folder, const Config& config, rd::Device device,
-                       std::optional<rd::DType> dtype) {
-  Weights weights(folder, device, dtype);
+LoadedModel load_model(const Options& options, const Config& config, rd::Device device) {
+  Checkpoint weights(options.model, device, options.dtype, options.quantize);
   return {config.family == Family::gpt2 ? load_gpt2(config, weights) : load_llama(config, weights), device,
           weights.dtype(), weights.bytes_taken()};
+}
+
+Cache allocate_cache(const LoadedModel& loaded, const Config& config, std::int64_t length) {
+  const rd::Shape shape{1, config.key_value_heads, length, config.head_size};
+  Cache cache;
+  for (std::int64_t i = 0; i < config.layers; ++i) cache.emplace_back(shape, loaded.dtype, loaded.device);
+  return cache;
 }
 
 Generation::Generation(const LoadedModel& loaded, const Config& config, const Tokens& prompt,
                        std::int64_t max_tokens, double temperature)
     : model_(*loaded.model),
       temperature_(temperature),
+      cache_(allocate_cache(loaded, config, std::ssize(prompt) + max_tokens)),
+      cache_bytes_(2 * config.layers * config.key_value_heads * (std::ssize(prompt) + max_tokens) *
+                   config.head_size * rd::size_of(loaded.dtype)),
       unread_(rd::asarray(std::vector<std::int64_t>(prompt.begin(), prompt.end()), {1, std::ssize(prompt)},
-                          loaded.device)) {
-  const rd::Shape shape{1, config.key_value_heads, std::ssize(prompt) + max_tokens, config.head_size};
-  for (std::int64_t i = 0; i < config.layers; ++i) {
-    cache_.emplace_back(shape, loaded.dtype, loaded.device);
-    cache_bytes_ += 2 * shape[1] * shape[2] * shape[3] * rd::size_of(loaded.dtype);
-  }
-}
+                          loaded.device)) {}
 
 Generation::Step Generation::step() {
   while (unread_.shape(1) > prompt_chunk) {
-    // Only the cache keeps anything of this, so the logits are never computed.
-    model_.next_logits(rd::slice(unread_, {rd::ellipsis, rd::Slice{0, prompt_chunk}}), cache_);
+    model_.read(rd::slice(unread_, {rd::ellipsis, rd::Slice{0, prompt_chunk}}), cache_);
     unread_ = rd::slice(unread_, {rd::ellipsis, rd::Slice{prompt_chunk}});
   }
-  const rd::Tensor logits = model_.next_logits(unread_, cache_);
+  const rd::Tensor logits = model_.logits(last_position(model_.read(unread_, cache_)));
   unread_ = sample(logits, temperature_);
   rd::eval(unread_);
   return {logits, unread_};

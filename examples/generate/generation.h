@@ -2,11 +2,10 @@
 
 #include <cstdint>
 #include <memory>
-#include <optional>
-#include <string>
 
 #include "config.h"
 #include "model.h"
+#include "options.h"
 
 namespace examples::generate {
 
@@ -18,8 +17,10 @@ struct LoadedModel {
   std::int64_t weight_bytes;
 };
 
-LoadedModel load_model(const std::string& folder, const Config& config, rd::Device device,
-                       std::optional<rd::DType> dtype);
+LoadedModel load_model(const Options& options, const Config& config, rd::Device device);
+
+/// Room for `length` tokens.
+Cache allocate_cache(const LoadedModel& loaded, const Config& config, std::int64_t length);
 
 /// One text as it grows.
 class Generation {
@@ -42,7 +43,7 @@ class Generation {
   const Model& model_;
   double temperature_;
   Cache cache_;
-  std::int64_t cache_bytes_ = 0;
+  std::int64_t cache_bytes_;
   rd::Tensor unread_;  ///< The tokens that are not yet in the cache.
 };
 

@@ -8,7 +8,7 @@ namespace examples::generate {
 namespace {
 
 struct LayerNorm {
-  LayerNorm(const Config& config, Weights& weights, const std::string& name)
+  LayerNorm(const Config& config, Checkpoint& weights, const std::string& name)
       : weight(weights.take(name + ".weight", {config.hidden_size})),
         bias(weights.take(name + ".bias", {config.hidden_size})),
         epsilon(config.norm_epsilon) {}
@@ -22,22 +22,21 @@ struct LayerNorm {
 
 struct Layer {
   LayerNorm attention_norm;
-  Linear query_key_value;
+  Projection query_key_value;
   double attention_scale;
-  Linear attention_output;
+  Projection attention_output;
   LayerNorm feed_forward_norm;
-  Linear up;
-  Linear down;
+  Projection up;
+  Projection down;
 };
 
-Layer load_layer(const Config& config, Weights& weights, const std::string& prefix, std::int64_t index) {
+Layer load_layer(const Config& config, Checkpoint& weights, const std::string& prefix, std::int64_t index) {
   // GPT-2 stores its matrices as [inputs, outputs]. Decoding is faster with each output's weights in a row.
   const auto linear = [&](const std::string& name, std::int64_t outputs, std::int64_t inputs) {
     const rd::Tensor stored = weights.take(prefix + name + ".weight", {inputs, outputs});
-    Linear layer{rd::contiguous(rd::matrix_transpose(stored)),
-                 weights.take(prefix + name + ".bias", {outputs})};
-    rd::eval(layer.weight);
-    return layer;
+    const rd::Tensor weight = rd::contiguous(rd::matrix_transpose(stored));
+    rd::eval(weight);
+    return Projection{{weights.quantized(weight)}, weights.take(prefix + name + ".bias", {outputs})};
   };
   const std::int64_t hidden = config.hidden_size;
   const double divisor =
@@ -55,7 +54,7 @@ Layer load_layer(const Config& config, Weights& weights, const std::string& pref
 
 class Gpt2 final : public Model {
  public:
-  Gpt2(const Config& config, Weights& weights, const std::string& prefix)
+  Gpt2(const Config& config, Checkpoint& weights, const std::string& prefix)
       : config_(config),
         embeddings_(config, weights, prefix + "wte.weight"),
         positions_(weights.take(prefix + "wpe.weight", {config.context_length, config.hidden_size})),
@@ -66,15 +65,19 @@ class Gpt2 final : public Model {
     weights.require_none_under(prefix + "h." + std::to_string(config.layers) + ".");
   }
 
-  rd::Tensor next_logits(const rd::Tensor& tokens, Cache& cache) const override {
+  rd::Tensor read(const rd::Tensor& tokens, Cache& cache) const override {
     const std::int64_t start = cache.front().length();
-    rd::Tensor x = rd::nn::embedding(tokens, embeddings_.input) +
-                   rd::slice(positions_, {rd::Slice{start, start + tokens.shape(1)}});
+    rd::Tensor x =
+        embeddings_.vectors(tokens) + rd::slice(positions_, {rd::Slice{start, start + tokens.shape(1)}});
     for (std::size_t i = 0; i < layers_.size(); ++i) {
       x = x + attend(layers_[i], x, cache[i]);
       x = x + feed_forward(layers_[i], x);
     }
-    return rd::nn::linear(final_norm_(last_position(x)), embeddings_.output);
+    return x;
+  }
+
+  rd::Tensor logits(const rd::Tensor& output) const override {
+    return embeddings_.logits(final_norm_(output));
   }
 
  private:
@@ -100,7 +103,7 @@ class Gpt2 final : public Model {
 
 }  // namespace
 
-std::unique_ptr<Model> load_gpt2(const Config& config, Weights& weights) {
+std::unique_ptr<Model> load_gpt2(const Config& config, Checkpoint& weights) {
   return std::make_unique<Gpt2>(config, weights, weights.contains("ln_f.weight") ? "" : "transformer.");
 }
 

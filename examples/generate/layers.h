@@ -3,28 +3,60 @@
 #include <raddle/raddle.h>
 
 #include <string>
+#include <variant>
+#include <vector>
 
 #include "blocks.h"
+#include "checkpoint.h"
 #include "config.h"
-#include "weights.h"
 
 // What the two families of models have in common.
 
 namespace examples::generate {
 
+/// A linear layer whose weight may be quantised.
+struct Projection {
+  /// The weight's rows, in more than one part only if their formats differ.
+  std::vector<Matrix> parts;
+  rd::Tensor bias = {};  ///< May be undefined.
+
+  rd::Tensor operator()(const rd::Tensor& x) const {
+    std::vector<rd::Tensor> outputs;
+    outputs.reserve(parts.size());
+    for (const Matrix& part : parts)
+      outputs.push_back(std::visit([&](const auto& weight) { return rd::nn::linear(x, weight); }, part));
+    const rd::Tensor all = outputs.size() == 1 ? outputs[0] : rd::concat(outputs, -1);
+    return bias.defined() ? all + bias : all;
+  }
+};
+
 /// The tables from tokens to vectors and back, each `[vocabulary, hidden]`.
-struct Embeddings {
+class Embeddings {
+ public:
   /// Tied tables are stored once, under either name.
-  Embeddings(const Config& config, Weights& weights, const std::string& input_name) {
-    const std::string output_name = "lm_head.weight";
-    const rd::Shape shape{config.vocabulary_size, config.hidden_size};
+  Embeddings(const Config& config, Checkpoint& weights, const std::string& input_name,
+             const std::string& output_name = "lm_head.weight")
+      : dtype_(weights.dtype()) {
+    const auto table = [&](const std::string& name) {
+      return weights.quantized(weights.take_matrix(name, {config.vocabulary_size, config.hidden_size}),
+                               Checkpoint::Role::embedding);
+    };
     const bool only_output = !weights.contains(input_name) && weights.contains(output_name);
-    input = weights.take(config.tied_embeddings && only_output ? output_name : input_name, shape);
-    output = config.tied_embeddings ? input : weights.take(output_name, shape);
+    input_ = table(config.tied_embeddings && only_output ? output_name : input_name);
+    output_.parts = {config.tied_embeddings ? input_ : table(output_name)};
   }
 
-  rd::Tensor input;
-  rd::Tensor output;
+  rd::Tensor vectors(const rd::Tensor& tokens) const {
+    const auto* plain = std::get_if<rd::Tensor>(&input_);
+    return plain != nullptr ? rd::nn::embedding(tokens, *plain)
+                            : rd::nn::embedding(tokens, std::get<QuantizedTensor>(input_), dtype_);
+  }
+  rd::Tensor logits(const rd::Tensor& vectors) const { return output_(vectors); }
+
+ private:
+  rd::DType dtype_;
+  Matrix input_;
+  Projection output_;
 };
 
 inline rd::Tensor activate(Activation activation, const rd::Tensor& x) {

@@ -1,6 +1,8 @@
 // Llama, and Mistral and Qwen2, which differ from it only in their configuration.
 
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "layers.h"
 #include "model.h"
@@ -8,66 +10,95 @@
 namespace examples::generate {
 namespace {
 
-struct Layer {
-  rd::Tensor attention_norm;
-  Linear query_key_value;
-  Linear attention_output;
-  rd::Tensor feed_forward_norm;
-  Linear gate;
-  Linear up;
-  Linear down;
+/// What a checkpoint calls its weights. A layer's follow `layers` and its number.
+struct Names {
+  std::string embeddings, output, final_norm, layers;
+  std::string attention_norm, query, key, value, attention_output;
+  std::string feed_forward_norm, gate, up, down;
 };
 
-/// One layer with the outputs of all three, since one product is faster than three.
-Linear stacked(const Linear& a, const Linear& b, const Linear& c) {
-  Linear all{rd::concat({a.weight, b.weight, c.weight}), {}};
-  if (a.bias.defined()) all.bias = rd::concat({a.bias, b.bias, c.bias});
-  rd::Stream::current(all.weight.device()).flush();
-  return all;
+Names names_in(const Checkpoint& weights) {
+  if (weights.is_gguf()) {
+    return {"token_embd", "output",      "output_norm", "blk.",     "attn_norm", "attn_q",  "attn_k",
+            "attn_v",     "attn_output", "ffn_norm",    "ffn_gate", "ffn_up",    "ffn_down"};
+  }
+  const std::string model = weights.contains("norm.weight") ? "" : "model.";
+  return {model + "embed_tokens", "lm_head",
+          model + "norm",         model + "layers.",
+          "input_layernorm",      "self_attn.q_proj",
+          "self_attn.k_proj",     "self_attn.v_proj",
+          "self_attn.o_proj",     "post_attention_layernorm",
+          "mlp.gate_proj",        "mlp.up_proj",
+          "mlp.down_proj"};
 }
 
-Layer load_layer(const Config& config, Weights& weights, const std::string& prefix) {
-  const auto linear = [&](const std::string& name, std::int64_t outputs, std::int64_t inputs, bool bias) {
-    return Linear{weights.take(prefix + name + ".weight", {outputs, inputs}),
-                  bias ? weights.take(prefix + name + ".bias", {outputs}) : rd::Tensor()};
+struct Layer {
+  rd::Tensor attention_norm;
+  Projection query_key_value;
+  Projection attention_output;
+  rd::Tensor feed_forward_norm;
+  Projection gate;
+  Projection up;
+  Projection down;
+};
+
+Layer load_layer(const Config& config, Checkpoint& weights, const Names& names, const std::string& prefix) {
+  struct Part {
+    std::string name;
+    std::int64_t outputs;
+  };
+  // One product with the outputs of several is faster than a product for each.
+  const auto linear = [&](const std::vector<Part>& parts, std::int64_t inputs, bool has_bias) {
+    std::vector<Matrix> matrices;
+    std::vector<rd::Tensor> biases;
+    for (const Part& part : parts) {
+      matrices.push_back(weights.take_matrix(prefix + part.name + ".weight", {part.outputs, inputs}));
+      if (has_bias) biases.push_back(weights.take(prefix + part.name + ".bias", {part.outputs}));
+    }
+    Projection all{stacked(std::move(matrices)), has_bias ? rd::concat(biases) : rd::Tensor()};
+    for (Matrix& matrix : all.parts) matrix = weights.quantized(matrix);
+    return all;
   };
   const std::int64_t hidden = config.hidden_size;
   const std::int64_t queries = config.heads * config.head_size;
   const std::int64_t keys = config.key_value_heads * config.head_size;
   const std::int64_t inner = config.feed_forward_size;
-  const Linear query = linear("self_attn.q_proj", queries, hidden, config.query_key_value_bias);
-  const Linear key = linear("self_attn.k_proj", keys, hidden, config.query_key_value_bias);
-  const Linear value = linear("self_attn.v_proj", keys, hidden, config.query_key_value_bias);
   return {
-      .attention_norm = weights.take(prefix + "input_layernorm.weight", {hidden}),
-      .query_key_value = stacked(query, key, value),
-      .attention_output = linear("self_attn.o_proj", hidden, queries, config.attention_output_bias),
-      .feed_forward_norm = weights.take(prefix + "post_attention_layernorm.weight", {hidden}),
-      .gate = linear("mlp.gate_proj", inner, hidden, config.feed_forward_bias),
-      .up = linear("mlp.up_proj", inner, hidden, config.feed_forward_bias),
-      .down = linear("mlp.down_proj", hidden, inner, config.feed_forward_bias),
+      .attention_norm = weights.take(prefix + names.attention_norm + ".weight", {hidden}),
+      .query_key_value = linear({{names.query, queries}, {names.key, keys}, {names.value, keys}}, hidden,
+                                config.query_key_value_bias),
+      .attention_output = linear({{names.attention_output, hidden}}, queries, config.attention_output_bias),
+      .feed_forward_norm = weights.take(prefix + names.feed_forward_norm + ".weight", {hidden}),
+      .gate = linear({{names.gate, inner}}, hidden, config.feed_forward_bias),
+      .up = linear({{names.up, inner}}, hidden, config.feed_forward_bias),
+      .down = linear({{names.down, hidden}}, inner, config.feed_forward_bias),
   };
 }
 
 class Llama final : public Model {
  public:
-  Llama(const Config& config, Weights& weights, const std::string& prefix)
+  Llama(const Config& config, Checkpoint& weights, const Names& names)
       : config_(config),
-        embeddings_(config, weights, prefix + "embed_tokens.weight"),
-        final_norm_(weights.take(prefix + "norm.weight", {config.hidden_size})) {
+        embeddings_(config, weights, names.embeddings + ".weight", names.output + ".weight"),
+        final_norm_(weights.take(names.final_norm + ".weight", {config.hidden_size})) {
     for (std::int64_t i = 0; i < config.layers; ++i) {
-      layers_.push_back(load_layer(config, weights, prefix + "layers." + std::to_string(i) + "."));
+      layers_.push_back(load_layer(config, weights, names, names.layers + std::to_string(i) + "."));
     }
-    weights.require_none_under(prefix + "layers." + std::to_string(config.layers) + ".");
+    // GGUF's metadata does not announce every variation, so there any weight that is left is an error.
+    weights.require_none_under(names.layers + (weights.is_gguf() ? "" : std::to_string(config.layers) + "."));
   }
 
-  rd::Tensor next_logits(const rd::Tensor& tokens, Cache& cache) const override {
-    rd::Tensor x = rd::nn::embedding(tokens, embeddings_.input);
+  rd::Tensor read(const rd::Tensor& tokens, Cache& cache) const override {
+    rd::Tensor x = embeddings_.vectors(tokens);
     for (std::size_t i = 0; i < layers_.size(); ++i) {
       x = x + attend(layers_[i], x, cache[i]);
       x = x + feed_forward(layers_[i], x);
     }
-    return rd::nn::linear(normalize(last_position(x), final_norm_), embeddings_.output);
+    return x;
+  }
+
+  rd::Tensor logits(const rd::Tensor& output) const override {
+    return embeddings_.logits(normalize(output, final_norm_));
   }
 
  private:
@@ -102,8 +133,8 @@ class Llama final : public Model {
 
 }  // namespace
 
-std::unique_ptr<Model> load_llama(const Config& config, Weights& weights) {
-  return std::make_unique<Llama>(config, weights, weights.contains("norm.weight") ? "" : "model.");
+std::unique_ptr<Model> load_llama(const Config& config, Checkpoint& weights) {
+  return std::make_unique<Llama>(config, weights, names_in(weights));
 }
 
 }  // namespace examples::generate

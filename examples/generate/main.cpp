@@ -1,4 +1,4 @@
-// Completes a prompt with a language model from a Hugging Face folder. See docs/generate.md.
+// Completes a prompt with a language model from a Hugging Face folder or a GGUF file. See docs/generate.md.
 
 #include <raddle/raddle.h>
 
@@ -8,10 +8,13 @@
 #include <utility>
 
 #include "generation.h"
+#include "gguf.h"
 #include "options.h"
+#include "perplexity.h"
 #include "program.h"
 #include "report.h"
 #include "tokenizer/tokenizer.h"
+#include "tokenizer/unicode.h"
 
 namespace examples::generate {
 namespace {
@@ -80,17 +83,21 @@ std::int64_t room_after(const Tokens& prompt, const Config& config, std::int64_t
   return room;
 }
 
+rd::Device device_of(const Options& options) {
+  return options.device ? rd::Device(*options.device) : rd::default_device();
+}
+
 void complete(const Options& options, const std::optional<Tokenizer>& tokenizer, const Config& config,
               Tokens prompt) {
   if (prompt.empty() && config.start_token) prompt.push_back(*config.start_token);
   const std::int64_t room = room_after(prompt, config, options.max_tokens);
-  const rd::Device device = options.device ? rd::Device(*options.device) : rd::default_device();
+  const rd::Device device = device_of(options);
   if (options.seed) rd::random::seed(*options.seed);
   std::optional<LogitsFile> logits_file;
   if (options.logits_path) logits_file.emplace(*options.logits_path);
 
   Report report;
-  const LoadedModel loaded = load_model(options.model, config, device, options.dtype);
+  const LoadedModel loaded = load_model(options, config, device);
   rd::synchronize();
   rd::trim();
   report.model_loaded();
@@ -117,14 +124,37 @@ void complete(const Options& options, const std::optional<Tokenizer>& tokenizer,
   if (options.stats) report.print_stats(std::cerr, loaded, std::ssize(prompt), generation.cache_bytes());
 }
 
+Config config_of(const std::string& model) {
+  return rd::is_gguf(model) ? read_gguf_config(model) : read_config(model);
+}
+
+Tokenizer tokenizer_of(const std::string& model) {
+  return Tokenizer(rd::is_gguf(model) ? read_gguf_tokenizer(model) : Json::read(model + "/tokenizer.json"));
+}
+
+void measure(const Options& options, const std::string& path) {
+  const Config config = config_of(options.model);
+  const std::string text = read_file(path);
+  if (!is_valid_utf8(text)) fail(path, ": it is not UTF-8 text");
+  Tokens tokens = tokenizer_of(options.model).encode(text);
+  tokens.resize(std::min<std::int64_t>(std::ssize(tokens), options.max_tokens));
+  if (tokens.size() < 2) fail(path, ": perplexity needs at least 2 tokens, not ", tokens.size());
+  const LoadedModel loaded = load_model(options, config, device_of(options));
+  const Perplexity result = perplexity_of(loaded, config, tokens);
+  print(std::to_string(result.value) + '\n');
+  std::cerr << loaded.device.name() << ", " << rd::name_of(loaded.dtype) << ": " << result.scored_tokens
+            << " tokens scored, " << loaded.weight_bytes << " bytes of weights\n";
+}
+
 void run(const Options& options) {
+  if (options.perplexity_path) return measure(options, *options.perplexity_path);
   // Read first, so that an unknown architecture is reported as such, and not as an unknown tokenizer.
   std::optional<Config> config;
-  if (options.max_tokens > 0) config = read_config(options.model);
+  if (options.max_tokens > 0) config = config_of(options.model);
   std::optional<Tokenizer> tokenizer;
   Tokens prompt = options.prompt_ids;
   if (options.prompt || !options.print_ids) {
-    tokenizer.emplace(Json::read(options.model + "/tokenizer.json"));
+    tokenizer.emplace(tokenizer_of(options.model));
     if (options.prompt) prompt = tokenizer->encode(*options.prompt);
   }
   if (config) {

@@ -5,8 +5,8 @@
 #include <memory>
 #include <vector>
 
+#include "checkpoint.h"
 #include "config.h"
-#include "weights.h"
 
 namespace examples::generate {
 
@@ -17,12 +17,14 @@ class Model {
  public:
   virtual ~Model() = default;
 
-  /// Reads `tokens`, `[1, length]`, after what `cache` holds, and adds them to it. Returns the logits of the
-  /// token that follows, `[1, 1, vocabulary]`.
-  virtual rd::Tensor next_logits(const rd::Tensor& tokens, Cache& cache) const = 0;
+  /// Reads `tokens`, `[1, length]`, after what `cache` holds, and adds them to it. Returns the last layer's
+  /// output, `[1, length, hidden]`.
+  virtual rd::Tensor read(const rd::Tensor& tokens, Cache& cache) const = 0;
+  /// For each position of that output, the logits of the token that follows.
+  virtual rd::Tensor logits(const rd::Tensor& output) const = 0;
 };
 
-std::unique_ptr<Model> load_gpt2(const Config& config, Weights& weights);
-std::unique_ptr<Model> load_llama(const Config& config, Weights& weights);
+std::unique_ptr<Model> load_gpt2(const Config& config, Checkpoint& weights);
+std::unique_ptr<Model> load_llama(const Config& config, Checkpoint& weights);
 
 }  // namespace examples::generate

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <raddle/dtype.h>
+#include <raddle/quant.h>
 
 #include <cstdint>
 #include <optional>
@@ -17,6 +18,8 @@ struct Options {
   std::string model;
   std::optional<std::string> device;
   std::optional<rd::DType> dtype;
+  std::optional<rd::quant::Format> quantize;
+  std::optional<std::string> perplexity_path;
   std::int64_t max_tokens = 128;
   double temperature = 0;
   std::optional<std::uint64_t> seed;

@@ -40,8 +40,12 @@ BytePairEncoding::BytePairEncoding(const Json& model)
     tokens_[entry.key()] = entry.whole_number();
     spellings_[entry.whole_number()] = entry.key();
   }
-  std::int32_t rank = 0;
-  for (const Json& entry : model["merges"].required().children()) add_merge(entry, rank++);
+  const std::vector<Json> ranks = model["merge_ranks"].children();
+  std::int32_t place = 0;
+  for (const Json& entry : model["merges"].required().children()) {
+    add_merge(entry, place < std::ssize(ranks) ? ranks[place].whole_number() : place);
+    ++place;
+  }
   if (model["unk_token"]) unknown_ = find(model["unk_token"].text());
 }
 

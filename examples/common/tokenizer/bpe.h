@@ -13,7 +13,7 @@ namespace examples {
 /// Byte-pair encoding: a word starts as characters, and neighbours merge in the order that training found.
 class BytePairEncoding {
  public:
-  /// `model` is that section of tokenizer.json.
+  /// `model` is that section of tokenizer.json. It may also list `merge_ranks`, so that merges can tie.
   explicit BytePairEncoding(const Json& model);
 
   /// Appends the tokens of `word`, in O(n log n).

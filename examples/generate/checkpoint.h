@@ -1,0 +1,58 @@
+#pragma once
+
+#include <raddle/gguf.h>
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "weights.h"
+
+namespace examples::generate {
+
+using rd::quant::QuantizedTensor;
+
+/// `[outputs, inputs]`.
+using Matrix = std::variant<rd::Tensor, QuantizedTensor>;
+
+/// The same rows, with neighbours of one format joined. Quantised ones are GGUF's.
+std::vector<Matrix> stacked(std::vector<Matrix> matrices);
+
+/// The weights of a Hugging Face folder or a GGUF file, whose matrices may be quantised there or on the way.
+class Checkpoint {
+ public:
+  enum class Role : std::uint8_t { layer, embedding };
+
+  Checkpoint(const std::string& path, rd::Device device, std::optional<rd::DType> dtype,
+             std::optional<rd::quant::Format> format);
+
+  bool is_gguf() const { return is_gguf_; }
+  rd::DType dtype() const { return plain_.dtype(); }
+  std::int64_t bytes_taken() const { return plain_.bytes_taken() + further_bytes_; }
+
+  // As `Weights` has them.
+  bool contains(const std::string& name) const { return plain_.contains(name) || packed_.contains(name); }
+  rd::Tensor take(const std::string& name, const rd::Shape& shape) { return plain_.take(name, shape); }
+  void require_none_under(const std::string& prefix) const;
+
+  /// As `take`, but it stays quantised if the file has it so.
+  Matrix take_matrix(const std::string& name, const rd::Shape& shape);
+  /// `matrix` in the format that was asked for, if any, unless it is quantised already.
+  Matrix quantized(const Matrix& matrix, Role role = Role::layer);
+
+ private:
+  /// Fills `packed_`, and gives the other tensors.
+  Weights open_gguf(rd::Device device, std::optional<rd::DType> dtype);
+
+  std::string path_;
+  bool is_gguf_;
+  std::optional<rd::quant::Format> format_;
+  std::map<std::string, QuantizedTensor> packed_;
+  Weights plain_;
+  std::int64_t further_bytes_ = 0;
+};
+
+}  // namespace examples::generate
