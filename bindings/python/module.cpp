@@ -30,6 +30,7 @@ void bind_convolution(nb::module_& module);
 void bind_embedding(nb::module_& module);
 void bind_matmul(nb::module_& module);
 void bind_normalization(nb::module_& module);
+void bind_pooling(nb::module_& module);
 void bind_positional(nb::module_& module);
 void bind_quant(nb::module_& module, nb::module_& core, nb::module_& nn);
 void bind_io(nb::module_& module);
@@ -120,6 +121,7 @@ NB_MODULE(_core, module) {
   bind_embedding(nn);
   bind_matmul(nn);
   bind_normalization(nn);
+  bind_pooling(nn);
   bind_positional(nn);
   bind_shape(module, nn);
   bind_softmax(nn);

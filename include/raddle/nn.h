@@ -8,5 +8,6 @@
 #include "raddle/embedding.h"
 #include "raddle/matmul.h"
 #include "raddle/normalization.h"
+#include "raddle/pooling.h"
 #include "raddle/positional.h"
 #include "raddle/softmax.h"

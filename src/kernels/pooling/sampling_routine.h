@@ -1,0 +1,44 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "kernels/spatial/pixel_routine.h"
+
+namespace raddle::kernels {
+
+/// Reads each output from places that are worked out once for many channels.
+class SamplingRoutine : public PixelRoutine {
+ public:
+  using PixelRoutine::PixelRoutine;
+
+  /// Gives the elements at an offset into the image, in their accumulator's dtype.
+  using Load = FunctionRef<Value(Value offset)>;
+  using Sampler = std::function<Value(Load)>;
+
+ protected:
+  /// The column of `position` may be a vector. It is traced once, so it may read further arguments.
+  virtual Sampler plan(const PixelCode& in, Value image, const Position& position) const = 0;
+  /// The most columns for a GPU's thread. With more, its neighbours' loads are further away.
+  virtual int most_gpu_columns() const { return 2; }
+
+ private:
+  PixelGrain grain(const Problem& problem, bool is_gpu) const final;
+  void trace_task(const PixelCode& in, const Pixel& first) const final;
+};
+
+/// A place along one axis that an output draws on.
+struct Tap {
+  Value offset;       ///< Always inside the input.
+  Value weight = {};  ///< Not set if it is the only tap.
+  Value real = {};    ///< If set and false, it reads 0.
+};
+
+/// The taps of linear or cubic interpolation at `place`. `locate` turns a whole number, still a float, into a
+/// tap.
+std::vector<Tap> taps_around(Value place, bool is_cubic, FunctionRef<Tap(Value)> locate);
+
+/// Sums over every combination of the axes' taps.
+SamplingRoutine::Sampler blend(std::vector<std::vector<Tap>> axes);
+
+}  // namespace raddle::kernels
