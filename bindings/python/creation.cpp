@@ -103,12 +103,15 @@ void bind_creation(nb::module_& module) {
              "`start, start + step, ...` short of `stop`: int64, or float32 if any argument is a float.");
   module.def(
       "linspace",
-      [](double start, double stop, std::int64_t count, DTypeChoice dtype, const DeviceChoice& device,
+      [](Number start, Number stop, std::int64_t count, DTypeChoice dtype, const DeviceChoice& device,
          bool endpoint) {
-        return linspace(start, stop, count, dtype.value_or(float32), resolve(device), {.endpoint = endpoint});
+        const Scalar first = start.scalar();
+        const Scalar last = stop.scalar();
+        const ReleasedGil released;
+        return linspace(first, last, count, dtype, resolve(device), {.endpoint = endpoint});
       },
       "start"_a, "stop"_a, "num"_a, nb::kw_only(), dtype_argument() = nb::none(), "device"_a = nb::none(),
-      "endpoint"_a = true, without_gil, "`num` evenly spaced values from `start` to `stop`.");
+      "endpoint"_a = true, "`num` evenly spaced values from `start` to `stop`.");
   module.def(
       "eye",
       [](std::int64_t rows, std::optional<std::int64_t> columns, std::int64_t k, DTypeChoice dtype,

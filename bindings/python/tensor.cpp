@@ -114,7 +114,7 @@ TensorClass bind_tensor(nb::module_& module) {
       .def(
           "is_contiguous", [](const TensorObject& self) { return self.read().is_contiguous(); },
           "Whether the elements lie in row-major order with no gaps.")
-      .def("to_device", &moved, "device"_a, nb::kw_only(), "stream"_a = nb::none(),
+      .def("to_device", &moved, "device"_a, "stream"_a = nb::none(),
            "The same values on `device`. Shares memory if it is there already.")
       .def("__array_namespace__", &array_namespace, nb::kw_only(), "api_version"_a = nb::none(),
            nb::sig("def __array_namespace__(self, *, api_version: str | None = None) -> typing.Any"),

@@ -54,7 +54,8 @@ RADDLE_API Tensor arange(Scalar stop, std::optional<DType> dtype = {}, Device de
 struct LinspaceOptions {
   bool endpoint = true;
 };
-RADDLE_API Tensor linspace(double start, double stop, std::int64_t num, DType dtype = float32,
+/// Without a dtype: float32, or complex64 if an end is complex.
+RADDLE_API Tensor linspace(Scalar start, Scalar stop, std::int64_t num, std::optional<DType> dtype = {},
                            Device device = {}, LinspaceOptions options = {});
 
 /// Ones on diagonal `k`, which is above the main one if positive.

@@ -5,6 +5,7 @@
 
 #include "fusion/queue.h"
 #include "ops/pointwise.h"
+#include "raddle/dtype_info.h"
 #include "raddle/elementwise.h"
 
 namespace raddle {
@@ -53,7 +54,7 @@ Tensor uploaded_ramp(const Ramp& line, DType dtype, Device device) {
 }
 
 Tensor ramp(const Ramp& line, DType dtype, Device device) {
-  if (!device.supports(float64)) return uploaded_ramp(line, dtype, device);
+  if (!device.supports(float64)) return astype(uploaded_ramp(line, real_dtype_of(dtype), device), dtype);
   const Tensor index = fusion::positions({line.count}, fusion::integers_for(0, line.count), device);
   const Tensor values = astype(index, float64) * line.step + line.start;
   return astype(line.last ? where(index == line.count - 1, *line.last, values) : values, dtype);
@@ -108,6 +109,9 @@ Tensor empty_like(const Tensor& x) { return empty(x.shape(), x.dtype(), x.device
 Tensor arange(Scalar start, Scalar stop, Scalar step, std::optional<DType> dtype, Device device) {
   constexpr double most_elements = 0x1p58;
   const OperationScope scope("arange");
+  for (const Scalar bound : {start, stop, step}) {
+    if (bound.kind() == DTypeKind::complex) fail<TypeError>("arange: takes real numbers. Use linspace.");
+  }
   const auto is_float = [](Scalar value) { return value.kind() == DTypeKind::floating; };
   const bool is_whole = !is_float(start) && !is_float(stop) && !is_float(step);
   const double steps = (stop.as<double>() - start.as<double>()) / step.as<double>();
@@ -142,14 +146,24 @@ Tensor arange(Scalar stop, std::optional<DType> dtype, Device device) {
   return arange(0, stop, 1, dtype, device);
 }
 
-Tensor linspace(double start, double stop, std::int64_t num, DType dtype, Device device,
+Tensor linspace(Scalar start, Scalar stop, std::int64_t num, std::optional<DType> dtype, Device device,
                 LinspaceOptions options) {
   const OperationScope scope("linspace");
   validate_shape("linspace", {num});
+  const DType natural = result_type(result_type(float32, start), stop);
+  const DType chosen = dtype.value_or(natural);
+  if (is_complex(natural) && !is_complex(chosen))
+    fail<TypeError>("linspace: complex ends do not fit {}. Use a complex dtype.", chosen);
   const std::int64_t intervals = options.endpoint ? num - 1 : num;
-  if (intervals <= 0) return ramp({start, 0, num, start}, dtype, device);
-  const double step = (stop - start) / static_cast<double>(intervals);
-  return ramp({start, step, num, options.endpoint ? std::optional(stop) : std::nullopt}, dtype, device);
+  const auto between = [&](double first, double last) {
+    if (intervals <= 0) return ramp({first, 0, num, first}, real_dtype_of(chosen), device);
+    const double step = (last - first) / static_cast<double>(intervals);
+    return ramp({first, step, num, options.endpoint ? std::optional(last) : std::nullopt},
+                real_dtype_of(chosen), device);
+  };
+  Tensor line = between(start.as<double>(), stop.as<double>());
+  if (!is_complex(chosen)) return line;
+  return fusion::make_complex(line, between(start.imag(), stop.imag()), chosen, {num}, device);
 }
 
 Tensor eye(std::int64_t rows, std::int64_t columns, std::int64_t k, DType dtype, Device device) {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "ops/pointwise.h"
+#include "raddle/complex.h"
 #include "raddle/creation.h"
 #include "raddle/elementwise.h"
 #include "raddle/reduction.h"
@@ -92,8 +93,7 @@ Tensor tensordot(const Tensor& a, const Tensor& b, const Shape& a_axes, const Sh
 Tensor vecdot(const Tensor& a, const Tensor& b, int axis) {
   const OperationScope scope("vecdot");
   const Vectors pair(a, b, axis);
-  return astype(sum((is_complex(pair.dtype) ? ops::widened(pair.left) : pair.left) * pair.right, -1),
-                pair.dtype);
+  return astype(sum((is_complex(pair.dtype) ? conj(pair.left) : pair.left) * pair.right, -1), pair.dtype);
 }
 
 Tensor linalg::cross(const Tensor& a, const Tensor& b, int axis) {

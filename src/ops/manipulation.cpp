@@ -3,9 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/arithmetic.h"
 #include "ops/pointwise.h"
-#include "raddle/elementwise.h"
 
 namespace raddle {
 namespace {
@@ -150,48 +148,6 @@ Tensor contiguous(const Tensor& x) {
 Tensor copy(const Tensor& x) {
   const OperationScope scope("copy");
   return ops::fill(x, x.shape(), x.dtype(), x.device());
-}
-
-Tensor concat(const std::vector<Tensor>& tensors, int axis) {
-  const OperationScope scope("concat");
-  const char* name = OperationScope::name();
-  if (tensors.empty()) fail<ValueError>("{}: needs at least one tensor.", name);
-  const Tensor& first = tensors[0];
-  const Device device = first.device();
-  axis = normalize_axis(name, axis, first.ndim());
-  Shape shape = first.shape();
-  DType dtype = first.dtype();
-  std::int64_t length = 0;
-  for (const Tensor& part : tensors) {
-    if (part.ndim() == shape.size()) shape[axis] = part.shape()[axis];
-    if (part.shape() != shape) {
-      fail<ValueError>("{}: shapes {} and {} differ beyond axis {}.", name, first.shape(), part.shape(),
-                       axis);
-    }
-    length = checked_add(length, shape[axis]).value_or(std::numeric_limits<std::int64_t>::max());
-    dtype = result_type(dtype, part.dtype());
-  }
-  shape[axis] = length;
-
-  Tensor result = fusion::allocate(shape, dtype, device);
-  Layout region{result.strides()};
-  for (const Tensor& part : tensors) {
-    fusion::write(result, part.shape(), region, part.dtype() == dtype ? part : astype(part, dtype));
-    region.offset += part.shape()[axis] * region.strides[axis];
-  }
-  return result;
-}
-
-Tensor stack(const std::vector<Tensor>& tensors, int axis) {
-  const OperationScope scope("stack");
-  std::vector<Tensor> parts;
-  for (const Tensor& part : tensors) {
-    if (part.shape() != tensors[0].shape()) {
-      fail<ValueError>("stack: shapes {} and {} differ.", tensors[0].shape(), part.shape());
-    }
-    parts.push_back(expand_dims(part, axis));
-  }
-  return concat(parts, axis);
 }
 
 }  // namespace raddle

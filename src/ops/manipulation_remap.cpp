@@ -5,6 +5,7 @@
 
 #include "core/arithmetic.h"
 #include "kernels/manipulation/remap.h"
+#include "ops/channels_last.h"
 #include "ops/pointwise.h"
 #include "raddle/creation.h"
 #include "raddle/indexing.h"
@@ -32,6 +33,10 @@ Tensor remap(const Tensor& x, std::vector<AxisMap> axes, Scalar fill = 0) {
   for (const AxisMap& axis : axes) shape.push_back(axis.extent);
   if (validate_shape(OperationScope::name(), shape) == 0 || x.size() == 0)
     return ops::fill(fill, shape, x.dtype(), x.device());
+  if (ops::passes_on_channels_last(x)) {
+    std::rotate(axes.begin() + 1, axes.begin() + 2, axes.end());
+    return ops::channels_from_end(remap(ops::channels_to_end(x), std::move(axes), fill));
+  }
   std::vector<AxisMap> merged = kernels::collapse(axes);
   if (std::all_of(merged.begin(), merged.end(), [](const AxisMap& axis) { return axis.rule == Rule::same; }))
     return copy(x);

@@ -4,6 +4,7 @@
 
 #include "ops/pointwise.h"
 #include "ops/real_math.h"
+#include "raddle/complex.h"
 #include "raddle/creation.h"
 #include "raddle/dtype_info.h"
 #include "raddle/elementwise.h"
@@ -85,7 +86,8 @@ Tensor nextafter(const Operand& a, const Operand& b) {
 
 Tensor nan_to_num(const Tensor& x, NanToNumOptions options) {
   const ops::OperationScope scope("nan_to_num");
-  if (!is_floating(real_dtype_of(x.dtype()))) return astype(x, x.dtype());
+  if (is_complex(x.dtype())) return make_complex(nan_to_num(real(x), options), nan_to_num(imag(x), options));
+  if (!is_floating(x.dtype())) return astype(x, x.dtype());
   const FloatInfo limits = finfo(x.dtype());
   const Tensor bound = where(signbit(x), options.neginf.value_or(limits.min),
                              full_like(x, options.posinf.value_or(limits.max)));

@@ -89,6 +89,15 @@ def test_meshgrid(rng, indexing, sizes, view):
         check(grid, expected)
 
 
+def test_complex_ramps():
+    check(rd.linspace(1j, 2 - 1j, 5), np.linspace(1j, 2 - 1j, 5), rd.complex64)
+    check(rd.arange(0, 1, 0.25, dtype=rd.complex64), np.arange(0, 1, 0.25), rd.complex64)
+    with pytest.raises(TypeError, match=r"^linspace: .*float32"):
+        rd.linspace(0, 1j, 3, dtype=rd.float32)
+    with pytest.raises(TypeError, match=r"^arange: .*real"):
+        rd.arange(3j)
+
+
 def test_triangles_clear_nan():
     check(rd.tril(rd.full((2, 2), math.nan)), [[math.nan, 0], [math.nan, math.nan]])
 

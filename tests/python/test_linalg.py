@@ -5,7 +5,19 @@ import numpy as np
 import pytest
 
 import raddle as rd
-from support import FLOATS, VIEWS, check, combinations, kernels_for, operand, place, rounded, sized
+from support import (
+    COMPLEXES,
+    FLOATS,
+    PART_OF,
+    VIEWS,
+    check,
+    combinations,
+    kernels_for,
+    operand,
+    place,
+    rounded,
+    sized,
+)
 
 pytestmark = pytest.mark.usefixtures("device")
 
@@ -87,6 +99,14 @@ def test_diagonal_and_trace(rng, offset, dtype, view):
     x, values = operand(rng, (2, 5, 7), dtype, view)
     check(rd.linalg.diagonal(x, offset=offset), np.linalg.diagonal(values, offset=offset), dtype)
     check(rd.linalg.trace(x, offset=offset), np.linalg.trace(values, offset=offset), ulps=2, scale=8)
+
+
+@pytest.mark.parametrize("dtype", COMPLEXES, ids=str)
+def test_complex_operands(rng, dtype):
+    (a, x), (b, y) = operand(rng, (5, 3), dtype), operand(rng, (3,), dtype)
+    check(rd.vecdot(a, b), np.vecdot(x, y), dtype, ulps=2, scale=8)
+    check(rd.linalg.cross(a, b), np.linalg.cross(x, y), dtype, ulps=2, scale=8)
+    check(rd.linalg.matrix_norm(a), np.linalg.matrix_norm(x), PART_OF[dtype], ulps=8)
 
 
 def test_trace_in_another_dtype():

@@ -5,12 +5,12 @@ import pytest
 import torch
 
 import raddle as rd
-from support import DTYPES, INTEGERS, VIEWS, check, combinations, kernels_for, operand
+from support import ALL_DTYPES, INTEGERS, VIEWS, check, combinations, kernels_for, operand
 
 pytestmark = pytest.mark.usefixtures("device")
 
 
-@combinations(2, 10, axis=[None, 0, (0, 2), -1], keepdims=[False, True], dtype=DTYPES, view=VIEWS)
+@combinations(2, 10, axis=[None, 0, (0, 2), -1], keepdims=[False, True], dtype=ALL_DTYPES, view=VIEWS)
 def test_count_nonzero(rng, axis, keepdims, dtype, view):
     x, values = operand(rng, (3, 4, 37), dtype, view, -1, 1)
     expected = np.count_nonzero(values, axis, keepdims=keepdims)
@@ -38,7 +38,7 @@ def test_length_mask(rng, dtype, view):
         check(rd.length_mask(lengths, size), np.arange(size) < values[..., None], rd.bool)
 
 
-@combinations(1, 5, view=VIEWS, dtype=DTYPES)
+@combinations(1, 5, view=VIEWS, dtype=ALL_DTYPES)
 def test_masked_fill(rng, view, dtype):
     (x, values), (mask, chosen) = operand(rng, (3, 4, 9), dtype, view), operand(rng, (4, 1), rd.bool, view)
     check(rd.masked_fill(x, mask, 1), np.where(chosen, np.ones_like(values), values), dtype)

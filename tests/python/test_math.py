@@ -10,6 +10,7 @@ import torch
 
 import raddle as rd
 from support import (
+    FLOAT8S,
     FLOATS,
     VIEWS,
     check,
@@ -119,6 +120,14 @@ def test_nextafter(device, dtype):
     check(rd.nextafter(rd.ones((), dtype), math.inf), 1 + float(limits.eps), dtype)
 
 
+@pytest.mark.parametrize("dtype", FLOAT8S, ids=str)
+def test_nextafter_steps_through_every_8_bit_float(dtype):
+    values = np.arange(256, dtype=np.uint8).view(numpy_dtype(dtype)).astype(np.float64)
+    values = np.unique(values[np.isfinite(values)])
+    check(rd.nextafter(place(values[:-1], dtype), math.inf), values[1:], dtype)
+    check(rd.nextafter(place(values[1:], dtype), -math.inf), values[:-1], dtype)
+
+
 @pytest.mark.parametrize("dtype", [*FLOATS, rd.int8, rd.uint32], ids=str)
 def test_signbit(dtype):
     values = rounded(SPECIAL[:-1] if dtype in FLOATS else [0, 5, -3], dtype)
@@ -151,6 +160,10 @@ def test_nan_to_num(dtype):
 def test_nan_to_num_sees_what_rounds_to_infinity():
     check(rd.nan_to_num(rd.full(2, 300, rd.float16) * 300), [65504, 65504], rd.float16)
     check(rd.nan_to_num(rd.arange(3)), [0, 1, 2], rd.int64)
+
+
+def test_nan_to_num_of_each_part():
+    check(rd.nan_to_num(rd.asarray([complex(math.nan, math.inf), 1 - 2j]), posinf=7), [7j, 1 - 2j])
 
 
 @pytest.mark.usefixtures("fusion")

@@ -8,7 +8,7 @@ import scipy.special
 import scipy.stats
 
 import raddle as rd
-from support import FLOATS, VIEWS, check, combinations, kernels_for, operand, place, sized
+from support import FLOAT8S, FLOATS, VIEWS, check, combinations, kernels_for, operand, place, sized
 
 pytestmark = pytest.mark.usefixtures("device")
 
@@ -35,6 +35,13 @@ def test_randint(count, low, high, dtype):
     # Scaling too few bits would favour some remainders.
     assert_frequencies((values % 3).astype(int), [1 / 3] * 3)
     check(drawn, np.asarray(rd.random.randint(low, high, count, dtype, "cpu", seed=1)), dtype)
+
+
+@pytest.mark.parametrize("dtype", FLOAT8S, ids=str)
+def test_uniform_in_8_bits(count, dtype):
+    steps = round(2 / rd.finfo(dtype).eps)
+    drawn = np.asarray(rd.random.uniform(count, dtype, seed=5)).astype(np.float64)
+    assert_frequencies((drawn * steps).astype(int), [1 / steps] * steps)
 
 
 def test_bernoulli(count):

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import raddle as rd
-from support import DTYPES, VIEWS, check, combinations, counted, kernels_for, operand, sized
+from support import ALL_DTYPES, COMPLEXES, VIEWS, check, combinations, counted, kernels_for, operand, sized
 
 pytestmark = pytest.mark.usefixtures("device")
 
@@ -26,7 +26,7 @@ def numpy_pad(values, widths, mode, fill):
     return np.pad(values, widths, MODES[mode], **({"constant_values": fill} if mode == "constant" else {}))
 
 
-@combinations(4, 16, case=list(PADS), mode=list(MODES), dtype=DTYPES, view=VIEWS)
+@combinations(4, 16, case=list(PADS), mode=list(MODES), dtype=ALL_DTYPES, view=VIEWS)
 def test_pad(rng, case, mode, dtype, view):
     shape, widths = PADS[case]
     x, values = operand(rng, shape, dtype, view)
@@ -49,6 +49,36 @@ def test_large_pad(device, mode):
     shape = sized(device, simulated=(5, 1001), cpu=(51, 42001), gpu=(101, 42001))
     values = np.arange(np.prod(shape), dtype=np.int32).reshape(shape)
     check(rd.pad(rd.asarray(values), (1, 4), mode), numpy_pad(values, (1, 4), mode, 0))
+
+
+@pytest.mark.parametrize("dtype", COMPLEXES, ids=str)
+def test_pad_and_concat_of_complex_numbers(rng, dtype):
+    x, values = operand(rng, (3, 7), dtype)
+    check(rd.pad(x, 1, constant_values=2 - 3j), np.pad(values, 1, constant_values=2 - 3j), dtype)
+    check(rd.concat([x, x[:, 2:]], axis=1), np.concat([values, values[:, 2:]], axis=1), dtype)
+
+
+def test_channels_stay_last(rng):
+    x, values = operand(rng, (2, 4, 5, 8), rd.float32)
+    padded = rd.nn.pad(rd.moveaxis(x, -1, 1), (1, 2, 3, 0), "reflect")
+    assert padded.strides[1] == 1
+    check(padded, np.pad(np.moveaxis(values, -1, 1), ((0, 0), (0, 0), (3, 0), (1, 2)), "reflect"))
+
+
+@combinations(1, 3, unit=[1, 2, 8], dtype=ALL_DTYPES)
+def test_concat_of_many_parts(rng, unit, dtype):
+    x, values = operand(rng, (3, 2, 100 * unit), dtype)
+    cuts = [slice(i * unit, (i + size) * unit) for i, size in enumerate([1, 0, 90, 3, 2] * 2)] * 3
+    # A pending part and a reversed one take kernels of their own.
+    parts = [rd.copy(x), *(x[::-1, ::-1, cut] for cut in cuts), x[..., ::-1]]
+    expected = np.concat([values, *(values[::-1, ::-1, cut] for cut in cuts), values[..., ::-1]], -1)
+    check(rd.concat(parts, axis=-1), expected, dtype)
+
+
+def test_parts_in_memory_share_a_gpus_launch(device, rng):
+    tensors, arrays = zip(*(operand(rng, (4, 8), rd.float32) for _ in range(5)), strict=True)
+    check(rd.stack(tensors, -1), np.stack(arrays, -1))
+    assert kernels_for(lambda: rd.stack(tensors, -1)) == (5 if device.runtime_name == "cpu" else 1)
 
 
 def test_pad_forms():
@@ -75,19 +105,19 @@ def test_nn_pad(rng, mode, widths):
 ROLLS = [(3, None), (-40, -1), (8, 2), (1, 0), ((1, -2), (0, 2)), (2, (1, 2)), ((1, 2), (2, 2)), (0, 1)]
 
 
-@combinations(2, 10, case=ROLLS, dtype=DTYPES, view=VIEWS)
+@combinations(2, 10, case=ROLLS, dtype=ALL_DTYPES, view=VIEWS)
 def test_roll(rng, case, dtype, view):
     x, values = operand(rng, (3, 5, 24), dtype, view)
     check(rd.roll(x, case[0], axis=case[1]), np.roll(values, *case), dtype)
 
 
-@combinations(2, 8, repetitions=[(2,), (2, 1, 3), (2, 1, 1, 2), (1, 0, 1), ()], dtype=DTYPES, view=VIEWS)
+@combinations(2, 8, repetitions=[(2,), (2, 1, 3), (2, 1, 1, 2), (1, 0, 1), ()], dtype=ALL_DTYPES, view=VIEWS)
 def test_tile(rng, repetitions, dtype, view):
     x, values = operand(rng, (3, 1, 7), dtype, view)
     check(rd.tile(x, repetitions), np.tile(values, repetitions), dtype)
 
 
-@combinations(2, 10, axis=[None, 0, 1, -1], count=[0, 1, 2, 5], dtype=DTYPES, view=VIEWS)
+@combinations(2, 10, axis=[None, 0, 1, -1], count=[0, 1, 2, 5], dtype=ALL_DTYPES, view=VIEWS)
 def test_repeat(rng, axis, count, dtype, view):
     x, values = operand(rng, (3, 1, 7), dtype, view)
     check(rd.repeat(x, count, axis=axis), np.repeat(values, count, axis), dtype)
@@ -99,7 +129,7 @@ def test_repeat_in_short_runs(rng, count, dtype, view):
     check(rd.repeat(x, count, axis=-1), np.repeat(values, count, -1), dtype)
 
 
-@combinations(1, 4, axis=[None, 0, -1], dtype=DTYPES, view=VIEWS)
+@combinations(1, 4, axis=[None, 0, -1], dtype=ALL_DTYPES, view=VIEWS)
 def test_repeat_with_a_count_for_each(rng, axis, dtype, view):
     x, values = operand(rng, (4, 9), dtype, view)
     counts, numbers = operand(rng, (values.size if axis is None else x.shape[axis],), rd.int32, view, 0, 3)
@@ -108,7 +138,9 @@ def test_repeat_with_a_count_for_each(rng, axis, dtype, view):
     assert rd.repeat(x, [2], axis=axis).size == 2 * x.size
 
 
-@combinations(2, 8, case=[(-1, 8, 4), (1, 3, 1), (2, 21, 9), (0, 1, 2), (2, 0, 5)], dtype=DTYPES, view=VIEWS)
+@combinations(
+    2, 8, case=[(-1, 8, 4), (1, 3, 1), (2, 21, 9), (0, 1, 2), (2, 0, 5)], dtype=ALL_DTYPES, view=VIEWS
+)
 def test_unfold(rng, case, dtype, view):
     x, values = operand(rng, (3, 4, 21), dtype, view)
     positions = torch.arange(x.size).reshape(x.shape).unfold(*case).numpy()

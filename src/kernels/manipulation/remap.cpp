@@ -5,8 +5,8 @@
 
 #include "core/arithmetic.h"
 #include "core/format.h"
-#include "core/numbers.h"
 #include "kernels/manipulation/remap_kernel.h"
+#include "kernels/manipulation/words.h"
 
 namespace raddle::kernels {
 namespace {
@@ -34,7 +34,7 @@ RemapTiling tiling_for(const Problem& problem, const Capabilities& capabilities)
 
   const AxisMap& last = axes.back();
   tiling.threads = gpu_threads;
-  tiling.lanes = std::min(piece_bytes / size_of(problem.operand_dtypes[0]), 8);
+  tiling.lanes = widest_move(problem.operand_dtypes[0]);
   while (tiling.lanes > last.extent) tiling.lanes /= 2;
   tiling.straddles_rows = last.extent % tiling.lanes != 0;
   std::int64_t bits = last.size | last.extent | last.shift;

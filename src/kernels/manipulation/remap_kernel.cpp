@@ -2,17 +2,13 @@
 
 #include <algorithm>
 
-#include "core/numbers.h"
 #include "kernels/manipulation/remap.h"
+#include "kernels/manipulation/words.h"
 
 namespace raddle::kernels {
 namespace {
 
 using Rule = AxisMap::Rule;
-
-Value as_unsigned(Value x) { return bitcast(x, unsigned_of_size(size_of(x.dtype()))); }
-/// For numbers that are not negative, which spares the signs' corrections.
-Value quotient(Value a, Value b) { return bitcast(as_unsigned(a) / as_unsigned(b), a.dtype()); }
 
 /// A place in the source. It is always safe to load from.
 struct Source {
@@ -30,8 +26,7 @@ class RemapTracer {
         builder_("remap", tiling.threads),
         code_(builder_, problem),
         team_(builder_, 1, {.size = tiling.threads}, index_dtype_) {
-    const DType dtype = problem.operand_dtypes[0];
-    const DType word = dtype == complex128 ? dtype : unsigned_of_size(size_of(dtype));
+    const DType word = word_for(problem.operand_dtypes[0]);
     source_ = builder_.global(0, word);
     result_ = builder_.global(result_binding(problem), word);
     fill_ = code_.next_argument(real_dtype_of(word));
@@ -53,7 +48,7 @@ class RemapTracer {
     const Value first = builder_.group_id(index_dtype_) * (tiling_.threads * tiling_.items * lanes);
     team_.for_each_unrolled(
         first, (count + (lanes - 1)) & -lanes, lanes, tiling_.items, [&](const Span& span) {
-          const Value row = axes_.size() > 1 ? quotient(span.index, length) : code_.index(0);
+          const Value row = axes_.size() > 1 ? unsigned_quotient(span.index, length) : code_.index(0);
           const Value values = read_vector(row, span.index - row * length);
           team_.commit(span, [this, at = span.index, values, count, lanes] {
             const auto store_whole = [&] { result_.store(at, values); };
@@ -71,7 +66,7 @@ class RemapTracer {
     const Value part_length = arguments[1];
     const AxisArguments& last = axes_.back();
     team_.for_each_task(rows_ * parts, arguments[2], [&](Value task) {
-      const Value row = quotient(task, parts);
+      const Value row = unsigned_quotient(task, parts);
       const Value first = minimum((task - row * parts) * part_length, last.extent);
       const Value stop = minimum(first + part_length, last.extent);
       const Source start = locate_row(row);
@@ -118,7 +113,7 @@ class RemapTracer {
       case Rule::edge: at = minimum(maximum(at, 0), size - 1); break;
       case Rule::wrap: at = select(at < 0, at + size, select(at < size, at, at - size)); break;
       case Rule::stretch:
-        at = quotient(coordinate, builder_.constant(map.extent / map.size, coordinate_dtype_));
+        at = unsigned_quotient(coordinate, builder_.constant(map.extent / map.size, coordinate_dtype_));
     }
     return {cast(at, index_dtype_), is_inside};
   }
@@ -126,7 +121,7 @@ class RemapTracer {
   Source locate_row(Value row) {
     Source start{code_.index(0), truth()};
     for (int axis = static_cast<int>(axes_.size()) - 2; axis >= 0; --axis) {
-      const Value rest = axis > 0 ? quotient(row, axes_[axis].extent) : code_.index(0);
+      const Value rest = axis > 0 ? unsigned_quotient(row, axes_[axis].extent) : code_.index(0);
       const Source along = locate(axis, row - rest * axes_[axis].extent);
       start = {start.index + along.index * axes_[axis].stride, start.is_inside & along.is_inside};
       row = rest;
