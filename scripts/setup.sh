@@ -42,10 +42,12 @@ installed_packages() {
 # Prints Homebrew's name for a Debian package. The compilers come with Xcode's tools, which Homebrew needs too.
 formula_for() {
   case $1 in
-    ccache | cmake) echo "$1" ;;
+    ccache | cmake | espeak-ng) echo "$1" ;;
     libcli11-dev | libfmt-dev | libpcre2-dev | libutf8proc-dev | libxxhash-dev) sed 's/^lib//; s/-dev$//' <<<"$1" ;;
     libgtest-dev) echo googletest ;;
     libhwy-dev) echo highway ;;
+    libsndfile1) echo libsndfile ;;
+    libsoxr0) echo libsoxr ;;
     ninja-build) echo ninja ;;
     nlohmann-json3-dev) echo nlohmann-json ;;
     pkg-config) echo pkgconf ;;
@@ -174,9 +176,13 @@ need_gpu_environment() {
   use_gpu_environment
 }
 
+# Opened at run time, and only to read audio files.
+need_audio_packages() { need_packages libsndfile1 libsoxr0; }
+
 need_test_packages() {
   # Clang compiles Metal's kernels where there is no Metal.
-  need_packages libgtest-dev libgmock-dev clang
+  need_packages libgtest-dev libgmock-dev clang espeak-ng
+  need_audio_packages
   need_python 'nanobind>=2.5,<4' 'numpy>=2.1' array-api-strict gguf ml_dtypes pytest pytest-xdist safetensors scipy \
     soundfile torch 'transformers>=5'
   need_gpu_environment

@@ -8,6 +8,8 @@ void bind_runtime(nb::module_& module);
 TensorClass bind_tensor(nb::module_& module);
 void bind_host_data(nb::module_& module, TensorClass& tensor);
 void bind_creation(nb::module_& module);
+void bind_fft(nb::module_& module);
+void bind_audio(nb::module_& module);
 void bind_random(nb::module_& module);
 void bind_elementwise(nb::module_& module, TensorClass& tensor);
 void bind_manipulation(nb::module_& module, TensorClass& tensor);
@@ -130,6 +132,11 @@ NB_MODULE(_core, module) {
   nb::module_ quant = package_module("raddle.quant", "Tensors stored as narrow codes with scales.");
   bind_quant(quant, module, nn);
   bind_io(module);
+  nb::module_ fft = package_module("raddle.fft", "Discrete Fourier transforms of any length.");
+  bind_fft(fft);
+  nb::module_ audio =
+      package_module("raddle.audio", "Audio files, spectrograms and the features of speech models.");
+  bind_audio(audio);
   nb::module_ random = package_module("raddle.random", "Random tensors, made on the device.");
   bind_random(random);
 }

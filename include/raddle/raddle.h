@@ -1,6 +1,7 @@
 #pragma once
 
 #include "raddle/attention.h"
+#include "raddle/audio.h"
 #include "raddle/cast.h"
 #include "raddle/complex.h"
 #include "raddle/creation.h"
@@ -9,6 +10,7 @@
 #include "raddle/dtype_info.h"
 #include "raddle/elementwise.h"
 #include "raddle/error.h"
+#include "raddle/fft.h"
 #include "raddle/gguf.h"
 #include "raddle/indexing.h"
 #include "raddle/io.h"

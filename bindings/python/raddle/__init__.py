@@ -14,6 +14,8 @@ from raddle._namespace_info import __array_namespace_info__ as __array_namespace
 
 # isort: split
 # The extension has just made these modules.
+from . import audio as audio
+from . import fft as fft
 from . import linalg as linalg
 from . import nn as nn
 from . import quant as quant
