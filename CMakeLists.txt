@@ -10,6 +10,8 @@ option(RADDLE_WITH_CPU_JIT "Compile CPU kernels with an LLVM found at run time" 
 option(RADDLE_WITH_INTERPRETER "Build the reference interpreter's device" ON)
 option(RADDLE_WITH_FUSION "Fuse operations" ON)
 option(RADDLE_WITH_AUTOTUNE "Time kernel variants and keep the fastest" ON)
+set(RADDLE_PRECOMPILED_DTYPES "int8;int16;uint16;float16;bfloat16;float64" CACHE STRING
+    "Which of the optional dtypes get precompiled CPU loops")
 option(RADDLE_BUILD_CLI "Build the raddle command" ${PROJECT_IS_TOP_LEVEL})
 option(RADDLE_BUILD_EXAMPLES "Build the examples" OFF)
 option(RADDLE_BUILD_TESTS "Build the C++ tests" OFF)

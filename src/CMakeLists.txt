@@ -35,6 +35,19 @@ target_compile_features(raddle PUBLIC cxx_std_20)
 target_include_directories(raddle PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(raddle PRIVATE $<BUILD_INTERFACE:raddle_internals> Threads::Threads ${CMAKE_DL_LIBS})
 set_source_files_properties(core/settings.cpp PROPERTIES COMPILE_DEFINITIONS RADDLE_VERSION="${PROJECT_VERSION}")
+# Every kernel may need the other dtypes, for indices, masks and sums.
+set(optional_dtypes int8 int16 uint16 float16 bfloat16 float64)
+set(left_out_dtypes ${optional_dtypes})
+foreach(dtype IN LISTS RADDLE_PRECOMPILED_DTYPES)
+  if(NOT dtype IN_LIST optional_dtypes AND NOT dtype MATCHES "^(bool|uint8|u?int(32|64)|float32)$")
+    message(FATAL_ERROR "RADDLE_PRECOMPILED_DTYPES: ${dtype} has no precompiled loops. Choose from ${optional_dtypes}.")
+  endif()
+  list(REMOVE_ITEM left_out_dtypes ${dtype})
+endforeach()
+list(JOIN left_out_dtypes "," left_out_dtypes)
+set_property(SOURCE runtime/cpu/block_loops.cpp kernels/contraction/host_pack.cpp
+                    kernels/contraction/host_streaming.cpp
+             APPEND PROPERTY COMPILE_DEFINITIONS "RADDLE_LEFT_OUT_DTYPES=${left_out_dtypes}")
 # The pool's workers run until the process ends, so dlclose must not unmap their code.
 target_link_options(raddle PUBLIC $<$<PLATFORM_ID:Linux>:LINKER:-z,nodelete>)
 

@@ -2,6 +2,7 @@
 
 #include "kernels/contraction/host_loops.h"
 #include "runtime/cpu/highway_targets.h"
+#include "runtime/cpu/precompiled_dtypes.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/contraction/host_pack.cpp"
@@ -105,14 +106,14 @@ void gather(const HostMatrix& source, std::int64_t rows, std::int64_t columns, T
 
 template <DType dtype>
 void copy_as(const HostMatrix& source, std::int64_t rows, std::int64_t columns, const Target& target) {
-  const auto* data = static_cast<const Stored<dtype>*>(source.data);
-  if (source.column_stride == 1 || columns == 1) {
-    copy_rows<dtype>(data, source.row_stride, rows, columns, target);
-  } else if (source.row_stride == 1 && rows > 1) {
-    copy_columns<dtype>(data, source.column_stride, rows, columns, target);
-  } else {
-    gather<dtype>(source, rows, columns, target);
+  if constexpr (runtime::is_precompiled(dtype)) {
+    const auto* data = static_cast<const Stored<dtype>*>(source.data);
+    if (source.column_stride == 1 || columns == 1)
+      return copy_rows<dtype>(data, source.row_stride, rows, columns, target);
+    if (source.row_stride == 1 && rows > 1)
+      return copy_columns<dtype>(data, source.column_stride, rows, columns, target);
   }
+  gather<dtype>(source, rows, columns, target);
 }
 
 void copy(const HostMatrix& source, std::int64_t rows, std::int64_t columns, const Target& target) {

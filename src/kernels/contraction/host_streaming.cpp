@@ -1,7 +1,9 @@
 #include <algorithm>
+#include <array>
 
 #include "kernels/contraction/host_loops.h"
 #include "runtime/cpu/highway_targets.h"
+#include "runtime/cpu/precompiled_dtypes.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/contraction/host_streaming.cpp"
@@ -175,10 +177,36 @@ void stream_rows(const HostProduct product) {
   for (; step < product.depth; ++step) sweep<dtype, 1>(product, step, ahead);
 }
 
+/// For a dtype that the build has no loops for: `b` goes through a float32 tile.
+[[maybe_unused]] void stream_widened(const HostProduct& product) {
+  constexpr std::int64_t side = 64;
+  std::array<float, side * side> elements;
+  const HostRows tile{elements.data(), side};
+  for (std::int64_t column = 0; column < product.columns; column += side) {
+    for (std::int64_t step = 0; step < product.depth; step += side) {
+      const std::int64_t columns = std::min(side, product.columns - column);
+      const std::int64_t depth = std::min(side, product.depth - step);
+      kernels::pack(product.b.from(step, column), depth, columns, tile);
+      stream_rows<float32>({product.a.from(0, step),
+                            tile.view(),
+                            {product.out.data + column, product.out.stride},
+                            product.rows,
+                            columns,
+                            depth,
+                            product.accumulate || step > 0});
+    }
+  }
+}
+
 template <DType dtype>
 void stream(const HostProduct& product) {
-  if (product.b.row_stride == 1) return stream_columns<dtype>(product);
-  stream_rows<dtype>(product);
+  if constexpr (!runtime::is_precompiled(dtype)) {
+    stream_widened(product);
+  } else if (product.b.row_stride == 1) {
+    stream_columns<dtype>(product);
+  } else {
+    stream_rows<dtype>(product);
+  }
 }
 
 void multiply_streaming(const HostProduct& product) {

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstring>
 
+#include "ir/evaluate.h"
 #include "runtime/cpu/block_program.h"
 #include "runtime/cpu/host_compiler.h"
 
@@ -86,6 +87,23 @@ struct Frame {
     }
   }
 
+  void evaluate(const BlockStep& step) const {
+    const std::ptrdiff_t size = size_of(step.operand_dtype);
+    const std::ptrdiff_t result_size = size_of(step.result_dtype);
+    for (int lane = 0; lane < step.lanes; ++lane) {
+      std::array<std::uint64_t, 3> bits = {};
+      for (int slot = 0; slot < ir::info(step.op).operands; ++slot)
+        std::memcpy(&bits[slot], operand(step, slot) + lane * size, size);
+      std::uint64_t result = 0;
+      if (step.op == ir::Op::cast) {
+        result = ir::evaluate_cast(bits[0], step.operand_dtype, step.result_dtype);
+      } else {
+        ir::evaluate(step.op, step.operand_dtype, {&result, 1}, bits.data(), &bits[1], &bits[2]);
+      }
+      std::memcpy(registers + step.result.offset + lane * result_size, &result, result_size);
+    }
+  }
+
   void run(std::span<const BlockStep> steps, std::int64_t group) const {
     for (std::size_t next = 0; next < steps.size();) {
       const BlockStep& step = steps[next++];
@@ -95,6 +113,7 @@ struct Frame {
         continue;
       }
       switch (step.kind) {
+        case Kind::evaluate: evaluate(step); break;
         case Kind::copy: std::memcpy(result, operand(step, 0), step.lanes * step.element_size); break;
         case Kind::argument: std::memcpy(result, &scalars[step.target], sizeof(std::uint64_t)); break;
         case Kind::group_id: std::memcpy(result, &group, sizeof group); break;

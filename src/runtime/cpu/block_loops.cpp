@@ -6,6 +6,7 @@
 
 #include "core/numbers.h"
 #include "runtime/cpu/highway_targets.h"
+#include "runtime/cpu/precompiled_dtypes.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "runtime/cpu/block_loops.cpp"
@@ -253,13 +254,16 @@ BlockLoop* find_for_floats(Op op) {
       op);
 }
 
+template <typename Bits>
+BlockLoop* find_mover(Op op) {
+  return op == Op::splat ? splat<Bits> : plain<choose<Bits>>;
+}
+
 template <typename T>
 BlockLoop* find_for_integers(Op op) {
   // Where the sign makes no difference, both dtypes share a loop.
   using Bits = std::make_unsigned_t<T>;
   switch (op) {
-    case Op::splat: return splat<Bits>;
-    case Op::select: return plain<choose<Bits>>;
     case Op::negate: return plain<integer_unary<Bits, Op::negate>>;
     case Op::bit_not: return plain<integer_unary<Bits, Op::bit_not>>;
     case Op::abs: return plain<integer_unary<T, Op::abs>>;
@@ -276,12 +280,20 @@ BlockLoop* find_for_integers(Op op) {
                     Op::shift_left>(op);
 }
 
-/// Calls `find` with a number of the C++ type that holds the dtype's bits or value.
+template <typename T, bool is_wanted, typename Find>
+BlockLoop* find_if_wanted([[maybe_unused]] Find find) {
+  if constexpr (is_wanted) return find(T{});
+  return nullptr;
+}
+
+/// Calls `find` with a number of the C++ type that holds the dtype's bits or value, unless the build leaves
+/// that type out.
 template <typename Find>
 BlockLoop* with_type(DType dtype, Find find) {
+  constexpr bool has_16_bits = is_precompiled(uint16) || is_precompiled(float16) || is_precompiled(bfloat16);
   switch (dtype) {
-    case int8: return find(std::int8_t{});
-    case int16: return find(std::int16_t{});
+    case int8: return find_if_wanted<std::int8_t, is_precompiled(int8)>(find);
+    case int16: return find_if_wanted<std::int16_t, is_precompiled(int16)>(find);
     case int32: return find(std::int32_t{});
     case int64: return find(std::int64_t{});
     case bool_:
@@ -289,8 +301,8 @@ BlockLoop* with_type(DType dtype, Find find) {
     case uint32: return find(std::uint32_t{});
     case uint64: return find(std::uint64_t{});
     case float32: return find(float{});
-    case float64: return find(double{});
-    default: return find(std::uint16_t{});
+    case float64: return find_if_wanted<double, is_precompiled(float64)>(find);
+    default: return find_if_wanted<std::uint16_t, has_16_bits>(find);
   }
 }
 
@@ -314,13 +326,20 @@ void convert_float16(void* result, const void* a, const void* /*b*/, const void*
 
 BlockLoop* find_block_loop(Op op, DType dtype) {
   if (op == Op::bit_not && dtype == bool_) return plain<invert>;
-  const bool moves_bits = op == Op::splat || op == Op::select;
-  if (dtype == float32) return moves_bits ? find_for_integers<std::uint32_t>(op) : find_for_floats<float>(op);
-  if (dtype == float64)
-    return moves_bits ? find_for_integers<std::uint64_t>(op) : find_for_floats<double>(op);
+  if (op == Op::splat || op == Op::select) {
+    switch (size_of(dtype)) {
+      case 1: return find_mover<std::uint8_t>(op);
+      case 2: return find_mover<std::uint16_t>(op);
+      case 4: return find_mover<std::uint32_t>(op);
+      default: return find_mover<std::uint64_t>(op);
+    }
+  }
   return with_type(dtype, [&]<typename T>(T) -> BlockLoop* {
-    if constexpr (std::is_integral_v<T>) return find_for_integers<T>(op);
-    return nullptr;
+    if constexpr (std::is_integral_v<T>) {
+      return find_for_integers<T>(op);
+    } else {
+      return find_for_floats<T>(op);
+    }
   });
 }
 

@@ -14,10 +14,11 @@ inline constexpr int block_padding_lanes = 64;
 inline constexpr int block_padding_bytes = 64;
 
 /// For `splat`, `select`, and the opcodes that are neither special nor effects. `dtype` is the last
-/// operand's.
+/// operand's. Null if the build leaves the dtype out.
 BlockLoop* find_block_loop(ir::Op op, DType dtype);
 
-/// Null for 16-bit floats, except between float16 and float32 where the processor has instructions for that.
+/// Null for dtypes that the build leaves out, and for 16-bit floats, except between float16 and float32 where
+/// the processor has instructions for that.
 BlockLoop* find_cast_loop(DType from, DType to);
 
 }  // namespace raddle::runtime

@@ -107,9 +107,17 @@ class Decoder {
     return static_cast<int>(program_.steps.size()) - 1;
   }
 
-  void add_loop(BlockLoop* loop, int lanes, BlockPlace result, std::array<BlockPlace, 3> operands) {
-    expect(loop != nullptr, "a precompiled loop exists for every opcode and dtype");
-    add({.lanes = lanes, .result = result, .operands = operands, .loop = loop});
+  /// `dtype` is the last operand's, and `type` the result's.
+  void add_loop(Op op, DType dtype, Type type, BlockPlace result, std::array<BlockPlace, 3> operands) {
+    BlockLoop* loop = op == Op::cast ? find_cast_loop(dtype, type.dtype) : find_block_loop(op, dtype);
+    add({.kind = loop != nullptr ? Kind::loop : Kind::evaluate,
+         .op = op,
+         .operand_dtype = dtype,
+         .result_dtype = type.dtype,
+         .lanes = type.lanes,
+         .result = result,
+         .operands = operands,
+         .loop = loop});
   }
 
   void add_copy(Type type, BlockPlace result, BlockPlace source) {
@@ -126,7 +134,7 @@ class Decoder {
   void add_read(BlockStep step, Type type, BlockPlace result) {
     step.result = type.dtype == bool_ ? scratch_[0] : result;
     add(step);
-    if (type.dtype == bool_) add_loop(find_cast_loop(uint8, bool_), type.lanes, result, {scratch_[0]});
+    if (type.dtype == bool_) add_loop(Op::cast, uint8, type, result, {scratch_[0]});
   }
 
   void decode(const Instruction& instruction, BlockPlace result) {
@@ -137,16 +145,14 @@ class Decoder {
     const ir::Form form = ir::info(op).form;
     if ((form != ir::Form::special && form != ir::Form::effect) || op == Op::splat || op == Op::select) {
       const DType dtype = type_of(instruction, ir::info(op).operands - 1).dtype;
-      return add_loop(find_block_loop(op, dtype), type.lanes, result, operands);
+      return add_loop(op, dtype, type, result, operands);
     }
     switch (op) {
       case Op::argument:
         return add_read({.kind = Kind::argument, .target = static_cast<int>(instruction.immediate)}, type,
                         result);
       case Op::group_id: return add_read({.kind = Kind::group_id}, type, result);
-      case Op::cast:
-        return add_loop(find_cast_loop(type_of(instruction, 0).dtype, type.dtype), type.lanes, result,
-                        operands);
+      case Op::cast: return add_loop(op, type_of(instruction, 0).dtype, type, result, operands);
       case Op::extract:
         return add_copy(type, result,
                         advanced(operands[0], static_cast<int>(instruction.immediate) * byte_size(type)));
@@ -166,10 +172,11 @@ class Decoder {
   /// Combines the two halves of a vector until one lane is left.
   void decode_fold(const Instruction& instruction, BlockPlace result) {
     const Type type = instruction.type;
-    BlockLoop* combine = find_block_loop(static_cast<Op>(instruction.immediate), type.dtype);
+    const auto combine = static_cast<Op>(instruction.immediate);
     BlockPlace source = place(instruction, 0);
     for (int half = type_of(instruction, 0).lanes / 2; half >= 1; half /= 2) {
-      add_loop(combine, half, scratch_[0], {source, advanced(source, half * size_of(type.dtype))});
+      add_loop(combine, type.dtype, {type.dtype, static_cast<std::uint16_t>(half)}, scratch_[0],
+               {source, advanced(source, half * size_of(type.dtype))});
       source = scratch_[0];
       std::swap(scratch_[0], scratch_[1]);
     }
@@ -201,8 +208,7 @@ class Decoder {
   void decode_control(const Instruction& instruction, BlockPlace counter) {
     if (instruction.op == Op::begin_for) {
       add_copy(instruction.type, counter, place(instruction, 0));
-      add_loop(find_block_loop(Op::less, instruction.type.dtype), 1, scratch_[0],
-               {counter, place(instruction, 1)});
+      add_loop(Op::less, instruction.type.dtype, {bool_}, scratch_[0], {counter, place(instruction, 1)});
     }
     if (instruction.op == Op::begin_for || instruction.op == Op::begin_if) {
       const BlockPlace condition = instruction.op == Op::begin_if ? place(instruction, 0) : scratch_[0];
@@ -213,8 +219,7 @@ class Decoder {
     open_.pop_back();
     if (instruction.op == Op::end_for) {
       const Type type = block.opener->type;
-      add_loop(find_block_loop(Op::add, type.dtype), 1, scratch_[0],
-               {block.counter, place(*block.opener, 2)});
+      add_loop(Op::add, type.dtype, type, scratch_[0], {block.counter, place(*block.opener, 2)});
       add_copy(type, block.counter, scratch_[0]);
       add({.kind = Kind::jump, .target = block.jump - 1});
     }

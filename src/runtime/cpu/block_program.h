@@ -23,8 +23,9 @@ struct BlockPlace {
 
 struct BlockStep {
   enum class Kind : std::uint8_t {
-    loop,  ///< Calls `loop`.
-    copy,  ///< `lanes` elements of the first operand.
+    loop,      ///< Calls `loop`.
+    evaluate,  ///< Works out `op` lane by lane, where the build has no loop for it.
+    copy,      ///< `lanes` elements of the first operand.
     argument,
     group_id,
     load,   ///< index, count.
@@ -39,6 +40,9 @@ struct BlockStep {
   std::uint8_t count_size = 0;  ///< 0 if an access has no count.
   bool is_indexed = false;      ///< Whether an access has an index for each lane.
   bool is_local = false;
+  ir::Op op = ir::Op::cast;
+  DType operand_dtype = float32;
+  DType result_dtype = float32;
   int lanes = 1;
   /// The step to jump to, the scalar's slot, the binding, or the offset of a local array among the registers.
   int target = 0;
