@@ -22,6 +22,7 @@ void bind_complex(nb::module_& module) {
   module.def("real", &real, "x"_a, without_gil, "The real part.");
   module.def("imag", &imag, "x"_a, without_gil, "The imaginary part; 0 for a real tensor.");
   module.def("conj", &conj, "x"_a, without_gil, "The complex conjugate.");
+  module.def("angle", &angle, "x"_a, without_gil, "The argument in radians, from -pi to pi.");
   module.def("view_as_real", &view_as_real, "x"_a, without_gil,
              "A view with a new last axis of 2, which holds the real and the imaginary part.");
   module.def("view_as_complex", &view_as_complex, "x"_a, without_gil,

@@ -14,6 +14,8 @@ RADDLE_API Tensor polar(const Operand& abs, const Operand& angle);
 RADDLE_API Tensor real(const Tensor& x);
 RADDLE_API Tensor imag(const Tensor& x);
 RADDLE_API Tensor conj(const Tensor& x);
+/// In radians, from -pi to pi.
+RADDLE_API Tensor angle(const Tensor& x);
 
 /// A view with a new last axis of 2, which holds the real and the imaginary part.
 RADDLE_API Tensor view_as_real(const Tensor& x);

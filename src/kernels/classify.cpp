@@ -71,7 +71,10 @@ int choose_lanes(const Problem& problem, const Capabilities& capabilities) {
         std::any_of(problem.accesses.begin(), problem.accesses.end(), [&](const Access& at) {
           return at.binding >= 0 && at.strides[dimension] == 1 && size_of(at.dtype) <= 2;
         });
-    lanes = moves_narrow ? 8 : 4;
+    const bool moves_wide = std::any_of(problem.accesses.begin(), problem.accesses.end(),
+                                        [](const Access& at) { return at.dtype == complex128; });
+    // Threads that lie far apart would each use a part of every sector that they store to.
+    lanes = moves_wide && problem.skeleton == Skeleton::row ? 2 : moves_narrow ? 8 : 4;
     // A small map finishes sooner spread thin over many threads.
     if (problem.skeleton == Skeleton::row && !reduces(problem))
       lanes = element_count(problem.extents) <= 8192 ? 1 : lanes_for_aligned_stores(problem, lanes);

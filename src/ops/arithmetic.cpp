@@ -1,4 +1,5 @@
 #include "ops/channels_last.h"
+#include "ops/math_complex.h"
 #include "ops/pointwise.h"
 #include "raddle/elementwise.h"
 
@@ -6,10 +7,12 @@ namespace raddle {
 namespace {
 
 using ir::Op;
+using ops::complex_form;
 using ops::Domain;
 using ops::ElementwiseOp;
 using ops::pointwise;
 using ops::Value;
+namespace complex_math = ops::complex_math;
 
 /// On bool, sums and maxima are "or", and products and minima are "and".
 template <Op op, Op on_bool>
@@ -29,10 +32,6 @@ Value to_whole(Value x, Value /*unused*/, Value /*unused*/) {
 
 Value complex_round(Value z, Value /*unused*/, Value /*unused*/) {
   return make_complex(ir::apply(Op::round, {real_part(z)}), ir::apply(Op::round, {imaginary_part(z)}));
-}
-
-Value complex_abs(Value z, Value /*unused*/, Value /*unused*/) {
-  return ir::sqrt(real_part(z) * real_part(z) + imaginary_part(z) * imaginary_part(z));
 }
 
 Value with_sign_of(Value magnitude, Value sign) {
@@ -71,6 +70,7 @@ Division floored_division(Value a, Value b) {
 }
 
 Value trace_pow(Value a, Value b, Value /*unused*/) {
+  if (is_complex(a.dtype())) return complex_math::pow(a, b);
   if (is_floating(a.dtype())) return ir::apply(Op::pow, {a, b});
   ir::Builder& builder = a.builder();
   const int lanes = std::max(a.lanes(), b.lanes());
@@ -124,14 +124,17 @@ Tensor positive(const Tensor& x) {
 Tensor abs(const Tensor& x) {
   static constexpr ElementwiseOp op(
       "abs", [](Value a, Value, Value) { return a.dtype() == bool_ ? a : ir::abs(a); }, ElementwiseOp::plain,
-      complex_abs);
+      complex_form<complex_math::abs>);
   return pointwise(op, Domain::to_real, {x});
 }
 
 Tensor sign(const Tensor& x) {
-  static constexpr ElementwiseOp op("sign", [](Value a, Value, Value) {
-    return select(a != a, a, cast(a > 0, a.dtype()) - cast(a < 0, a.dtype()));
-  });
+  static constexpr ElementwiseOp op(
+      "sign",
+      [](Value a, Value, Value) {
+        return select(a != a, a, cast(a > 0, a.dtype()) - cast(a < 0, a.dtype()));
+      },
+      ElementwiseOp::plain, complex_form<complex_math::sign>);
   return pointwise(op, Domain::numbers, {x});
 }
 
@@ -195,7 +198,7 @@ Tensor remainder(const Operand& a, const Operand& b) {
 }
 
 Tensor pow(const Operand& a, const Operand& b) {
-  static constexpr ElementwiseOp op("pow", trace_pow, ElementwiseOp::costly);
+  static constexpr ElementwiseOp op("pow", trace_pow, ElementwiseOp::costly, trace_pow);
   static constexpr ElementwiseOp squared = also_complex("pow_2", [](Value x, Value, Value) { return x * x; });
   static constexpr ElementwiseOp cubed =
       also_complex("pow_3", [](Value x, Value, Value) { return x * x * x; });

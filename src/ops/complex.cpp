@@ -1,5 +1,6 @@
 #include "raddle/complex.h"
 
+#include "ops/math_complex.h"
 #include "ops/pointwise.h"
 #include "ops/reinterpret.h"
 #include "raddle/creation.h"
@@ -68,6 +69,13 @@ Tensor conj(const Tensor& x) {
     return ir::make_complex(real_part(z), -imaginary_part(z));
   });
   return pointwise(op, Domain::any, {x});
+}
+
+Tensor angle(const Tensor& x) {
+  static constexpr ElementwiseOp op(
+      "angle", [](Value a, Value, Value) { return ops::complex_math::angle(ir::make_complex(a, 0)); },
+      ElementwiseOp::costly, ops::complex_form<ops::complex_math::angle>);
+  return pointwise(op, is_complex(x.dtype()) ? Domain::to_real : Domain::floats, {x});
 }
 
 Tensor view_as_real(const Tensor& x) {

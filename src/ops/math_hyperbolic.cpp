@@ -3,6 +3,7 @@
 #include <limits>
 #include <numbers>
 
+#include "ops/math_complex.h"
 #include "ops/pointwise.h"
 #include "ops/real_math.h"
 #include "raddle/elementwise.h"
@@ -11,10 +12,12 @@ namespace raddle {
 namespace {
 
 using ir::Op;
+using ops::complex_form;
 using ops::Domain;
 using ops::ElementwiseOp;
 using ops::pointwise;
 using ops::Value;
+namespace complex_math = ops::complex_math;
 namespace real_math = ops::real_math;
 
 /// Near here e^a overflows before its half does, so that half is made from e^(a / 2).
@@ -58,29 +61,34 @@ Value ops::real_math::asinh(Value x) {
 
 Tensor sinh(const Tensor& x) {
   static constexpr ElementwiseOp op(
-      "sinh", [](Value a, Value, Value) { return real_math::sinh(a); }, ElementwiseOp::costly);
+      "sinh", [](Value a, Value, Value) { return real_math::sinh(a); }, ElementwiseOp::costly,
+      complex_form<complex_math::sinh>);
   return pointwise(op, Domain::floats, {x});
 }
 
 Tensor cosh(const Tensor& x) {
   static constexpr ElementwiseOp op(
-      "cosh", [](Value a, Value, Value) { return real_math::cosh(a); }, ElementwiseOp::costly);
+      "cosh", [](Value a, Value, Value) { return real_math::cosh(a); }, ElementwiseOp::costly,
+      complex_form<complex_math::cosh>);
   return pointwise(op, Domain::floats, {x});
 }
 
 Tensor asinh(const Tensor& x) {
   static constexpr ElementwiseOp op(
-      "asinh", [](Value a, Value, Value) { return real_math::asinh(a); }, ElementwiseOp::costly);
+      "asinh", [](Value a, Value, Value) { return real_math::asinh(a); }, ElementwiseOp::costly,
+      complex_form<complex_math::asinh>);
   return pointwise(op, Domain::floats, {x});
 }
 
 Tensor acosh(const Tensor& x) {
-  static constexpr ElementwiseOp op("acosh", trace_acosh, ElementwiseOp::costly);
+  static constexpr ElementwiseOp op("acosh", trace_acosh, ElementwiseOp::costly,
+                                    complex_form<complex_math::acosh>);
   return pointwise(op, Domain::floats, {x});
 }
 
 Tensor atanh(const Tensor& x) {
-  static constexpr ElementwiseOp op("atanh", trace_atanh, ElementwiseOp::costly);
+  static constexpr ElementwiseOp op("atanh", trace_atanh, ElementwiseOp::costly,
+                                    complex_form<complex_math::atanh>);
   return pointwise(op, Domain::floats, {x});
 }
 

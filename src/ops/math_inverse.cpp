@@ -2,6 +2,7 @@
 
 #include <numbers>
 
+#include "ops/math_complex.h"
 #include "ops/pointwise.h"
 #include "ops/real_math.h"
 #include "raddle/elementwise.h"
@@ -9,11 +10,13 @@
 namespace raddle {
 namespace {
 
+using ops::complex_form;
 using ops::Domain;
 using ops::ElementwiseOp;
 using ops::pointwise;
 using ops::Value;
 using std::numbers::pi;
+namespace complex_math = ops::complex_math;
 namespace real_math = ops::real_math;
 
 /// (atan(t) / t - 1) / t^2 in t^2, for |t| <= 1.
@@ -80,17 +83,20 @@ Value ops::real_math::atan2(Value y, Value x) {
 }
 
 Tensor asin(const Tensor& x) {
-  static constexpr ElementwiseOp op("asin", trace_asin, ElementwiseOp::costly);
+  static constexpr ElementwiseOp op("asin", trace_asin, ElementwiseOp::costly,
+                                    complex_form<complex_math::asin>);
   return pointwise(op, Domain::floats, {x});
 }
 
 Tensor acos(const Tensor& x) {
-  static constexpr ElementwiseOp op("acos", trace_acos, ElementwiseOp::costly);
+  static constexpr ElementwiseOp op("acos", trace_acos, ElementwiseOp::costly,
+                                    complex_form<complex_math::acos>);
   return pointwise(op, Domain::floats, {x});
 }
 
 Tensor atan(const Tensor& x) {
-  static constexpr ElementwiseOp op("atan", trace_atan, ElementwiseOp::costly);
+  static constexpr ElementwiseOp op("atan", trace_atan, ElementwiseOp::costly,
+                                    complex_form<complex_math::atan>);
   return pointwise(op, Domain::floats, {x});
 }
 

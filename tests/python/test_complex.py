@@ -102,6 +102,7 @@ def test_long_and_empty_sums(device, rng, dtype):
 def test_creation_and_movement(device, rng, dtype):
     x, a = operand(rng, (4, 6), dtype)
     check(rd.full((2, 3), 0.1 - 2j, dtype), np.full((2, 3), 0.1 - 2j), dtype)
+    check(rd.linspace(1, 2 - 3j, 7, dtype=dtype), np.linspace(1, 2 - 3j, 7), dtype, ulps=1)
     check(rd.eye(3, dtype=dtype), np.eye(3), dtype)
     check(x[rd.asarray([3, -4])], a[[3, -4]], dtype)
     check(rd.concat([x, rd.real(x)], 1), np.concatenate([a, a.real], 1), dtype)
@@ -177,6 +178,8 @@ def test_matmul_with_a_real_operand(device, rng):
     [
         "z < z",
         "z // z",
+        "rd.linspace(0, 1j, 2, dtype=rd.float32)",
+        "rd.atan2(z, z)",
         "z % 2",
         "z & z",
         "~z",
