@@ -1,5 +1,7 @@
 #include "lang/staged_tile.h"
 
+#include <algorithm>
+
 namespace raddle::lang {
 
 StagedTile::StagedTile(Builder& builder, DType dtype, int lines, int width, int stages)
@@ -63,10 +65,14 @@ void StagedTile::fill(Term stage, FunctionRef<Line(Value)> locate, Term columns,
       return select(source.real, global_.load(select(source.real, source.index, 0)), 0);
     });
   }
-  const std::vector<Place> places = pieces();
+  // Locating a line may load an index. Those loads overlap only if they all come before the first copy.
+  std::vector<Place> places = pieces();
+  if (lines_ * width_ / piece_elements % shared_.builder().kernel().threads != 0)
+    places.back().line = minimum(places.back().line, lines_ - 1);
+  std::vector<Line> sources(places.size());
+  std::transform(places.begin(), places.end(), sources.begin(), source_of);
   for_each_piece(stage, [&](int piece, Value index) {
-    const Line source = source_of(places[piece]);
-    copy_async(shared_, index, global_, source.index, source.real);
+    copy_async(shared_, index, global_, sources[piece].index, sources[piece].real);
   });
 }
 

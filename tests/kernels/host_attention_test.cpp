@@ -34,6 +34,7 @@ struct Case {
         v(g.dtype, {g.batch, g.key_heads, g.keys, g.value_size}, with_unit_stride(g.v_strides), random),
         mask(g.mask == MaskKind::keep ? bool_ : float32, {g.batch, g.heads, g.queries, g.keys},
              g.mask_strides, random) {
+    g.mask_dtype = g.mask == MaskKind::keep ? bool_ : float32;
     hide([&](Index) { return random() % 3 == 0; });
   }
 
@@ -46,7 +47,8 @@ struct Case {
   }
 
   bool is_hidden(Index index) const {
-    if (g.causal && index[3] > index[2] + g.keys - g.queries) return true;
+    const std::int64_t distance = index[3] - (index[2] + g.keys - g.queries);
+    if ((g.after && distance > *g.after) || (g.before && -distance > *g.before)) return true;
     return g.mask != MaskKind::none && mask[index] == (g.mask == MaskKind::keep ? 0 : -infinity);
   }
 
@@ -81,12 +83,12 @@ struct Case {
     const void* mask_data = g.mask == MaskKind::none ? nullptr : mask.data();
     for (const int count : {1, 6}) {
       set_threads(count);
-      SCOPED_TRACE(
-          testing::PrintToString(std::make_tuple(name_of(g.dtype), g.batch, g.heads, g.key_heads, g.queries,
-                                                 g.keys, g.key_size, g.value_size, g.mask, g.causal, count)));
+      SCOPED_TRACE(testing::PrintToString(std::make_tuple(name_of(g.dtype), g.batch, g.heads, g.key_heads,
+                                                          g.queries, g.keys, g.key_size, g.value_size, g.mask,
+                                                          g.before, g.after, count)));
       expect_result(
           [&](const HostOutput& output) {
-            host_attention(g, q.data(), k.data(), v.data(), mask_data, output);
+            host_attention(g, {q.data(), k.data(), v.data(), mask_data}, output);
           },
           expected, g.queries, g.value_size, tolerance);
     }
@@ -114,7 +116,8 @@ TEST_P(HostAttention, RandomShapesMasksAndGroups) {
     AttentionGeometry g =
         shaped(sizes[0], sizes[1] * sizes[2], sizes[2], sizes[3], sizes[4], sizes[5], sizes[6]);
     g.dtype = any_dtype();
-    g.causal = between(0, 1) == 1;
+    if (between(0, 1) == 1) g.after = between(0, 1) * between(0, 20);
+    if (between(0, 2) == 0) g.before = between(0, 40);
     g.mask = static_cast<MaskKind>(trial % 3);
     const std::array<Index, 4> masks = {
         g.mask_strides, {g.keys, 0, 0, 1}, {0, 0, 1, g.queries}, {0, g.queries, -1, 0}};
@@ -127,7 +130,7 @@ TEST_P(HostAttention, RandomShapesMasksAndGroups) {
 TEST_P(HostAttention, LongCausal) {
   for (AttentionGeometry g : {shaped(1, 2, 1, 301, 301, 16, 16), shaped(1, 1, 1, 290, 130, 8, 70),
                               shaped(1, 1, 1, 130, 700, 8, 8)}) {
-    g.causal = true;
+    g.after = 0;
     Case(g, random_).check();
   }
 }
@@ -136,7 +139,7 @@ TEST_P(HostAttention, Decode) {
   for (const DType dtype : {float32, float16, bfloat16}) {
     for (AttentionGeometry g : {shaped(1, 9, 3, 1, 517, 64, 64), shaped(1, 1, 1, 1, 1031, 128, 80)}) {
       g.dtype = dtype;
-      g.causal = true;
+      g.after = 0;
       Case(g, random_).check();
     }
   }
@@ -146,7 +149,7 @@ TEST_P(HostAttention, HiddenNaNsAndHiddenRows) {
   for (AttentionGeometry g : both_paths()) {
     for (const MaskKind kind : {MaskKind::keep, MaskKind::additive}) {
       g.mask = kind;
-      g.causal = true;
+      g.after = 0;
       Case test(g, random_);
       // The first query sees nothing. Only the last sees the last key, and so it alone is NaN.
       test.hide([&](Index index) { return index[2] == 0 || index[3] < g.keys / 2; });

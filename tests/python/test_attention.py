@@ -2,38 +2,12 @@ import math
 
 import numpy as np
 import pytest
-import torch
 
 import raddle as rd
+from attention_support import GPU_FLOATS, attention_by_torch, check_attention, inputs
 from support import FLOATS, VIEWS, check, combinations, counted, extra_peak_bytes, operand, place, sized
 
 pytestmark = pytest.mark.usefixtures("device")
-
-GPU_FLOATS = [rd.bfloat16, rd.float16, rd.float32]
-
-
-def attention_by_torch(q, k, v, mask=None, causal=False, scale=None):
-    queries, keys = q.shape[2], k.shape[2]
-    bias = np.zeros((queries, keys))
-    if mask is not None:
-        bias = bias + (np.where(mask, 0, -math.inf) if mask.dtype == bool else mask)
-    if causal:
-        bias = np.where(np.tri(queries, keys, keys - queries, dtype=bool), bias, -math.inf)
-    tensors = (torch.from_numpy(np.array(x)) for x in (q, k, v, bias))
-    return torch.nn.functional.scaled_dot_product_attention(*tensors, scale=scale, enable_gqa=True).numpy()
-
-
-def inputs(rng, sizes, dtype, view="contiguous"):
-    batch, heads, key_heads, queries, keys, size = sizes
-    shapes = [(batch, heads, queries, size), *[(batch, key_heads, keys, size)] * 2]
-    return zip(*(operand(rng, shape, dtype, view) for shape in shapes), strict=True)
-
-
-def check_attention(result, expected, dtype):
-    __tracebackhide__ = True
-    typical = float(np.sqrt(np.mean(np.square(np.nan_to_num(expected))))) if expected.size else 0
-    check(result, expected, dtype, ulps=128, scale=typical)
-
 
 # Batch, heads, key heads, queries, keys and head size.
 SIZES = [

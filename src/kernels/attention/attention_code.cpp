@@ -3,52 +3,182 @@
 #include "core/arithmetic.h"
 #include "core/numbers.h"
 #include "kernels/attention/attention_kernels.h"
+#include "kernels/attention/attention_tables.h"
 
 namespace raddle::kernels {
+namespace {
+
+/// `score + term * log2(e)`. The largest finite terms, which callers use in place of infinity, stay finite.
+Value add_in_base_2(Value score, Value term) {
+  const Scalar hidden = lowest_of(term.dtype());
+  const double largest = term.dtype() == float32 ? 2e38 : 1e308;
+  const Value bounded = maximum(term, -largest);
+  return select(term == hidden, hidden,
+                score ? fma(bounded, std::numbers::log2e, score) : bounded * std::numbers::log2e);
+}
+
+}  // namespace
 
 std::int64_t AttentionCode::workspace_row_length(const AttentionGeometry& geometry) {
-  return round_up(geometry.value_size + 1, 8);
+  return round_up(geometry.value_size + 2, 8);
 }
 
 AttentionCode::AttentionCode(FusedCode& code, bool splits_keys)
-    : mask_kind_(attention_of(code.problem()).mask),
-      causal_(attention_of(code.problem()).causal),
-      row_length_(workspace_row_length(attention_of(code.problem()))) {
-  const DType dtype = attention_of(code.problem()).dtype;
-  for (Value* size : {&heads, &queries, &keys, &parts, &part_length}) *size = code.next_argument();
-  if (!splits_keys) parts = code.index(1);
-  scale = code.next_argument(accumulator_of(dtype));
-  int binding = 0;
-  for (Operand* operand : {&q, &k, &v})
-    *operand = {code.builder().global(binding++, dtype), code.next_arguments<3>()};
-  mask_.strides = code.next_arguments<3>();
-  mask_key_stride_ = code.next_argument();
-  if (mask_kind_ != MaskKind::none) {
-    mask_.array =
-        code.builder().global(binding, mask_kind_ == MaskKind::keep ? bool_ : accumulator_of(dtype));
+    : scores(code, program_of(code.problem())),
+      code_(code),
+      geometry_(attention_of(code.problem())),
+      row_length_(workspace_row_length(geometry_)) {
+  const DType wide = accumulator_of(geometry_.dtype);
+  for (Value* size : {&heads, &queries, &keys, &parts, &last_sequence_, &search_rounds_, &sequence_stride_,
+                      &before_, &after_, &block_queries_, &heads_per_list_}) {
+    *size = code.next_argument();
   }
-  if (splits_keys) workspace = code.next_array(accumulator_of(dtype));
+  if (!splits_keys) parts = code.index(1);
+  scale = code.next_argument(wide);
+  natural_scale_ = code.next_argument(wide);
+  const auto read = [&](Operand& operand, int binding) {
+    operand.strides = code.next_arguments<3>();
+    if (binding >= 0) operand.array = operand_array(code, binding);
+  };
+  read(q, 0);
+  read(k, 1);
+  read(v, 2);
+  read(lists_, geometry_.operands.lists);
+  read(mask_, geometry_.operands.mask);
+  mask_key_stride_ = code.next_argument();
+  if (splits_keys) workspace = code.next_array(wide);
 }
 
-void AttentionCode::add_arguments(const AttentionGeometry& geometry, std::int64_t part_length,
-                                  const runtime::Block& workspace, Launcher& launcher) {
-  const std::uint64_t scale = to_bits(geometry.scale * std::numbers::log2e, accumulator_of(geometry.dtype));
-  launcher.add({geometry.heads, geometry.queries, geometry.keys, ceil_div(geometry.keys, part_length),
-                part_length, static_cast<std::int64_t>(scale)});
-  for (const auto& strides : {geometry.q_strides, geometry.k_strides, geometry.v_strides})
+void AttentionCode::add_arguments(const Problem& problem, std::int64_t parts, const runtime::Block& workspace,
+                                  Launcher& launcher) {
+  const AttentionGeometry& at = attention_of(problem);
+  const auto bits = [&](double value) {
+    return static_cast<std::int64_t>(to_bits(value, accumulator_of(at.dtype)));
+  };
+  launcher.add(program_of(problem).scalars);
+  launcher.add({at.heads, at.queries, at.keys, parts, at.batch, search_rounds(at.batch), at.sequence_stride,
+                at.before.value_or(0), at.after.value_or(0), at.block_queries, at.heads / at.list_heads,
+                bits(at.scale * std::numbers::log2e), bits(at.scale)});
+  for (const auto& strides : {at.q_strides, at.k_strides, at.v_strides, at.list_strides})
     launcher.add(strides);
-  launcher.add(geometry.mask_strides);
+  launcher.add(at.mask_strides);
   if (workspace) launcher.add(workspace.binding());
 }
 
+Value AttentionCode::table_entry(Value batch, ir::Term column) const {
+  const Array table = operand_array(code_, geometry_.operands.sequences);
+  return cast(table.load(batch * sequence_stride_ + column), batch.dtype());
+}
+
+AttentionCode::Sequence AttentionCode::sequence(Value batch) const {
+  Sequence found{batch, code_.index(0), queries, code_.index(0), keys};
+  if (geometry_.operands.sequences < 0) return found;
+  if (geometry_.is_ragged) {
+    found.first_query = table_entry(batch, int{first_query_column});
+    found.queries = table_entry(batch, int{queries_column});
+  }
+  if (geometry_.has_ragged_keys) found.first_key = table_entry(batch, int{first_key_column});
+  found.keys = table_entry(batch, int{keys_column});
+  return found;
+}
+
+Value AttentionCode::find_sequence(Value place, FunctionRef<Value(Value, Value)> start) const {
+  return search_sequences(last_sequence_, search_rounds_, [&](Value batch) {
+    return start(batch, table_entry(batch, int{first_query_column})) <= place;
+  });
+}
+
+AttentionCode::Range AttentionCode::window(const Sequence& sequence, Value query) const {
+  const Value position = sequence.position_of(query);
+  return {geometry_.before ? maximum(position - before_, 0) : code_.index(0),
+          geometry_.after ? minimum(position + after_ + 1, sequence.keys) : sequence.keys};
+}
+
+Value AttentionCode::is_in_window(const Sequence& sequence, Value query, Value key) const {
+  const Range range = window(sequence, query);
+  const Value is_before_stop = key < range.stop;
+  return geometry_.before || geometry_.is_sparse() ? is_before_stop & (key >= range.first) : is_before_stop;
+}
+
+Value AttentionCode::list_of(const Sequence& sequence, Value head, Value query) const {
+  if (!geometry_.is_sparse()) return {};
+  return lists_.at(sequence.batch, head / heads_per_list_, query / block_queries_);
+}
+
+AttentionCode::Range AttentionCode::turns(const Sequence& sequence, Value list, Value first_query,
+                                          Value last_query, Value part, int step) const {
+  const Range all = list ? Range{code_.index(0), cast(lists_.array.load(list), list.dtype())}
+                         : Range{window(sequence, first_query).first, window(sequence, last_query).stop};
+  if (workspace.memory() < 0) return all;
+  const Value length = (maximum(all.stop - all.first, 0) + parts * step - 1) / (parts * step) * step;
+  const Value first = all.first + part * length;
+  return {first, minimum(first + length, all.stop)};
+}
+
+Value AttentionCode::key_at(Value list, Value turn, Value stop) const {
+  if (!list) return turn;
+  const Value place = select(turn < stop, 1 + turn / geometry_.block_keys, 0);
+  return cast(lists_.array.load(list + place), turn.dtype()) * geometry_.block_keys +
+         turn % geometry_.block_keys;
+}
+
+Value AttentionCode::locate_key(const Operand& operand, const Sequence& sequence, Value key_head,
+                                Value key) const {
+  if (geometry_.page_size == 0) return operand.at(sequence.batch, key_head, sequence.first_key + key);
+  const Value page = table_entry(sequence.batch, key / geometry_.page_size + int{first_page_column});
+  return operand.at(maximum(page, 0), key_head, key % geometry_.page_size);
+}
+
+bool AttentionCode::scales_first() const {
+  return geometry_.mask != MaskKind::none || geometry_.scale <= 0 ||
+         program_of(code_.problem()).new_score >= 0;
+}
+
+Value AttentionCode::rescored(Value product, const ScoreCode::Known& known, Value key,
+                              const Variable& is_bad) const {
+  const Scalar hidden = lowest_of(product.dtype());
+  const auto times = [&](Value factor) {
+    return geometry_.scale > 0 ? product * factor : select(product == hidden, hidden, product * factor);
+  };
+  if (program_of(code_.problem()).new_score < 0)
+    return scores.apply(known, key, scales_first() ? times(scale) : product, is_bad);
+  return add_in_base_2({}, scores.apply(known, key, times(natural_scale_), is_bad));
+}
+
 Value AttentionCode::masked(Value score, Value batch, Value head, Value query, Value key) const {
-  if (mask_kind_ == MaskKind::none) return score;
+  if (geometry_.mask == MaskKind::none) return score;
   const Scalar hidden = lowest_of(score.dtype());
   const Value entry = mask_.array.load(mask_.at(batch, head, query) + key * mask_key_stride_);
-  if (mask_kind_ == MaskKind::keep) return select(entry, score, hidden);
-  // The largest finite entries, which callers use in place of infinity, must stay finite in base 2.
-  const double largest = score.dtype() == float32 ? 2e38 : 1e308;
-  return select(entry == hidden, hidden, fma(maximum(entry, -largest), std::numbers::log2e, score));
+  if (geometry_.mask == MaskKind::keep) return select(entry, score, hidden);
+  const Value sum = add_in_base_2(score, cast(entry, score.dtype()));
+  return program_of(code_.problem()).empty() ? sum : select(score == hidden, hidden, sum);
+}
+
+Value AttentionCode::sink(Value head, Value part) const {
+  const Value given = add_in_base_2({}, operand_array(code_, geometry_.operands.sinks).load(head));
+  return select(part == 0, given, lowest_of(given.dtype()));
+}
+
+Value AttentionCode::result_row(const Sequence& sequence, Value head, Value query) const {
+  if (geometry_.is_ragged) return (sequence.first_query + query) * heads + head;
+  return (sequence.batch * heads + head) * queries + query;
+}
+
+Point AttentionCode::locate_result(Value row) const {
+  const std::array<Axis, 3>& axes = code_.problem().axes;
+  const Value inner = geometry_.is_ragged ? heads : queries;
+  return code_.along(code_.along(code_.origin(), axes[0], row / inner), axes[1], row % inner);
+}
+
+void AttentionCode::store_log_sum_exp(Value row, Value peak, Value total) const {
+  if (geometry_.operands.log_sum_exp < 0) return;
+  operand_array(code_, geometry_.operands.log_sum_exp).store(row, peak * std::numbers::ln2 + log(total));
+}
+
+void AttentionCode::store_weight(Value row, Value part, Value peak, Value total) const {
+  if (workspace.memory() < 0) return store_log_sum_exp(row, peak, total);
+  workspace.store(workspace_row(row, part) + geometry_.value_size, peak);
+  workspace.store(workspace_row(row, part) + geometry_.value_size + 1, total);
 }
 
 }  // namespace raddle::kernels

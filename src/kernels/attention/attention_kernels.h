@@ -4,9 +4,9 @@
 
 // The attention kernels that are written in the kernel language. All take the arguments of `AttentionCode`.
 //
-// With few queries, the keys are split among workgroups. Each part then leaves a row in a workspace: its
-// weighted mean of values, and after that the base-2 logarithm of its total weight. A second kernel merges
-// the parts.
+// A kernel walks over turns: the keys themselves, or with a list, the places in it. With few queries, the
+// turns are split among workgroups. Each part then leaves a row in a workspace: its weighted mean of values,
+// then its largest score, and its total weight against that. A second kernel merges the parts.
 
 namespace raddle::kernels {
 
@@ -15,8 +15,8 @@ class AttentionCode {
  public:
   AttentionCode(FusedCode& code, bool splits_keys);
   /// Adds the arguments that the constructor reads. Without a `workspace` there must be one part.
-  static void add_arguments(const AttentionGeometry& geometry, std::int64_t part_length,
-                            const runtime::Block& workspace, Launcher& launcher);
+  static void add_arguments(const Problem& problem, std::int64_t parts, const runtime::Block& workspace,
+                            Launcher& launcher);
   static std::int64_t workspace_row_length(const AttentionGeometry& geometry);
 
   struct Operand {
@@ -28,29 +28,86 @@ class AttentionCode {
     }
   };
 
-  /// Where the keys that `query` sees stop.
-  Value visible_keys(Value query) const { return causal_ ? query + 1 + keys - queries : keys; }
+  /// Queries and keys are counted from its own first.
+  struct Sequence {
+    Value batch;
+    Value first_query;
+    Value queries;
+    Value first_key;
+    Value keys;
+
+    Value position_of(Value query) const { return query + keys - queries; }
+  };
+
+  struct Range {
+    Value first;
+    Value stop;
+  };
+
+  Sequence sequence(Value batch) const;
+  /// The last ragged sequence whose `start(sequence, first_query)`, which must not fall, is at most `place`.
+  Value find_sequence(Value place, FunctionRef<Value(Value, Value)> start) const;
+
+  /// The keys that are in the window of `query`.
+  Range window(const Sequence& sequence, Value query) const;
+  /// Whether a key that a turn has led to is one of them.
+  Value is_in_window(const Sequence& sequence, Value query, Value key) const;
+  /// Where the list of a query starts.
+  Value list_of(const Sequence& sequence, Value head, Value query) const;
+  /// A part's share, in whole steps, of the turns that some neighbouring queries of one segment need.
+  Range turns(const Sequence& sequence, Value list, Value first_query, Value last_query, Value part,
+              int step) const;
+  /// A turn past `stop` gives an unspecified key. With a list, the key may be outside the sequence.
+  Value key_at(Value list, Value turn, Value stop) const;
+  /// Where a key of the sequence starts in `k` or `v`. For a bad page, that is in the first.
+  Value locate_key(const Operand& operand, const Sequence& sequence, Value key_head, Value key) const;
+
+  /// Whether scores are scaled before `rescored`, rather than with their exponentials.
+  bool scales_first() const;
+  /// Takes a product of a query and a key, and applies the program.
+  Value rescored(Value product, const ScoreCode::Known& known, Value key, const Variable& is_bad) const;
   /// `score`, already scaled, with the mask applied. The position must be inside the mask.
   Value masked(Value score, Value batch, Value head, Value query, Value key) const;
-  /// Where a part's row starts in the workspace. `row` counts over batch, head and query.
+  /// A head's sink in the first part, as a power of two. Else minus infinity.
+  Value sink(Value head, Value part) const;
+
+  /// A query's row in the result.
+  Value result_row(const Sequence& sequence, Value head, Value query) const;
+  /// Where a part's row starts in the workspace.
   Value workspace_row(Value row, Value part) const { return (row * parts + part) * row_length_; }
+  /// Fixes the epilogue's first two axes.
+  Point locate_result(Value row) const;
+  void store_log_sum_exp(Value row, Value peak, Value total) const;
+  /// Into the workspace if there is one, and else as the log-sum-exp.
+  void store_weight(Value row, Value part, Value peak, Value total) const;
 
   Value heads;
   Value queries;
   Value keys;
   Value parts;
-  Value part_length;
   Value scale;  ///< Times log2(e): scores are kept as powers of two.
   Operand q;
   Operand k;
   Operand v;
   Array workspace;
+  ScoreCode scores;
 
  private:
+  Value table_entry(Value batch, ir::Term column) const;
+
+  const FusedCode& code_;
+  const AttentionGeometry& geometry_;
+  Value natural_scale_;
+  Value last_sequence_;
+  Value search_rounds_;
+  Value sequence_stride_;
+  Value before_;
+  Value after_;
+  Value block_queries_;
+  Value heads_per_list_;
+  Operand lists_;
   Operand mask_;
   Value mask_key_stride_;
-  MaskKind mask_kind_;
-  bool causal_;
   std::int64_t row_length_;
 };
 
@@ -66,13 +123,17 @@ struct FlashTiling {
   int row_tiles = 0;  ///< Of 16 rows, for each subgroup.
   int keys = 0;       ///< In one step.
   bool splits_keys = false;
+  /// For values too wide for one's registers, the subgroups that compute the same scores, and each weigh a
+  /// share of the columns.
+  int column_groups = 1;
 
-  int rows() const { return subgroups * row_tiles * ir::tile_size; }
+  int rows() const { return subgroups / column_groups * row_tiles * ir::tile_size; }
 };
 
 /// Flash attention on matrix fragments, for aligned 16-bit floats. A workgroup's rows are queries, with the
-/// heads that share a key head side by side. Workgroups count over batch, key head, part and block of rows.
+/// joined heads side by side. Workgroups count over batch, set of joined heads, part and tile. Its further
+/// arguments: the geometry's `tiles`, `segment_tiles` and `segment_queries`.
 ir::Kernel trace_flash_attention(const Problem& problem, const FlashTiling& tiling, int subgroup_size);
-std::int64_t flash_attention_shared_bytes(const AttentionGeometry& geometry, const FlashTiling& tiling);
+std::int64_t flash_attention_shared_bytes(const Problem& problem, const FlashTiling& tiling);
 
 }  // namespace raddle::kernels

@@ -1,16 +1,21 @@
 #pragma once
 
 #include "kernels/attention/attention_geometry.h"
+#include "kernels/attention/score_program.h"
 #include "kernels/routine.h"
 
 namespace raddle::kernels {
 
-/// Operands: q, k, v and any mask.
+/// Operands: q, k, v, and those that the geometry and the program name.
 class AttentionRoutine final : public Routine {
  public:
-  explicit AttentionRoutine(const AttentionGeometry& geometry);
+  /// Splitting the keys takes one more binding, for a workspace. `checked_extent` is for the program's
+  /// gathers.
+  AttentionRoutine(const AttentionGeometry& geometry, ScoreProgram program, bool may_split_keys,
+                   std::optional<std::int64_t> checked_extent);
 
   const AttentionGeometry& geometry() const { return geometry_; }
+  const ScoreProgram& program() const { return program_; }
 
   void write_key(const Problem& problem, const runtime::Capabilities& capabilities,
                  KeyWriter& key) const override;
@@ -19,10 +24,23 @@ class AttentionRoutine final : public Routine {
 
  private:
   AttentionGeometry geometry_;
+  ScoreProgram program_;
+  bool may_split_keys_;
 };
 
 inline const AttentionGeometry& attention_of(const Problem& problem) {
   return routine_of<AttentionRoutine>(problem).geometry();
+}
+inline const ScoreProgram& program_of(const Problem& problem) {
+  return routine_of<AttentionRoutine>(problem).program();
+}
+
+/// Whether the values are the first columns of the keys, as in latent attention.
+inline bool has_values_in_keys(const Problem& problem) {
+  const AttentionGeometry& at = attention_of(problem);
+  return problem.bindings[1].memory == problem.bindings[2].memory &&
+         problem.bindings[1].offset == problem.bindings[2].offset && at.k_strides == at.v_strides &&
+         at.value_size < at.key_size;
 }
 
 }  // namespace raddle::kernels

@@ -4,18 +4,13 @@
 #include "core/format.h"
 #include "core/numbers.h"
 #include "kernels/attention/attention_kernels.h"
-#include "kernels/attention/host_attention.h"
-#include "kernels/epilogue.h"
+#include "kernels/attention/blocked_attention.h"
 
 namespace raddle::kernels {
 namespace {
 
 using runtime::Backend;
 using runtime::Capabilities;
-
-std::int64_t rows_of(const AttentionGeometry& geometry) {
-  return geometry.batch * geometry.heads * geometry.queries;
-}
 
 /// What the kernels that may split their keys have in common.
 class SplittingAttention : public Variant {
@@ -32,47 +27,49 @@ class SplittingAttention : public Variant {
     constexpr std::int64_t most_parts = 128;
     const AttentionGeometry& geometry = attention_of(problem);
     std::int64_t parts = 1;
-    if (splits_keys_)
-      parts = std::clamp<std::int64_t>(tasks_to_fill_ * compute_units_ / tasks(geometry), 1, most_parts);
-    const std::int64_t part_length = round_up(ceil_div(geometry.keys, parts), key_step_);
-    parts = ceil_div(geometry.keys, part_length);
+    if (splits_keys_) {
+      const std::int64_t steps = ceil_div(geometry.typical_keys(), key_step_);
+      parts = std::clamp<std::int64_t>(tasks_to_fill_ * compute_units_ / busy_tasks(geometry), 1, most_parts);
+      parts = ceil_div(steps, ceil_div(steps, parts));
+    }
 
     runtime::Block workspace;
     if (splits_keys_) {
       // Few distinct sizes, so that a growing cache keeps reusing the same blocks.
-      const std::int64_t rows = rows_of(geometry) * power_of_two_above(parts);
+      const std::int64_t rows = geometry.result_rows() * power_of_two_above(parts);
       workspace = launcher.allocator().allocate(rows * AttentionCode::workspace_row_length(geometry) *
                                                 size_of(accumulator_of(geometry.dtype)));
     }
-    const auto run = [&](const runtime::Executable& kernel, std::int64_t count, std::int64_t per_group) {
+    const auto begin = [&] {
       launcher.begin(problem);
-      AttentionCode::add_arguments(geometry, part_length, workspace, launcher);
-      launcher.add({count, per_group});
-      launcher.launch(kernel, ceil_div(count, per_group));
+      AttentionCode::add_arguments(problem, parts, workspace, launcher);
     };
-    run(*kernel_, tasks(geometry) * parts, tasks_per_group_);
-    if (splits_keys_)
-      run(*merge_, rows_of(geometry) * (geometry.value_size / problem.lanes), merge_team.teams);
+    begin();
+    launcher.launch(*kernel_, prepare_launch(geometry, parts, launcher));
+    if (!splits_keys_) return;
+    begin();
+    const std::int64_t runs = geometry.result_rows() * (geometry.value_size / problem.lanes);
+    launcher.add({runs, merge_team.teams});
+    launcher.launch(*merge_, ceil_div(runs, merge_team.teams));
   }
 
  protected:
   /// `tasks_to_fill` keep one compute unit busy, and a part is a multiple of `key_step` keys.
-  SplittingAttention(bool splits_keys, int tasks_per_group, int tasks_to_fill, int key_step)
-      : splits_keys_(splits_keys),
-        tasks_per_group_(tasks_per_group),
-        tasks_to_fill_(tasks_to_fill),
-        key_step_(key_step) {}
+  SplittingAttention(bool splits_keys, int tasks_to_fill, int key_step)
+      : splits_keys_(splits_keys), tasks_to_fill_(tasks_to_fill), key_step_(key_step) {}
 
   bool splits_keys() const { return splits_keys_; }
   virtual ir::Kernel trace(const Problem& problem, int subgroup_size) const = 0;
-  /// For one part.
-  virtual std::int64_t tasks(const AttentionGeometry& geometry) const = 0;
+  /// About how many tasks one part has that are not empty.
+  virtual std::int64_t busy_tasks(const AttentionGeometry& geometry) const = 0;
+  /// Adds the kernel's further arguments, and returns the number of workgroups.
+  virtual std::int64_t prepare_launch(const AttentionGeometry& geometry, std::int64_t parts,
+                                      Launcher& launcher) const = 0;
 
  private:
   static constexpr lang::TeamShape merge_team{.size = 16, .teams = 8, .unroll = 2};
 
   bool splits_keys_;
-  int tasks_per_group_;
   int tasks_to_fill_;
   int key_step_;
   int compute_units_ = 1;
@@ -83,7 +80,7 @@ class SplittingAttention : public Variant {
 class PortableAttention final : public SplittingAttention {
  public:
   PortableAttention(lang::TeamShape team, bool splits_keys)
-      : SplittingAttention(splits_keys, team.teams, 32, 16), team_(team) {}
+      : SplittingAttention(splits_keys, 32, 16), team_(team) {}
 
   std::string name() const override { return "portable"; }
 
@@ -91,7 +88,12 @@ class PortableAttention final : public SplittingAttention {
   ir::Kernel trace(const Problem& problem, int subgroup_size) const override {
     return trace_portable_attention(problem, team_, subgroup_size, splits_keys());
   }
-  std::int64_t tasks(const AttentionGeometry& geometry) const override { return rows_of(geometry); }
+  std::int64_t busy_tasks(const AttentionGeometry& geometry) const override { return geometry.result_rows(); }
+  std::int64_t prepare_launch(const AttentionGeometry& geometry, std::int64_t parts,
+                              Launcher& launcher) const override {
+    launcher.add({geometry.result_rows() * parts, team_.teams});
+    return ceil_div(geometry.result_rows() * parts, team_.teams);
+  }
 
   lang::TeamShape team_;
 };
@@ -99,7 +101,7 @@ class PortableAttention final : public SplittingAttention {
 class FlashAttention final : public SplittingAttention {
  public:
   explicit FlashAttention(const FlashTiling& tiling)
-      : SplittingAttention(tiling.splits_keys, 1, tiling.subgroups == 1 ? 5 : 2, tiling.keys),
+      : SplittingAttention(tiling.splits_keys, tiling.subgroups == 1 ? 5 : 8 / tiling.subgroups, tiling.keys),
         tiling_(tiling) {}
 
   std::string name() const override {
@@ -110,41 +112,55 @@ class FlashAttention final : public SplittingAttention {
   ir::Kernel trace(const Problem& problem, int subgroup_size) const override {
     return trace_flash_attention(problem, tiling_, subgroup_size);
   }
-  std::int64_t tasks(const AttentionGeometry& geometry) const override {
-    const std::int64_t rows = geometry.queries * (geometry.heads / geometry.key_heads);
-    return geometry.batch * geometry.key_heads * ceil_div(rows, tiling_.rows());
+  std::int64_t busy_tasks(const AttentionGeometry& geometry) const override {
+    if (!geometry.is_ragged) return geometry.all_tiles(tiling_.rows());
+    return geometry.batch * geometry.key_heads * geometry.segment_tiles(tiling_.rows());
+  }
+  std::int64_t prepare_launch(const AttentionGeometry& geometry, std::int64_t parts,
+                              Launcher& launcher) const override {
+    const int rows = tiling_.rows();
+    launcher.add({geometry.tiles(rows), geometry.segment_tiles(rows), geometry.segment_queries()});
+    return geometry.all_tiles(rows) * parts;
   }
 
   FlashTiling tiling_;
 };
 
-class HostAttention final : public Variant {
- public:
-  std::string name() const override { return "blocked"; }
-  void build(const Problem& problem, Backend& backend) override { epilogue_.build(problem, backend); }
-  void launch(const Problem& problem, Launcher& launcher) const override {
-    const auto operand = [&](int binding) { return problem.bindings[binding].address(); };
-    const void* mask = attention_of(problem).mask == MaskKind::none ? nullptr : operand(3);
-    epilogue_.run(problem, launcher, [&](const HostOutput& output) {
-      host_attention(attention_of(problem), operand(0), operand(1), operand(2), mask, output);
-    });
-  }
+/// The sizes that the heuristics go by, which the key has.
+struct SizeClasses {
+  explicit SizeClasses(const AttentionGeometry& geometry)
+      : queries(power_of_two_above(geometry.is_sparse() ? geometry.queries : geometry.segment_queries())),
+        segment_rows(power_of_two_above(geometry.segment_queries()) * geometry.joined_heads()),
+        all_rows(power_of_two_above(geometry.queries) *
+                 power_of_two_above(geometry.result_rows() / geometry.queries)) {}
 
- private:
-  HostEpilogue epilogue_;
+  std::int64_t queries;  ///< Of a sequence.
+  std::int64_t segment_rows;
+  std::int64_t all_rows;
 };
 
-std::vector<FlashTiling> flash_tilings(const AttentionGeometry& geometry, const Capabilities& capabilities) {
+constexpr std::int64_t widest_in_one_subgroup = 256;
+
+std::vector<FlashTiling> flash_tilings(const Problem& problem, const Capabilities& capabilities,
+                                       bool may_split) {
+  const AttentionGeometry& geometry = attention_of(problem);
+  const SizeClasses sizes(geometry);
+  const std::int64_t rows = sizes.segment_rows;
+  const bool splits = may_split && (sizes.queries <= 16 || sizes.queries * geometry.joined_heads() <= 64);
+  if (geometry.value_size > widest_in_one_subgroup) {
+    if (rows <= 16) return {{4, 1, 32, splits, 4}, {4, 1, 16, splits, 4}};
+    if (rows <= 32) return {{4, 1, 32, splits, 2}, {4, 1, 16, splits, 2}};
+    return {{8, 1, 32, splits, 2}, {8, 1, 64, splits, 2}};
+  }
   const std::int64_t size = std::max(geometry.key_size, geometry.value_size);
-  const std::int64_t rows = power_of_two_above(geometry.queries) * (geometry.heads / geometry.key_heads);
-  const std::int64_t all_rows =
-      power_of_two_above(geometry.queries) * power_of_two_above(geometry.batch * geometry.heads);
-  // Wide heads leave fewer registers for scores.
-  const int keys = size <= 128 && geometry.mask == MaskKind::none ? 64 : 32;
-  if (rows <= 16) return {{1, 1, keys, true}};
-  if (rows <= 64) return {{4, 1, keys, true}};
-  if (keys < 64 || all_rows < 128 * capabilities.compute_units) return {{4, 1, keys}};
+  // Wide heads leave fewer registers for scores, and short blocks of keys would need a gather.
+  const bool has_short_blocks = geometry.is_sparse() && geometry.block_keys % 64 == 32;
+  const int keys = size <= 128 && geometry.mask == MaskKind::none && !has_short_blocks ? 64 : 32;
+  if (rows <= 16) return {{1, 1, keys, splits}, {1, 1, keys / 2, splits}};
+  if (rows <= 64 || splits) return {{4, 1, keys, splits}};
+  if (keys < 64 || sizes.all_rows < 128 * capabilities.compute_units) return {{4, 1, keys}};
   if (size <= 64) return {{4, 2, 64}, {4, 2, 128}, {4, 1, 128}};
+  if (!program_of(problem).empty()) return {{4, 2, 32}, {4, 1, 64}, {8, 1, 64}};
   return {{4, 2, 64}, {4, 2, 32}, {4, 1, 64}};
 }
 
@@ -168,22 +184,35 @@ bool is_aligned(const Problem& problem) {
 
 }  // namespace
 
-AttentionRoutine::AttentionRoutine(const AttentionGeometry& geometry)
+AttentionRoutine::AttentionRoutine(const AttentionGeometry& geometry, ScoreProgram program,
+                                   bool may_split_keys, std::optional<std::int64_t> checked_extent)
     : Routine(
           {.name = "attention",
-           .epilogue_space = Shape{geometry.batch * geometry.heads, geometry.queries, geometry.value_size},
-           .work = rows_of(geometry) * geometry.value_size * 64}),
-      geometry_(geometry) {}
+           .epilogue_space = geometry.is_ragged ? Shape{geometry.queries, geometry.heads, geometry.value_size}
+                                                : Shape{geometry.batch * geometry.heads, geometry.queries,
+                                                        geometry.value_size},
+           .checked_extent = checked_extent,
+           .work = geometry.result_rows() * geometry.value_size * 64,
+           .own_bindings = static_cast<int>(may_split_keys) + static_cast<int>(checked_extent.has_value())}),
+      geometry_(geometry),
+      program_(std::move(program)),
+      may_split_keys_(may_split_keys) {}
 
 void AttentionRoutine::write_key(const Problem& problem, const Capabilities& /*capabilities*/,
                                  KeyWriter& key) const {
   const AttentionGeometry& at = geometry_;
-  key.reach(at.keys);
-  key.word(at.key_size);
-  key.word(at.value_size);
-  key.word(at.heads / at.key_heads);
+  const SizeClasses sizes(at);
+  key.reach(2 * (at.queries + at.keys));
   // The count of keys is left out, so that a growing cache keeps its plan.
-  key.fields(is_aligned(problem), at.mask, at.causal, at.scale > 0);
+  for (const std::int64_t size : {at.key_size, at.value_size, at.heads / at.key_heads, at.joined_heads(),
+                                  at.page_size, at.block_keys, sizes.queries, sizes.segment_rows}) {
+    key.word(size);
+  }
+  key.fields(is_aligned(problem), has_values_in_keys(problem), at.mask, at.scale > 0);
+  key.fields(at.before.has_value(), at.after.has_value(), at.is_ragged, at.has_ragged_keys);
+  key.fields(at.operands.mask, at.operands.sequences, at.operands.lists, at.operands.sinks);
+  key.fields(at.operands.log_sum_exp, may_split_keys_);
+  program_.write_key(key);
 }
 
 std::unique_ptr<Variant> AttentionRoutine::reference(const Capabilities& capabilities) const {
@@ -191,30 +220,30 @@ std::unique_ptr<Variant> AttentionRoutine::reference(const Capabilities& capabil
 }
 
 Variants AttentionRoutine::variants(const Problem& problem, const Capabilities& capabilities) const {
-  constexpr std::int64_t largest_flash_size = 256;
-  const AttentionGeometry& geometry = attention_of(problem);
   Variants variants;
-  if (capabilities.native == runtime::NativeTarget::host && accumulator_of(geometry.dtype) == float32) {
-    variants.push_back(std::make_unique<HostAttention>());
-  } else if (multiplies_fragments(capabilities, geometry.dtype) && capabilities.matrix_rows &&
-             is_aligned(problem) && std::max(geometry.key_size, geometry.value_size) <= largest_flash_size) {
+  if (capabilities.native == runtime::NativeTarget::host && accumulator_of(geometry_.dtype) == float32) {
+    variants.push_back(blocked_attention());
+  } else if (multiplies_fragments(capabilities, geometry_.dtype) && capabilities.matrix_rows &&
+             is_aligned(problem) && geometry_.value_size <= 2 * widest_in_one_subgroup) {
     const auto fits = [&](const FlashTiling& tiling) {
-      return flash_attention_shared_bytes(geometry, tiling) <= capabilities.shared_bytes &&
+      return flash_attention_shared_bytes(problem, tiling) <= capabilities.shared_bytes &&
              tiling.subgroups * capabilities.subgroup_size <= capabilities.max_threads;
     };
-    const std::vector<FlashTiling> tilings = flash_tilings(geometry, capabilities);
+    const std::vector<FlashTiling> tilings = flash_tilings(problem, capabilities, may_split_keys_);
     for (const FlashTiling& tiling : tilings) {
       if (fits(tiling)) variants.push_back(std::make_unique<FlashAttention>(tiling));
     }
     // Smaller steps, for a device with little shared memory.
-    for (const auto& [subgroups, keys] : {std::pair{4, 32}, {2, 32}, {1, 32}, {1, 16}}) {
-      const FlashTiling tiling{std::min(subgroups, tilings[0].subgroups), 1, keys, tilings[0].splits_keys};
+    const FlashTiling& first = tilings[0];
+    for (const auto& [row_groups, keys] : {std::pair{4, 32}, {2, 32}, {1, 32}, {1, 16}}) {
+      const FlashTiling tiling{std::min(row_groups * first.column_groups, first.subgroups), 1, keys,
+                               first.splits_keys, first.column_groups};
       if (variants.empty() && fits(tiling)) variants.push_back(std::make_unique<FlashAttention>(tiling));
     }
   }
   if (variants.empty()) {
-    const bool is_decode = capabilities.is_gpu() && geometry.queries <= 16;
-    variants.push_back(portable_attention(capabilities, is_decode));
+    const bool is_decode = capabilities.is_gpu() && SizeClasses(geometry_).queries <= 16;
+    variants.push_back(portable_attention(capabilities, is_decode && may_split_keys_));
   }
   return variants;
 }

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <numbers>
 
 #include "core/arithmetic.h"
 #include "core/numbers.h"
@@ -16,9 +15,25 @@ using lang::StagedTile;
 
 int padded(std::int64_t size) { return static_cast<int>(round_up(size, tile_size)); }
 
-/// A split result has one more tile, for the logarithm of its weight.
+int value_tiles_of(const AttentionGeometry& geometry, const FlashTiling& tiling) {
+  return static_cast<int>(ceil_div(geometry.value_size, tile_size * tiling.column_groups));
+}
+int value_columns(const AttentionGeometry& geometry, const FlashTiling& tiling) {
+  return value_tiles_of(geometry, tiling) * tiling.column_groups * tile_size;
+}
+
+/// Whether a result has one more tile, for its largest score and its total weight.
+bool keeps_weight(const AttentionGeometry& geometry, const FlashTiling& tiling) {
+  return tiling.splits_keys || geometry.operands.log_sum_exp >= 0;
+}
 int result_columns(const AttentionGeometry& geometry, const FlashTiling& tiling) {
-  return padded(geometry.value_size) + (tiling.splits_keys ? tile_size : 0);
+  return value_columns(geometry, tiling) + (keeps_weight(geometry, tiling) ? tile_size : 0);
+}
+
+/// Whether the tile of keys also serves as the tile of values. It then has two stages.
+bool shares_tile(const Problem& problem, const FlashTiling& tiling) {
+  const AttentionGeometry& geometry = attention_of(problem);
+  return has_values_in_keys(problem) && value_columns(geometry, tiling) <= padded(geometry.key_size);
 }
 
 class FlashTracer {
@@ -26,62 +41,107 @@ class FlashTracer {
   FlashTracer(const Problem& problem, const FlashTiling& tiling, int subgroup_size)
       : geometry_(attention_of(problem)),
         tiling_(tiling),
-        sharing_(static_cast<int>(geometry_.heads / geometry_.key_heads)),
+        joined_(static_cast<int>(geometry_.joined_heads())),
         key_tiles_(tiling.keys / tile_size),
-        value_tiles_(padded(geometry_.value_size) / tile_size),
-        scales_first_(geometry_.mask != MaskKind::none || geometry_.scale <= 0),
+        value_tiles_(value_tiles_of(geometry_, tiling)),
+        shares_tile_(shares_tile(problem, tiling)),
+        has_runs_(!geometry_.is_sparse() || geometry_.block_keys % tiling.keys == 0),
         builder_("flash_attention", tiling.subgroups * subgroup_size),
         code_(builder_, problem),
         in_(code_, tiling.splits_keys),
         fragments_(builder_, subgroup_size),
         q_(in_.q.array, tiling.rows(), padded(geometry_.key_size), 1),
-        k_(in_.k.array, tiling.keys, padded(geometry_.key_size), 1),
-        v_(in_.v.array, tiling.keys, padded(geometry_.value_size), 1),
-        subgroup_row_(builder_.thread_id() / subgroup_size * (tiling.row_tiles * tile_size)) {}
+        k_(in_.k.array, tiling.keys, padded(geometry_.key_size), shares_tile_ ? 2 : 1),
+        v_(shares_tile_ ? k_ : StagedTile(in_.v.array, tiling.keys, value_columns(geometry_, tiling), 1)),
+        subgroup_row_(builder_.thread_id() / (subgroup_size * tiling.column_groups) *
+                      (tiling.row_tiles * tile_size)),
+        subgroup_column_(tiling.column_groups == 1 ? builder_.constant(0, int32)
+                                                   : builder_.thread_id() / subgroup_size %
+                                                         tiling.column_groups * (value_tiles_ * tile_size)) {}
 
   ir::Kernel trace() {
     locate();
-    for (int i = 0; i < tiling_.row_tiles; ++i) {
-      highest_.emplace_back(fragments_.filled(lowest_of(float32).as<float>()));
-      weight_.emplace_back(fragments_.filled(0));
-      for (int j = 0; j < value_tiles_; ++j) sums_.emplace_back(fragments_.filled(0));
-    }
+    start_rows();
     fill_queries();
-    fill_keys(k_, in_.k, first_key_, geometry_.key_size);
+    stage_ = builder_.constant(0, int32);
+    fill_keys(k_, stage_, in_.k, turns_.first, geometry_.key_size);
     // Values load while the scores are computed, and the next keys while the values are weighed.
-    builder_.loop(first_key_, stop_key_, tiling_.keys, [&](Value key) {
+    builder_.loop(turns_.first, turns_.stop, tiling_.keys, [&](Value turn) {
+      const auto fill_next_keys = [&](ir::Term stage) {
+        fill_keys(k_, stage, in_.k, turn + tiling_.keys, geometry_.key_size);
+      };
       await_tiles();
-      fill_keys(v_, in_.v, key, geometry_.value_size);
+      if (shares_tile_) {
+        stage_ = cast((turn - turns_.first) / tiling_.keys % 2, int32);
+        fill_next_keys(1 - stage_);
+      } else {
+        fill_keys(v_, 0, in_.v, turn, geometry_.value_size);
+      }
       std::vector<Value> scores = compute_scores();
-      await_tiles();
-      fill_keys(k_, in_.k, key + tiling_.keys, geometry_.key_size);
-      hide_scores(scores, key);
+      if (!shares_tile_) {
+        await_tiles();
+        fill_next_keys(0);
+      }
+      change_scores(scores, turn);
       weigh_values(update_softmax(scores));
     });
     await_tiles();
+    report_bad_indices(code_, program_of(code_.problem()), is_bad_);
     write_result();
     return builder_.take();
   }
 
  private:
   Value wide(Value narrow) const { return cast(narrow, in_.keys.dtype()); }
-  Value query_of(Value row) const { return row / sharing_; }
-  Value head_of(Value row) const { return key_head_ * sharing_ + row % sharing_; }
+  Value query_of(Value row) const { return first_query_ + row / joined_; }
+  Value head_of(Value row) const { return first_head_ + row % joined_; }
   Value tile_row(int i) const { return subgroup_row_ + i * tile_size; }
+  /// The row of each element of a tile. Those past the segment's end repeat its last.
+  Value rows_in_tile(int i) const {
+    return minimum(first_row_ + wide(tile_row(i) + fragments_.rows()), maximum(rows_ - 1, 0));
+  }
 
   void locate() {
-    rows_ = in_.queries * sharing_;
-    const Value blocks = (rows_ + (tiling_.rows() - 1)) / tiling_.rows();
-    const Value group = builder_.group_id(rows_.dtype());
+    const auto [tiles, segment_tiles, segment_queries] = code_.next_arguments<3>();
+    const Value group = builder_.group_id(tiles.dtype());
     // The last rows see the most keys, so they start first.
-    first_row_ = (blocks - 1 - group % blocks) * tiling_.rows();
-    part_ = group / blocks % in_.parts;
-    const Value key_heads = in_.heads / sharing_;
-    key_head_ = group / blocks / in_.parts % key_heads;
-    batch_ = group / blocks / in_.parts / key_heads;
-    first_key_ = part_ * in_.part_length;
-    const Value last_query = query_of(minimum(first_row_ + tiling_.rows(), rows_) - 1);
-    stop_key_ = minimum(first_key_ + in_.part_length, in_.visible_keys(last_query));
+    Value tile = tiles - 1 - group % tiles;
+    part_ = group / tiles % in_.parts;
+    const Value head_sets = in_.heads / joined_;
+    first_head_ = group / tiles / in_.parts % head_sets * joined_;
+    key_head_ = first_head_ / (geometry_.heads / geometry_.key_heads);
+    const auto first_tile = [&](Value batch, Value first) {
+      return first * joined_ / tiling_.rows() + batch;
+    };
+    sequence_ = in_.sequence(geometry_.is_ragged ? in_.find_sequence(tile, first_tile)
+                                                 : group / tiles / in_.parts / head_sets);
+    first_query_ = code_.index(0);
+    rows_ = sequence_.queries * joined_;
+    if (geometry_.is_ragged) tile = tile - first_tile(sequence_.batch, sequence_.first_query);
+    if (geometry_.is_sparse()) {
+      first_query_ = tile / segment_tiles * segment_queries;
+      rows_ = minimum(sequence_.queries - first_query_, segment_queries) * joined_;
+      tile = tile % segment_tiles;
+    }
+    first_row_ = tile * tiling_.rows();
+    last_query_ = query_of(minimum(first_row_ + tiling_.rows(), rows_) - 1);
+    list_ = in_.list_of(sequence_, first_head_, first_query_);
+    turns_ = in_.turns(sequence_, list_, query_of(first_row_), last_query_, part_, tiling_.keys);
+    turns_.stop = select(first_row_ < rows_, turns_.stop, 0);
+  }
+
+  void start_rows() {
+    is_bad_ = Variable(fragments_.filled(0) != 0);
+    for (int i = 0; i < tiling_.row_tiles; ++i) {
+      const Value row = rows_in_tile(i);
+      const Value highest = geometry_.operands.sinks >= 0 ? in_.sink(head_of(row), part_) / late_scale()
+                                                          : fragments_.filled(lowest_of(float32).as<float>());
+      highest_.emplace_back(highest);
+      weight_.emplace_back(select(highest == lowest_of(float32), fragments_.filled(0), 1));
+      for (int j = 0; j < value_tiles_; ++j) sums_.emplace_back(fragments_.filled(0));
+      known_.push_back(in_.scores.for_queries(sequence_.batch, head_of(row), query_of(row),
+                                              sequence_.position_of(query_of(row))));
+    }
   }
 
   void await_tiles() {
@@ -92,19 +152,27 @@ class FlashTracer {
   void fill_queries() {
     const auto locate_line = [&](Value line) {
       const Value row = first_row_ + wide(line);
-      return StagedTile::Line{in_.q.at(batch_, head_of(row), query_of(row)), row < rows_};
+      return StagedTile::Line{in_.q.at(sequence_.batch, head_of(row), sequence_.first_query + query_of(row)),
+                              row < rows_};
     };
     q_.fill(0, locate_line, geometry_.key_size);
   }
 
-  void fill_keys(const StagedTile& tile, const AttentionCode::Operand& operand, Value first,
+  void fill_keys(const StagedTile& tile, ir::Term stage, const AttentionCode::Operand& operand, Value turn,
                  std::int64_t size) {
-    const Value origin = operand.at(batch_, key_head_, first);
-    const Value left = stop_key_ - first;
+    const bool is_paged = geometry_.page_size > 0;
+    const Value first = in_.key_at(list_, turn, turns_.stop);
+    const Value origin = is_paged ? Value() : in_.locate_key(operand, sequence_, key_head_, first);
+    Value left = turns_.stop - turn;
+    if (list_ && has_runs_) left = select(first < 0, 0, minimum(left, sequence_.keys - first));
     const auto locate_line = [&](Value line) {
-      return StagedTile::Line{origin + wide(line) * operand.strides[2], wide(line) < left};
+      Value real = wide(line) < left;
+      if (has_runs_ && !is_paged) return StagedTile::Line{origin + wide(line) * operand.strides[2], real};
+      const Value key = has_runs_ ? first + wide(line) : in_.key_at(list_, turn + wide(line), turns_.stop);
+      if (!has_runs_) real = real & (key >= 0) & (key < sequence_.keys);
+      return StagedTile::Line{in_.locate_key(operand, sequence_, key_head_, select(real, key, 0)), real};
     };
-    tile.fill(0, locate_line, size);
+    tile.fill(stage, locate_line, size);
     lang::copy_commit(builder_);
   }
 
@@ -115,7 +183,7 @@ class FlashTracer {
       for (int i = 0; i < tiling_.row_tiles; ++i)
         left[i] = q_.fragment(fragments_, Role::left, 0, tile_row(i), depth, false);
       for (int j = 0; j < key_tiles_; ++j) {
-        const Value right = k_.fragment(fragments_, Role::right, 0, j * tile_size, depth, true);
+        const Value right = k_.fragment(fragments_, Role::right, stage_, j * tile_size, depth, true);
         for (int i = 0; i < tiling_.row_tiles; ++i) {
           Value& score = scores[i * key_tiles_ + j];
           score = fragments_.multiply_add(left[i], right, score);
@@ -125,34 +193,45 @@ class FlashTracer {
     return scores;
   }
 
-  void hide_scores(std::vector<Value>& scores, Value first_key) {
-    const auto row_of = [&](int at) {
-      return first_row_ + wide(tile_row(at / key_tiles_) + fragments_.rows());
-    };
-    const auto key_of = [&](int at) {
-      return first_key + wide(fragments_.columns() + at % key_tiles_ * tile_size);
-    };
-    std::vector<Variable> cells;
-    for (int at = 0; at < std::ssize(scores); ++at) {
-      if (scales_first_) {
-        const Value row = minimum(row_of(at), rows_ - 1);
-        scores[at] = in_.masked(scores[at] * in_.scale, batch_, head_of(row), query_of(row),
-                                minimum(key_of(at), in_.keys - 1));
-      }
-      cells.emplace_back(scores[at]);
+  void change_scores(std::vector<Value>& scores, Value turn) {
+    const Value first_key = in_.key_at(list_, turn, turns_.stop);
+    std::vector<Value> keys;
+    for (int j = 0; j < key_tiles_; ++j) {
+      const Value column = wide(fragments_.columns() + j * tile_size);
+      keys.push_back(
+          has_runs_ ? first_key + column
+                    : select(turn + column < turns_.stop, in_.key_at(list_, turn + column, turns_.stop), -1));
     }
-    // Only the blocks at the end of the keys, or on the causal diagonal, pay for this.
-    builder_.when(first_key + tiling_.keys > in_.visible_keys(query_of(first_row_)), [&] {
+    // An index may be out of range where the score is hidden.
+    if (program_of(code_.problem()).checks_indices()) hide_scores(scores, keys, first_key);
+    for (int at = 0; at < std::ssize(scores); ++at) {
+      const Value row = rows_in_tile(at / key_tiles_);
+      const Value key = keys[at % key_tiles_];
+      scores[at] =
+          in_.masked(in_.rescored(scores[at], known_[at / key_tiles_], key, is_bad_), sequence_.batch,
+                     head_of(row), query_of(row), minimum(list_ ? maximum(key, 0) : key, in_.keys - 1));
+    }
+    hide_scores(scores, keys, first_key);
+  }
+
+  void hide_scores(std::vector<Value>& scores, const std::vector<Value>& keys, Value first_key) {
+    const std::vector<Variable> cells(scores.begin(), scores.end());
+    const auto hide = [&] {
       for (int at = 0; at < std::ssize(scores); ++at) {
-        const Value visible = minimum(in_.visible_keys(query_of(row_of(at))), in_.keys);
-        cells[at].set(select(key_of(at) < visible, scores[at], lowest_of(float32)));
+        const Value query = query_of(rows_in_tile(at / key_tiles_));
+        cells[at].set(select(in_.is_in_window(sequence_, query, keys[at % key_tiles_]), scores[at],
+                             lowest_of(float32)));
       }
-    });
+    };
+    // Only the steps at the ends of the windows pay for this.
+    const Value is_at_edge = (first_key + tiling_.keys > in_.window(sequence_, query_of(first_row_)).stop) |
+                             (first_key < in_.window(sequence_, last_query_).first);
+    has_runs_ ? builder_.when(is_at_edge, hide) : hide();
     for (int at = 0; at < std::ssize(scores); ++at) scores[at] = cells[at].get();
   }
 
   /// What is left to multiply the scores by. Folding it into the exponent saves an instruction a score.
-  Value late_scale() { return scales_first_ ? builder_.constant(1, float32) : in_.scale; }
+  Value late_scale() { return in_.scales_first() ? builder_.constant(1, float32) : in_.scale; }
 
   /// Rescales the running sums to the new maximum, and returns the keys' weights as left fragments.
   std::vector<Value> update_softmax(const std::vector<Value>& scores) {
@@ -183,7 +262,8 @@ class FlashTracer {
   void weigh_values(const std::vector<Value>& shares) {
     for (int key = 0; key < key_tiles_; ++key) {
       for (int j = 0; j < value_tiles_; ++j) {
-        const Value right = v_.fragment(fragments_, Role::right, 0, key * tile_size, j * tile_size, false);
+        const Value right = v_.fragment(fragments_, Role::right, stage_, key * tile_size,
+                                        subgroup_column_ + j * tile_size, false);
         for (int i = 0; i < tiling_.row_tiles; ++i) {
           const Variable& sum = sums_[i * value_tiles_ + j];
           sum.set(fragments_.multiply_add(shares[i * key_tiles_ + key], right, sum.get()));
@@ -194,26 +274,36 @@ class FlashTracer {
 
   void write_result() {
     const SharedResult result(builder_, float32, tiling_.rows(), result_columns(geometry_, tiling_));
+    const int weight_column = value_columns(geometry_, tiling_);
+    const bool has_weight = keeps_weight(geometry_, tiling_);
     for (int i = 0; i < tiling_.row_tiles; ++i) {
-      const auto store = [&](int j, Value tile) {
-        fragments_.store(result.array(), tile_row(i) * result.stride() + j * tile_size, result.stride(),
-                         tile);
+      const auto store = [&](ir::Term column, Value tile) {
+        fragments_.store(result.array(), tile_row(i) * result.stride() + column, result.stride(), tile);
       };
       const Value weight = weight_[i].get();
       const Value inverse = select(weight == 0, 0, 1 / weight);
-      for (int j = 0; j < value_tiles_; ++j) store(j, sums_[i * value_tiles_ + j].get() * inverse);
-      if (tiling_.splits_keys)
-        store(value_tiles_, fma(highest_[i].get(), late_scale(), log(weight) * std::numbers::log2e));
+      for (int j = 0; j < value_tiles_; ++j)
+        store(subgroup_column_ + j * tile_size, sums_[i * value_tiles_ + j].get() * inverse);
+      if (!has_weight) continue;
+      const Value both = select(fragments_.columns() == 0, highest_[i].get() * late_scale(), weight);
+      builder_.when(subgroup_column_ == 0, [&] { store(weight_column, both); });
     }
     const auto write_run = [&](Value tile_row, Value column, Value values) {
-      const Value row = first_row_ + tile_row;
-      const Value batch = batch_ * in_.heads + head_of(row);
-      if (!tiling_.splits_keys) return finish_run(code_, batch, query_of(row), column, values);
-      const Value start = in_.workspace_row(batch * in_.queries + query_of(row), part_);
-      in_.workspace.store(start + column, values);
+      const Value head = head_of(first_row_ + tile_row);
+      const Value query = query_of(first_row_ + tile_row);
+      const Value row = in_.result_row(sequence_, head, query);
+      if (tiling_.splits_keys) {
+        in_.workspace.store(in_.workspace_row(row, part_) + column, values);
+      } else if (geometry_.is_ragged) {
+        finish_run(code_, sequence_.first_query + query, head, column, values);
+      } else {
+        finish_run(code_, sequence_.batch * in_.heads + head, query, column, values);
+      }
+      if (!has_weight) return;
       builder_.when(column == 0, [&] {
-        in_.workspace.store(start + geometry_.value_size,
-                            result.array().load(tile_row * result.stride() + value_tiles_ * tile_size));
+        const Value at = tile_row * result.stride() + weight_column;
+        const Value peak = result.array().load(at);
+        in_.store_weight(row, part_, peak, result.array().load(at + 1));
       });
     };
     result.for_each_run(rows_ - first_row_, code_.index(geometry_.value_size), code_.problem().lanes,
@@ -222,10 +312,11 @@ class FlashTracer {
 
   const AttentionGeometry& geometry_;
   FlashTiling tiling_;
-  int sharing_;  ///< Query heads for each key head.
+  int joined_;
   int key_tiles_;
-  int value_tiles_;
-  bool scales_first_;
+  int value_tiles_;  ///< Of one subgroup.
+  bool shares_tile_;
+  bool has_runs_;  ///< The keys of a step are consecutive.
   Builder builder_;
   FusedCode code_;
   AttentionCode in_;
@@ -234,13 +325,20 @@ class FlashTracer {
   StagedTile k_;
   StagedTile v_;
   Value subgroup_row_;
+  Value subgroup_column_;
+  Value stage_;
+  AttentionCode::Sequence sequence_;
+  Value first_query_;  ///< Of the segment, from which rows count.
   Value rows_;
   Value first_row_;
+  Value last_query_;
   Value part_;
+  Value first_head_;
   Value key_head_;
-  Value batch_;
-  Value first_key_;
-  Value stop_key_;
+  Value list_;
+  AttentionCode::Range turns_;
+  Variable is_bad_;
+  std::vector<ScoreCode::Known> known_;
   std::vector<Variable> highest_;
   std::vector<Variable> weight_;
   std::vector<Variable> sums_;
@@ -248,9 +346,12 @@ class FlashTracer {
 
 }  // namespace
 
-std::int64_t flash_attention_shared_bytes(const AttentionGeometry& geometry, const FlashTiling& tiling) {
+std::int64_t flash_attention_shared_bytes(const Problem& problem, const FlashTiling& tiling) {
+  const AttentionGeometry& geometry = attention_of(problem);
+  const int second_width =
+      shares_tile(problem, tiling) ? padded(geometry.key_size) : value_columns(geometry, tiling);
   return std::max(StagedTile::bytes(tiling.rows() + tiling.keys, padded(geometry.key_size), 1) +
-                      StagedTile::bytes(tiling.keys, padded(geometry.value_size), 1),
+                      StagedTile::bytes(tiling.keys, second_width, 1),
                   SharedResult::bytes(float32, tiling.rows(), result_columns(geometry, tiling)));
 }
 

@@ -1,50 +1,93 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
+#include <span>
 
+#include "kernels/attention/host_attention.h"
 #include "kernels/attention/host_softmax.h"
 
 // The two ways in which `host_attention` runs one task.
 
 namespace raddle::kernels {
 
-/// Some queries that share a key head, and some of its keys. The rows of a key head are the queries of its
-/// first query head, then those of its second, and so on.
+/// Keys that are consecutive both in their sequence and in memory.
+struct KeyRun {
+  std::int64_t offset;  ///< In its block.
+  std::int64_t first;
+  std::int64_t count;
+  HostMatrix keys;
+  HostMatrix values;
+};
+
+/// The keys that a task takes at once.
+struct KeyBlock {
+  static constexpr std::int64_t capacity = 256;
+
+  std::span<const KeyRun> runs() const { return {run_storage.data(), run_count}; }
+
+  std::int64_t count;
+  std::size_t run_count;
+  std::array<KeyRun, capacity> run_storage;
+  std::array<std::int32_t, capacity> indices;  ///< Of each key, if there is a function to rescore them.
+};
+
+/// Some rows of a segment, and some of the turns that lead to its keys: the keys themselves, or with a list,
+/// the places in it. The rows of a segment are the queries of its first head, then of its second, and so on.
 struct AttentionTask {
   const AttentionGeometry& geometry;
-  HostMatrix q;  ///< Of the first query head.
-  HostMatrix k;
-  HostMatrix v;
-  HostMatrix mask;  ///< Of the first query head.
-  std::int64_t first_row;
-  std::int64_t rows;
-  std::int64_t first_key;
-  std::int64_t stop_key;
+  const HostAttentionOperands& operands;
+  std::int64_t batch = 0;
+  std::int64_t first_head = 0;
+  std::int64_t query_start = 0;  ///< Where the sequence starts in the operands.
+  std::int64_t key_start = 0;
+  std::int64_t keys = 0;
+  std::int64_t shift = 0;        ///< From a query's index to its position.
+  std::int64_t first_query = 0;  ///< Of the segment.
+  std::int64_t queries = 0;
+  const std::int32_t* list = nullptr;
+  std::int64_t first_row = 0;
+  std::int64_t rows = 0;
+  KeyRange turns = {};
+  bool is_first_part = true;
 
-  /// Where the keys of a row of this task stop.
-  std::int64_t visible_keys(std::int64_t row) const {
-    if (!geometry.causal) return stop_key;
-    return std::min(stop_key, (first_row + row) % geometry.queries + 1 + geometry.keys - geometry.queries);
+  std::int64_t head_of(std::int64_t row) const { return first_head + (first_row + row) / queries; }
+  std::int64_t query_of(std::int64_t row) const { return first_query + (first_row + row) % queries; }
+
+  KeyRange window(std::int64_t query) const {
+    const std::int64_t position = query + shift;
+    return {geometry.before ? std::max<std::int64_t>(position - *geometry.before, 0) : 0,
+            geometry.after ? std::min(position + *geometry.after + 1, keys) : keys};
   }
 
   /// Calls `visit(offset, head, query, count)` for each run of one head among `count` rows from `row` on.
   template <typename Visit>
   void for_each_head(std::int64_t row, std::int64_t count, const Visit& visit) const {
     for (std::int64_t offset = 0; offset < count;) {
-      const std::int64_t index = first_row + row + offset;
-      const std::int64_t query = index % geometry.queries;
-      const std::int64_t run = std::min(count - offset, geometry.queries - query);
-      visit(offset, index / geometry.queries, query, run);
+      const std::int64_t query = query_of(row + offset);
+      const std::int64_t run = std::min(count - offset, first_query + queries - query);
+      visit(offset, head_of(row + offset), query, run);
       offset += run;
     }
   }
 
   HostMatrix queries_from(std::int64_t head, std::int64_t query) const {
-    return q.advanced(head * geometry.q_strides[1]).from(query, 0);
+    return matrix(operands.q, geometry.q_strides, batch, head).from(query_start + query, 0);
   }
   HostMatrix mask_from(std::int64_t head, std::int64_t query, std::int64_t key) const {
-    return mask.advanced(head * geometry.mask_strides[1]).from(query, key);
+    const std::array<std::int64_t, 4>& strides = geometry.mask_strides;
+    return HostMatrix{operands.mask, geometry.mask_dtype, strides[2], strides[3]}
+        .advanced(batch * strides[0] + head * strides[1])
+        .from(query, key);
+  }
+
+  /// Finds the keys of `count` turns from `first` on. It leaves out those outside the sequence.
+  void find_keys(std::int64_t first, std::int64_t count, KeyBlock& block) const;
+
+  HostMatrix matrix(const void* data, const std::array<std::int64_t, 3>& strides, std::int64_t outer,
+                    std::int64_t head) const {
+    return HostMatrix{data, geometry.dtype, strides[2], 1}.advanced(outer * strides[0] + head * strides[1]);
   }
 };
 

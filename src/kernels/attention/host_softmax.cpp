@@ -44,7 +44,8 @@ void apply_mask(MaskKind kind, const float* mask, float* scores, std::int64_t co
     const Vector entry = load(mask + index);
     const Vector score = load(scores + index);
     const Vector shown = kind == MaskKind::keep ? score : hn::Add(score, entry);
-    store(hn::IfThenElse(hn::Eq(entry, hiding), hidden, shown), scores + index);
+    const auto is_hidden = hn::Or(hn::Eq(entry, hiding), hn::Eq(score, hidden));
+    store(hn::IfThenElse(is_hidden, hidden, shown), scores + index);
   }
 }
 
@@ -108,19 +109,23 @@ void weigh_columns(const SoftmaxState& state, float* scores, std::int64_t keys) 
   weigh_vectors<block_vectors>(state, scores, keys);
 }
 
-void hide_future(float* scores, std::int64_t keys, std::int64_t queries, const std::int64_t* visible,
-                 std::int64_t first_key) {
-  float limits[panel] = {};
-  std::int64_t least = keys;
+void hide_outside(float* scores, std::int64_t keys, std::int64_t queries, const KeyRange* windows,
+                  std::int64_t first_key) {
+  float firsts[panel] = {};
+  float stops[panel] = {};
+  KeyRange common = {0, keys};
   for (std::int64_t query = 0; query < queries; ++query) {
-    const std::int64_t limit = std::clamp<std::int64_t>(visible[query] - first_key, 0, keys);
-    limits[query] = static_cast<float>(limit);
-    least = std::min(least, limit);
+    const KeyRange own = windows[query].within(first_key, keys);
+    firsts[query] = static_cast<float>(own.first);
+    stops[query] = static_cast<float>(own.stop);
+    common = {std::max(common.first, own.first), std::min(common.stop, own.stop)};
   }
-  for (std::int64_t key = least; key < keys; ++key) {
+  for (std::int64_t key = 0; key < keys; ++key) {
+    if (key >= common.first && key < common.stop) continue;
+    const Vector place = splat(static_cast<float>(key));
     for (std::int64_t query = 0; query < queries; query += lanes) {
       float* score = scores + key * panel + query;
-      const auto shown = hn::Lt(splat(static_cast<float>(key)), load(limits + query));
+      const auto shown = hn::And(hn::Ge(place, load(firsts + query)), hn::Lt(place, load(stops + query)));
       store(hn::IfThenElse(shown, load(score), splat(hidden_score)), score);
     }
   }
@@ -161,9 +166,9 @@ void weigh_columns(const SoftmaxState& state, float* scores, std::int64_t keys) 
   RADDLE_DISPATCH(weigh_columns)(state, scores, keys);
 }
 
-void hide_future(float* scores, std::int64_t keys, std::int64_t queries, const std::int64_t* visible,
-                 std::int64_t first_key) {
-  RADDLE_DISPATCH(hide_future)(scores, keys, queries, visible, first_key);
+void hide_outside(float* scores, std::int64_t keys, std::int64_t queries, const KeyRange* windows,
+                  std::int64_t first_key) {
+  RADDLE_DISPATCH(hide_outside)(scores, keys, queries, windows, first_key);
 }
 
 void normalize_rows(const SoftmaxState& state) { RADDLE_DISPATCH(normalize_rows)(state); }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <limits>
 
@@ -37,9 +38,20 @@ void weigh_rows(const SoftmaxState& state, HostRows scores, std::int64_t keys);
 /// The same for at most a panel of queries, with both arrays transposed and a panel wide.
 void weigh_columns(const SoftmaxState& state, float* scores, std::int64_t keys);
 
-/// In such transposed scores, hides the keys of each query from `visible[query] - first_key` on.
-void hide_future(float* scores, std::int64_t keys, std::int64_t queries, const std::int64_t* visible,
-                 std::int64_t first_key);
+struct KeyRange {
+  std::int64_t first;
+  std::int64_t stop;
+
+  /// Its part in the `count` keys from `start` on, counted from there.
+  KeyRange within(std::int64_t start, std::int64_t count) const {
+    return {std::clamp<std::int64_t>(first - start, 0, count),
+            std::clamp<std::int64_t>(stop - start, 0, count)};
+  }
+};
+
+/// In such transposed scores, which start at `first_key`, hides the keys outside each query's window.
+void hide_outside(float* scores, std::int64_t keys, std::int64_t queries, const KeyRange* windows,
+                  std::int64_t first_key);
 
 /// Divides `[queries, value_size]` sums by their totals. A query that saw nothing gives 0.
 void normalize_rows(const SoftmaxState& state);

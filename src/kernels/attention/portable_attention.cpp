@@ -1,5 +1,3 @@
-#include <numbers>
-
 #include "core/arithmetic.h"
 #include "core/numbers.h"
 #include "kernels/attention/attention_kernels.h"
@@ -10,17 +8,25 @@ namespace {
 /// The maximum to subtract: a row whose scores are all hidden must not compute infinity minus infinity.
 Value safe_maximum(Value maximum) { return select(maximum == lowest_of(maximum.dtype()), 0, maximum); }
 
-Point locate_row(const FusedCode& code, Value row, Value queries) {
-  const std::array<Axis, 3>& axes = code.problem().axes;
-  return code.along(code.along(code.origin(), axes[0], row / queries), axes[1], row % queries);
+struct Query {
+  AttentionCode::Sequence sequence;
+  Value head;
+  Value index;
+};
+
+Query locate_query(const AttentionCode& in, const AttentionGeometry& geometry, Value row) {
+  if (!geometry.is_ragged)
+    return {in.sequence(row / in.queries / in.heads), row / in.queries % in.heads, row % in.queries};
+  const Value token = row / in.heads;
+  const AttentionCode::Sequence sequence =
+      in.sequence(in.find_sequence(token, [](Value, Value first_query) { return first_query; }));
+  return {sequence, row % in.heads, token - sequence.first_query};
 }
 
 }  // namespace
 
 ir::Kernel trace_portable_attention(const Problem& problem, lang::TeamShape shape, int subgroup_size,
                                     bool splits_keys) {
-  // Keys go a few at a time, so that their loads and reductions overlap.
-  constexpr int keys_at_once = 4;
   const AttentionGeometry& geometry = attention_of(problem);
   const DType wide = accumulator_of(geometry.dtype);
   Builder builder("portable_attention", shape.threads());
@@ -29,6 +35,8 @@ ir::Kernel trace_portable_attention(const Problem& problem, lang::TeamShape shap
   lang::Team team(builder, subgroup_size, shape, problem.index_dtype);
   const auto tasks = code.next_arguments<2>();
   const int lanes = team.is_gpu() ? 1 : problem.lanes;
+  // Keys go a few at a time, so that their loads and reductions overlap, unless each is much work already.
+  const int keys_at_once = geometry.key_size > std::int64_t{128} * shape.size * lanes ? 1 : 4;
   const auto across = [&](std::int64_t size, FunctionRef<void(const Span&)> body) {
     team.for_each_unrolled(code.index(0), code.index(size), lanes,
                            static_cast<int>(ceil_div(size, shape.size * lanes)), body);
@@ -40,35 +48,47 @@ ir::Kernel trace_portable_attention(const Problem& problem, lang::TeamShape shap
   team.for_each_task(tasks[0], tasks[1], [&](Value task) {
     const Value row = task / in.parts;
     const Value part = task % in.parts;
-    const Value query = row % in.queries;
-    const Value head = row / in.queries % in.heads;
-    const Value batch = row / in.queries / in.heads;
-    const Value key_head = head / (geometry.heads / geometry.key_heads);
+    const Query query = locate_query(in, geometry, row);
+    const AttentionCode::Sequence& sequence = query.sequence;
+    const Value key_head = query.head / (geometry.heads / geometry.key_heads);
+    const Value q_start = in.q.at(sequence.batch, query.head, sequence.first_query + query.index);
     std::vector<Value> q;
-    across(geometry.key_size,
-           [&](const Span& span) { q.push_back(read(in.q.array, in.q.at(batch, head, query), span)); });
+    across(geometry.key_size, [&](const Span& span) { q.push_back(read(in.q.array, q_start, span)); });
     const Value zero = builder.constant(0, wide);
     std::vector<Variable> sums;
     across(geometry.value_size, [&](const Span&) { sums.emplace_back(splat(zero, lanes)); });
-    const Variable highest(builder.constant(lowest_of(wide), wide));
-    const Variable weight(zero);
+    const bool has_sinks = geometry.operands.sinks >= 0;
+    const Variable highest(has_sinks ? in.sink(query.head, part) : builder.constant(lowest_of(wide), wide));
+    const Variable weight(select(highest.get() == lowest_of(wide), zero, 1));
+    const Variable is_bad(builder.constant(false, bool_));
+    const ScoreCode::Known known =
+        in.scores.for_queries(sequence.batch, query.head, query.index, sequence.position_of(query.index));
 
-    const Value first = part * in.part_length;
-    const Value stop = minimum(first + in.part_length, in.visible_keys(query));
-    builder.loop(first, stop, keys_at_once, [&](Value first_key) {
-      std::array<Value, keys_at_once> scores;
-      const auto key_of = [&](int i) { return minimum(first_key + i, stop - 1); };
+    const Value list = in.list_of(sequence, query.head, query.index);
+    const AttentionCode::Range turns = in.turns(sequence, list, query.index, query.index, part, 16);
+    builder.loop(turns.first, turns.stop, keys_at_once, [&](Value first_turn) {
+      std::vector<Value> scores(keys_at_once);
+      std::vector<Value> keys(keys_at_once);
       const Value before = highest.get();
       Value after = before;
       for (int i = 0; i < keys_at_once; ++i) {
+        Value is_shown = first_turn + i < turns.stop;
+        // Lavapipe runs one round more with every thread masked, and still makes the loads that they share.
+        keys[i] = in.key_at(list, maximum(minimum(first_turn + i, turns.stop - 1), 0), turns.stop);
+        if (list) {
+          is_shown = is_shown & in.is_in_window(sequence, query.index, keys[i]);
+          keys[i] = select(is_shown, keys[i], 0);
+        }
+        const Value k_start = in.locate_key(in.k, sequence, key_head, keys[i]);
         Value dot = zero;
         across(geometry.key_size, [&](const Span& span) {
-          dot =
-              dot + span.mask(q[span.item] * read(in.k.array, in.k.at(batch, key_head, key_of(i)), span), 0);
+          dot = dot + span.mask(q[span.item] * read(in.k.array, k_start, span), 0);
         });
-        const Value score = team.reduce(Op::add, reduce_lanes(Op::add, dot)) * in.scale;
-        scores[i] =
-            select(first_key + i < stop, in.masked(score, batch, head, query, key_of(i)), lowest_of(wide));
+        Value score = select(is_shown, team.reduce(Op::add, reduce_lanes(Op::add, dot)), lowest_of(wide));
+        score = in.rescored(score, known, keys[i], is_bad);
+        if (!in.scales_first()) score = score * in.scale;
+        scores[i] = select(is_shown, in.masked(score, sequence.batch, query.head, query.index, keys[i]),
+                           lowest_of(wide));
         after = maximum(after, scores[i]);
       }
       highest.set(after);
@@ -78,15 +98,19 @@ ir::Kernel trace_portable_attention(const Problem& problem, lang::TeamShape shap
       for (int i = 0; i < keys_at_once; ++i) {
         const Value share = exp2(scores[i] - safe_maximum(after));
         weight.set(weight.get() + share);
+        const Value v_start = in.locate_key(in.v, sequence, key_head, keys[i]);
         across(geometry.value_size, [&](const Span& span) {
-          const Value value = read(in.v.array, in.v.at(batch, key_head, key_of(i)), span);
+          Value value = read(in.v.array, v_start, span);
+          // A list's stand-in for a key may never have been written.
+          if (list) value = select(scores[i] == lowest_of(wide), 0, value);
           sums[span.item].set(fma(share, value, sums[span.item].get()));
         });
       }
     });
 
+    report_bad_indices(code, program_of(problem), is_bad);
     const Value total = weight.get();
-    const Point point = locate_row(code, row, in.queries);
+    const Point point = in.locate_result(row);
     across(geometry.value_size, [&](const Span& span) {
       const Value mean = select(total == 0, 0, sums[span.item].get() / total);
       team.commit(span, [&, span, mean] {
@@ -94,11 +118,8 @@ ir::Kernel trace_portable_attention(const Problem& problem, lang::TeamShape shap
         in.workspace.store(in.workspace_row(row, part) + span.index, mean, span.count);
       });
     });
-    if (!splits_keys) return;
-    team.once([&] {
-      in.workspace.store(in.workspace_row(row, part) + geometry.value_size,
-                         highest.get() + log(total) * std::numbers::log2e);
-    });
+    if (!splits_keys && geometry.operands.log_sum_exp < 0) return;
+    team.once([&] { in.store_weight(row, part, highest.get(), total); });
   });
   return builder.take();
 }
@@ -116,24 +137,27 @@ ir::Kernel trace_attention_merge(const Problem& problem, lang::TeamShape shape, 
   team.for_each_task(tasks[0], tasks[1], [&](Value task) {
     const Value row = task / (value_size / lanes);
     const Value column = task % (value_size / lanes) * lanes;
-    const auto log_weight = [&](const Span& part) {
-      return in.workspace.load(in.workspace_row(row, part.index) + value_size);
+    const auto read = [&](const Span& part, ir::Term place, int count = 1) {
+      return in.workspace.load(in.workspace_row(row, part.index) + place, count);
     };
     lang::Accumulator highest(team, Op::maximum, wide, 1, false);
-    team.for_each(code.index(0), in.parts, 1, [&](const Span& part) { highest.add(part, log_weight(part)); });
+    team.for_each(code.index(0), in.parts, 1,
+                  [&](const Span& part) { highest.add(part, read(part, value_size)); });
     const Value shift = safe_maximum(highest.result());
 
     lang::Accumulator weight(team, Op::add, wide, 1, false);
     lang::Accumulator sum(team, Op::add, wide, lanes, false);
     team.for_each(code.index(0), in.parts, 1, [&](const Span& part) {
-      const Value share = exp2(log_weight(part) - shift);
+      const Value share = exp2(read(part, value_size) - shift) * read(part, value_size + 1);
       weight.add(part, share);
-      sum.add(part, share * in.workspace.load(in.workspace_row(row, part.index) + column, lanes));
+      sum.add(part, share * read(part, column, lanes));
     });
     const Value total = weight.result();
     const Value mean = select(total == 0, 0, sum.result() / total);
     team.once([&] {
-      code.finish_anchor(locate_row(code, row, in.queries), {.index = column, .lanes = lanes}, mean);
+      code.finish_anchor(in.locate_result(row), {.index = column, .lanes = lanes}, mean);
+      if (attention_of(problem).operands.log_sum_exp < 0) return;
+      builder.when(column == 0, [&] { in.store_log_sum_exp(row, shift, total); });
     });
   });
   return builder.take();
