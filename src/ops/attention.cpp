@@ -186,7 +186,7 @@ PartialAttention attend(const Tensor& q, const Tensor& k, const Tensor& v, const
       options, has_two_masks ? broadcast_to(options.mask, all_scores) : Tensor(), geometry.dtype, device);
   if (!scores.program.empty()) ops::require_narrow_positions(geometry);
 
-  geometry.operands.sequences = add(ops::sequence_table(options, k.shape(0), geometry));
+  geometry.operands.sequences = add(ops::sequence_table(options, geometry));
   geometry.operands.lists = add(ops::key_lists(options, geometry));
   if (options.sinks.defined()) geometry.operands.sinks = add(contiguous(astype(options.sinks, wide)));
   if (has_log_sum_exp) geometry.operands.log_sum_exp = add(fusion::reserve(rows, wide, device));

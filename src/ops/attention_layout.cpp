@@ -57,11 +57,12 @@ void describe_sequences(const Tensor& q, const Tensor& k, const nn::AttentionOpt
     fail<ValueError>("{}: page_table must be [{}, count], not {}.", name, batch, table.shape());
   if (!options.key_lengths.defined() || geometry.has_ragged_keys)
     fail<ValueError>("{}: a page_table needs key_lengths, and takes no key_offsets.", name);
+  geometry.pages = k.shape(0);
   geometry.page_size = k.shape(2);
   geometry.keys = validate_shape(name, {table.shape(1), k.shape(2)});
 }
 
-Tensor sequence_table(const nn::AttentionOptions& options, std::int64_t pages, AttentionGeometry& geometry) {
+Tensor sequence_table(const nn::AttentionOptions& options, AttentionGeometry& geometry) {
   std::vector<Tensor> operands;
   const auto add = [&](const Tensor& x) {
     if (!x.defined()) return -1;
@@ -76,7 +77,7 @@ Tensor sequence_table(const nn::AttentionOptions& options, std::int64_t pages, A
                                          geometry.queries,
                                          geometry.keys,
                                          geometry.page_size,
-                                         pages};
+                                         geometry.pages};
   if (operands.empty()) return {};
   require_narrow_positions(geometry);
   geometry.sequence_stride = sources.columns();

@@ -23,9 +23,8 @@ Tensor as_one_batch(const Tensor& tokens);
 /// geometry's sizes.
 void describe_sequences(const Tensor& q, const Tensor& k, const nn::AttentionOptions& options,
                         kernels::AttentionGeometry& geometry);
-/// Undefined if the sequences are all alike. `pages` counts those in the cache.
-Tensor sequence_table(const nn::AttentionOptions& options, std::int64_t pages,
-                      kernels::AttentionGeometry& geometry);
+/// Undefined if the sequences are all alike.
+Tensor sequence_table(const nn::AttentionOptions& options, kernels::AttentionGeometry& geometry);
 
 /// Checks the options' block mask or key indices.
 void check_sparsity(const nn::AttentionOptions& options, const kernels::AttentionGeometry& geometry);

@@ -33,7 +33,7 @@ void write_pages(Tensor& pages, const Tensor& values, const Tensor& page_table, 
         "tensor. "
         "Drop the other tensor, or pass a copy.");
   }
-  const std::array<Tensor, 2> operands = {source, ops::sequence_table(layout, pages.shape(0), geometry)};
+  const std::array<Tensor, 2> operands = {source, ops::sequence_table(layout, geometry)};
   kernels::PageWrite write{.batch = geometry.batch,
                            .heads = geometry.heads,
                            .length = geometry.queries,

@@ -155,6 +155,23 @@ class Workloads {
     attend(1, 128, bfloat16, {});
     attend(8, 64, bfloat16, {.mask = input({8, 4096}, float32)});
     attend(1, 64, float32, {});
+    const auto by_head = [slopes = input({32}, float32)](
+                             const Tensor& score, const Tensor&, const Tensor& head, const Tensor& query,
+                             const Tensor& key) { return score + take(slopes, head) * (key - query); };
+    attend(4096, 128, bfloat16, {.window = {1023, 0}, .soft_cap = 30, .sinks = input({32}, float32)});
+    attend(4096, 64, float16,
+           {.score_function = by_head,
+            .key_lengths = input({4}, int32),
+            .block_mask = input({1, 1, 32, 32}, bool_)});
+    const Tensor pages = input({1000, 8, 16, 128});
+    eval(nn::partial_attention(input({4096, 32, 128}), pages, pages,
+                               {.causal = true,
+                                .key_lengths = input({4}, int32),
+                                .query_offsets = input({5}, int32),
+                                .page_table = input({4, 200}, int32)})
+             .log_sum_exp);
+    eval(nn::latent_attention(input({4, 128, 1, 576}), input({4, 1, 4096, 576}), 512,
+                              {.key_indices = input({4, 1, 1, 2048}, int32)}));
     expect_built({"portable_attention", "attention_merge"});
     if (backend_.capabilities().matrix_rows) expect_built({"flash_attention"});
   }

@@ -41,6 +41,7 @@ class NvrtcBackend final : public CompileOnlyBackend {
 
   void inspect(const std::string& name, const runtime::driver::Binary& binary) {
     EXPECT_FALSE(binary.code.empty());
+    EXPECT_THAT(binary.log, testing::Not(testing::HasSubstr("serialized")));
     std::smatch spill;
     EXPECT_TRUE(std::regex_search(binary.log, spill, std::regex(R"((\d+) bytes spill stores)")))
         << binary.log;
@@ -67,7 +68,12 @@ class CudaVariants : public testing::TestWithParam<int> {
 
 TEST_P(CudaVariants, Maps) { Workloads(*backend_).maps(); }
 TEST_P(CudaVariants, Rows) { Workloads(*backend_).rows(); }
-TEST_P(CudaVariants, Attention) { Workloads(*backend_).attention(); }
+
+TEST_P(CudaVariants, Attention) {
+  Workloads(*backend_).attention();
+  EXPECT_EQ(backend_->built.count("hopper_attention"), GetParam() == 90 ? 1 : 0);
+  EXPECT_EQ(backend_->most_spilled_bytes["hopper_attention"], 0);
+}
 
 TEST_P(CudaVariants, Contractions) {
   Workloads(*backend_).contractions();

@@ -4,6 +4,7 @@
 #include "core/numbers.h"
 #include "kernels/attention/attention_kernels.h"
 #include "kernels/attention/attention_tables.h"
+#include "kernels/epilogue.h"
 
 namespace raddle::kernels {
 namespace {
@@ -125,13 +126,41 @@ Value AttentionCode::key_at(Value list, Value turn, Value stop) const {
 Value AttentionCode::locate_key(const Operand& operand, const Sequence& sequence, Value key_head,
                                 Value key) const {
   if (geometry_.page_size == 0) return operand.at(sequence.batch, key_head, sequence.first_key + key);
-  const Value page = table_entry(sequence.batch, key / geometry_.page_size + int{first_page_column});
-  return operand.at(maximum(page, 0), key_head, key % geometry_.page_size);
+  return operand.at(page_of(sequence.batch, key), key_head, key % geometry_.page_size);
 }
 
-bool AttentionCode::scales_first() const {
-  return geometry_.mask != MaskKind::none || geometry_.scale <= 0 ||
-         program_of(code_.problem()).new_score >= 0;
+Value AttentionCode::page_of(Value batch, Value key) const {
+  return maximum(table_entry(batch, key / geometry_.page_size + int{first_page_column}), 0);
+}
+
+AttentionCode::Tile AttentionCode::locate_tile(Value index, const std::array<Value, 3>& counts, int rows,
+                                               int joined, int step) const {
+  const auto [tiles, segment_tiles, segment_queries] = counts;
+  Tile tile;
+  // The last rows see the most keys, so they start first.
+  Value place = tiles - 1 - index % tiles;
+  tile.part = index / tiles % parts;
+  const Value head_sets = heads / joined;
+  tile.first_head = index / tiles / parts % head_sets * joined;
+  tile.key_head = tile.first_head / (geometry_.heads / geometry_.key_heads);
+  const auto first_tile = [&](Value batch, Value first) { return first * joined / rows + batch; };
+  tile.sequence =
+      sequence(geometry_.is_ragged ? find_sequence(place, first_tile) : index / tiles / parts / head_sets);
+  tile.first_query = code_.index(0);
+  tile.rows = tile.sequence.queries * joined;
+  if (geometry_.is_ragged) place = place - first_tile(tile.sequence.batch, tile.sequence.first_query);
+  if (geometry_.is_sparse()) {
+    tile.first_query = place / segment_tiles * segment_queries;
+    tile.rows = minimum(tile.sequence.queries - tile.first_query, segment_queries) * joined;
+    place = place % segment_tiles;
+  }
+  tile.first_row = place * rows;
+  tile.last_query = tile.first_query + (minimum(tile.first_row + rows, tile.rows) - 1) / joined;
+  tile.list = list_of(tile.sequence, tile.first_head, tile.first_query);
+  tile.turns = turns(tile.sequence, tile.list, tile.first_query + tile.first_row / joined, tile.last_query,
+                     tile.part, step);
+  tile.turns.stop = select(tile.first_row < tile.rows, tile.turns.stop, 0);
+  return tile;
 }
 
 Value AttentionCode::rescored(Value product, const ScoreCode::Known& known, Value key,
@@ -168,6 +197,12 @@ Point AttentionCode::locate_result(Value row) const {
   const std::array<Axis, 3>& axes = code_.problem().axes;
   const Value inner = geometry_.is_ragged ? heads : queries;
   return code_.along(code_.along(code_.origin(), axes[0], row / inner), axes[1], row % inner);
+}
+
+void AttentionCode::finish(const Sequence& sequence, Value head, Value query, Value column,
+                           Value values) const {
+  if (geometry_.is_ragged) return finish_run(code_, sequence.first_query + query, head, column, values);
+  finish_run(code_, sequence.batch * heads + head, query, column, values);
 }
 
 void AttentionCode::store_log_sum_exp(Value row, Value peak, Value total) const {

@@ -67,6 +67,7 @@ struct AttentionGeometry {
   bool is_ragged = false;
   bool has_ragged_keys = false;  ///< The same for `keys`.
   std::int64_t page_size = 0;    ///< If not 0, the keys are in pages.
+  std::int64_t pages = 0;
   std::int64_t sequence_stride = 0;
 
   // With lists.

@@ -44,6 +44,24 @@ class AttentionCode {
     Value stop;
   };
 
+  /// A workgroup's rows: queries of one segment, with the joined heads side by side.
+  struct Tile {
+    Sequence sequence;
+    Value first_head;
+    Value key_head;
+    Value first_query;  ///< Of the segment, from which rows count.
+    Value rows;         ///< Of the segment.
+    Value first_row;
+    Value last_query;
+    Value part;
+    Value list;
+    Range turns;
+  };
+
+  /// Tiles count over batch, set of joined heads, part and place. `counts` are the geometry's `tiles`,
+  /// `segment_tiles` and `segment_queries`.
+  Tile locate_tile(Value index, const std::array<Value, 3>& counts, int rows, int joined, int step) const;
+
   Sequence sequence(Value batch) const;
   /// The last ragged sequence whose `start(sequence, first_query)`, which must not fall, is at most `place`.
   Value find_sequence(Value place, FunctionRef<Value(Value, Value)> start) const;
@@ -59,11 +77,12 @@ class AttentionCode {
               int step) const;
   /// A turn past `stop` gives an unspecified key. With a list, the key may be outside the sequence.
   Value key_at(Value list, Value turn, Value stop) const;
-  /// Where a key of the sequence starts in `k` or `v`. For a bad page, that is in the first.
+  /// The first page stands in for a bad one.
+  Value page_of(Value batch, Value key) const;
+  /// Where a key of the sequence starts in `k` or `v`.
   Value locate_key(const Operand& operand, const Sequence& sequence, Value key_head, Value key) const;
 
-  /// Whether scores are scaled before `rescored`, rather than with their exponentials.
-  bool scales_first() const;
+  bool scales_first() const { return kernels::scales_first(code_.problem()); }
   /// Takes a product of a query and a key, and applies the program.
   Value rescored(Value product, const ScoreCode::Known& known, Value key, const Variable& is_bad) const;
   /// `score`, already scaled, with the mask applied. The position must be inside the mask.
@@ -77,6 +96,8 @@ class AttentionCode {
   Value workspace_row(Value row, Value part) const { return (row * parts + part) * row_length_; }
   /// Fixes the epilogue's first two axes.
   Point locate_result(Value row) const;
+  /// Runs the fused steps on a run of a query's results.
+  void finish(const Sequence& sequence, Value head, Value query, Value column, Value values) const;
   void store_log_sum_exp(Value row, Value peak, Value total) const;
   /// Into the workspace if there is one, and else as the log-sum-exp.
   void store_weight(Value row, Value part, Value peak, Value total) const;
@@ -130,9 +151,8 @@ struct FlashTiling {
   int rows() const { return subgroups / column_groups * row_tiles * ir::tile_size; }
 };
 
-/// Flash attention on matrix fragments, for aligned 16-bit floats. A workgroup's rows are queries, with the
-/// joined heads side by side. Workgroups count over batch, set of joined heads, part and tile. Its further
-/// arguments: the geometry's `tiles`, `segment_tiles` and `segment_queries`.
+/// Flash attention on matrix fragments, for aligned 16-bit floats. Its further arguments: the counts for
+/// `locate_tile`.
 ir::Kernel trace_flash_attention(const Problem& problem, const FlashTiling& tiling, int subgroup_size);
 std::int64_t flash_attention_shared_bytes(const Problem& problem, const FlashTiling& tiling);
 

@@ -35,6 +35,22 @@ inline const ScoreProgram& program_of(const Problem& problem) {
   return routine_of<AttentionRoutine>(problem).program();
 }
 
+/// Whether q, k and v can all be read 16 bytes at a time.
+inline bool has_aligned_operands(const Problem& problem) {
+  const AttentionGeometry& at = attention_of(problem);
+  std::int64_t bits = at.key_size | at.value_size;
+  for (const auto& strides : {at.q_strides, at.k_strides, at.v_strides})
+    bits |= strides[0] | strides[1] | strides[2];
+  return bits * size_of(at.dtype) % piece_bytes == 0 && is_piece_aligned(problem, 0) &&
+         is_piece_aligned(problem, 1) && is_piece_aligned(problem, 2);
+}
+
+/// Whether a GPU scales its scores before anything else, rather than inside their exponentials.
+inline bool scales_first(const Problem& problem) {
+  const AttentionGeometry& at = attention_of(problem);
+  return at.mask != MaskKind::none || at.scale <= 0 || program_of(problem).new_score >= 0;
+}
+
 /// Whether the values are the first columns of the keys, as in latent attention.
 inline bool has_values_in_keys(const Problem& problem) {
   const AttentionGeometry& at = attention_of(problem);

@@ -5,6 +5,7 @@
 #include "core/numbers.h"
 #include "kernels/attention/attention_kernels.h"
 #include "kernels/attention/blocked_attention.h"
+#include "kernels/attention/hopper_attention.h"
 
 namespace raddle::kernels {
 namespace {
@@ -164,22 +165,16 @@ std::vector<FlashTiling> flash_tilings(const Problem& problem, const Capabilitie
   return {{4, 2, 64}, {4, 2, 32}, {4, 1, 64}};
 }
 
+bool suits_hopper(const Problem& problem, const Capabilities& capabilities) {
+  return capabilities.native == runtime::NativeTarget::hopper && hopper_attention_accepts(problem);
+}
+
 std::unique_ptr<Variant> portable_attention(const Capabilities& capabilities, bool splits_keys) {
   // Teams loop over different numbers of keys, so none can be wider than a subgroup.
   const int size = capabilities.subgroup_size;
   const lang::TeamShape team{.size = size,
                              .teams = capabilities.is_gpu() ? std::clamp(128 / size, 1, 64) : 1};
   return std::make_unique<PortableAttention>(team, splits_keys);
-}
-
-/// Whether q, k and v can all be read 16 bytes at a time.
-bool is_aligned(const Problem& problem) {
-  const AttentionGeometry& at = attention_of(problem);
-  std::int64_t bits = at.key_size | at.value_size;
-  for (const auto& strides : {at.q_strides, at.k_strides, at.v_strides})
-    bits |= strides[0] | strides[1] | strides[2];
-  return bits * size_of(at.dtype) % piece_bytes == 0 && is_piece_aligned(problem, 0) &&
-         is_piece_aligned(problem, 1) && is_piece_aligned(problem, 2);
 }
 
 }  // namespace
@@ -198,7 +193,7 @@ AttentionRoutine::AttentionRoutine(const AttentionGeometry& geometry, ScoreProgr
       program_(std::move(program)),
       may_split_keys_(may_split_keys) {}
 
-void AttentionRoutine::write_key(const Problem& problem, const Capabilities& /*capabilities*/,
+void AttentionRoutine::write_key(const Problem& problem, const Capabilities& capabilities,
                                  KeyWriter& key) const {
   const AttentionGeometry& at = geometry_;
   const SizeClasses sizes(at);
@@ -208,10 +203,10 @@ void AttentionRoutine::write_key(const Problem& problem, const Capabilities& /*c
                                   at.page_size, at.block_keys, sizes.queries, sizes.segment_rows}) {
     key.word(size);
   }
-  key.fields(is_aligned(problem), has_values_in_keys(problem), at.mask, at.scale > 0);
+  key.fields(has_aligned_operands(problem), has_values_in_keys(problem), at.mask, at.scale > 0);
   key.fields(at.before.has_value(), at.after.has_value(), at.is_ragged, at.has_ragged_keys);
   key.fields(at.operands.mask, at.operands.sequences, at.operands.lists, at.operands.sinks);
-  key.fields(at.operands.log_sum_exp, may_split_keys_);
+  key.fields(at.operands.log_sum_exp, may_split_keys_, suits_hopper(problem, capabilities));
   program_.write_key(key);
 }
 
@@ -224,7 +219,7 @@ Variants AttentionRoutine::variants(const Problem& problem, const Capabilities& 
   if (capabilities.native == runtime::NativeTarget::host && accumulator_of(geometry_.dtype) == float32) {
     variants.push_back(blocked_attention());
   } else if (multiplies_fragments(capabilities, geometry_.dtype) && capabilities.matrix_rows &&
-             is_aligned(problem) && geometry_.value_size <= 2 * widest_in_one_subgroup) {
+             has_aligned_operands(problem) && geometry_.value_size <= 2 * widest_in_one_subgroup) {
     const auto fits = [&](const FlashTiling& tiling) {
       return flash_attention_shared_bytes(problem, tiling) <= capabilities.shared_bytes &&
              tiling.subgroups * capabilities.subgroup_size <= capabilities.max_threads;
@@ -240,6 +235,10 @@ Variants AttentionRoutine::variants(const Problem& problem, const Capabilities& 
                                first.splits_keys, first.column_groups};
       if (variants.empty() && fits(tiling)) variants.push_back(std::make_unique<FlashAttention>(tiling));
     }
+  }
+  if (suits_hopper(problem, capabilities)) {
+    for (std::unique_ptr<Variant>& variant : hopper_attention_variants(problem))
+      variants.push_back(std::move(variant));
   }
   if (variants.empty()) {
     const bool is_decode = capabilities.is_gpu() && SizeClasses(geometry_).queries <= 16;

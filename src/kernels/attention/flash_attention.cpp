@@ -60,19 +60,21 @@ class FlashTracer {
                                                          tiling.column_groups * (value_tiles_ * tile_size)) {}
 
   ir::Kernel trace() {
-    locate();
+    const std::array<Value, 3> counts = code_.next_arguments<3>();
+    tile_ =
+        in_.locate_tile(builder_.group_id(in_.keys.dtype()), counts, tiling_.rows(), joined_, tiling_.keys);
     start_rows();
     fill_queries();
     stage_ = builder_.constant(0, int32);
-    fill_keys(k_, stage_, in_.k, turns_.first, geometry_.key_size);
+    fill_keys(k_, stage_, in_.k, tile_.turns.first, geometry_.key_size);
     // Values load while the scores are computed, and the next keys while the values are weighed.
-    builder_.loop(turns_.first, turns_.stop, tiling_.keys, [&](Value turn) {
+    builder_.loop(tile_.turns.first, tile_.turns.stop, tiling_.keys, [&](Value turn) {
       const auto fill_next_keys = [&](ir::Term stage) {
         fill_keys(k_, stage, in_.k, turn + tiling_.keys, geometry_.key_size);
       };
       await_tiles();
       if (shares_tile_) {
-        stage_ = cast((turn - turns_.first) / tiling_.keys % 2, int32);
+        stage_ = cast((turn - tile_.turns.first) / tiling_.keys % 2, int32);
         fill_next_keys(1 - stage_);
       } else {
         fill_keys(v_, 0, in_.v, turn, geometry_.value_size);
@@ -93,54 +95,25 @@ class FlashTracer {
 
  private:
   Value wide(Value narrow) const { return cast(narrow, in_.keys.dtype()); }
-  Value query_of(Value row) const { return first_query_ + row / joined_; }
-  Value head_of(Value row) const { return first_head_ + row % joined_; }
+  Value query_of(Value row) const { return tile_.first_query + row / joined_; }
+  Value head_of(Value row) const { return tile_.first_head + row % joined_; }
   Value tile_row(int i) const { return subgroup_row_ + i * tile_size; }
   /// The row of each element of a tile. Those past the segment's end repeat its last.
   Value rows_in_tile(int i) const {
-    return minimum(first_row_ + wide(tile_row(i) + fragments_.rows()), maximum(rows_ - 1, 0));
-  }
-
-  void locate() {
-    const auto [tiles, segment_tiles, segment_queries] = code_.next_arguments<3>();
-    const Value group = builder_.group_id(tiles.dtype());
-    // The last rows see the most keys, so they start first.
-    Value tile = tiles - 1 - group % tiles;
-    part_ = group / tiles % in_.parts;
-    const Value head_sets = in_.heads / joined_;
-    first_head_ = group / tiles / in_.parts % head_sets * joined_;
-    key_head_ = first_head_ / (geometry_.heads / geometry_.key_heads);
-    const auto first_tile = [&](Value batch, Value first) {
-      return first * joined_ / tiling_.rows() + batch;
-    };
-    sequence_ = in_.sequence(geometry_.is_ragged ? in_.find_sequence(tile, first_tile)
-                                                 : group / tiles / in_.parts / head_sets);
-    first_query_ = code_.index(0);
-    rows_ = sequence_.queries * joined_;
-    if (geometry_.is_ragged) tile = tile - first_tile(sequence_.batch, sequence_.first_query);
-    if (geometry_.is_sparse()) {
-      first_query_ = tile / segment_tiles * segment_queries;
-      rows_ = minimum(sequence_.queries - first_query_, segment_queries) * joined_;
-      tile = tile % segment_tiles;
-    }
-    first_row_ = tile * tiling_.rows();
-    last_query_ = query_of(minimum(first_row_ + tiling_.rows(), rows_) - 1);
-    list_ = in_.list_of(sequence_, first_head_, first_query_);
-    turns_ = in_.turns(sequence_, list_, query_of(first_row_), last_query_, part_, tiling_.keys);
-    turns_.stop = select(first_row_ < rows_, turns_.stop, 0);
+    return minimum(tile_.first_row + wide(tile_row(i) + fragments_.rows()), maximum(tile_.rows - 1, 0));
   }
 
   void start_rows() {
     is_bad_ = Variable(fragments_.filled(0) != 0);
     for (int i = 0; i < tiling_.row_tiles; ++i) {
       const Value row = rows_in_tile(i);
-      const Value highest = geometry_.operands.sinks >= 0 ? in_.sink(head_of(row), part_) / late_scale()
+      const Value highest = geometry_.operands.sinks >= 0 ? in_.sink(head_of(row), tile_.part) / late_scale()
                                                           : fragments_.filled(lowest_of(float32).as<float>());
       highest_.emplace_back(highest);
       weight_.emplace_back(select(highest == lowest_of(float32), fragments_.filled(0), 1));
       for (int j = 0; j < value_tiles_; ++j) sums_.emplace_back(fragments_.filled(0));
-      known_.push_back(in_.scores.for_queries(sequence_.batch, head_of(row), query_of(row),
-                                              sequence_.position_of(query_of(row))));
+      known_.push_back(in_.scores.for_queries(tile_.sequence.batch, head_of(row), query_of(row),
+                                              tile_.sequence.position_of(query_of(row))));
     }
   }
 
@@ -151,9 +124,10 @@ class FlashTracer {
 
   void fill_queries() {
     const auto locate_line = [&](Value line) {
-      const Value row = first_row_ + wide(line);
-      return StagedTile::Line{in_.q.at(sequence_.batch, head_of(row), sequence_.first_query + query_of(row)),
-                              row < rows_};
+      const Value row = tile_.first_row + wide(line);
+      return StagedTile::Line{
+          in_.q.at(tile_.sequence.batch, head_of(row), tile_.sequence.first_query + query_of(row)),
+          row < tile_.rows};
     };
     q_.fill(0, locate_line, geometry_.key_size);
   }
@@ -161,16 +135,18 @@ class FlashTracer {
   void fill_keys(const StagedTile& tile, ir::Term stage, const AttentionCode::Operand& operand, Value turn,
                  std::int64_t size) {
     const bool is_paged = geometry_.page_size > 0;
-    const Value first = in_.key_at(list_, turn, turns_.stop);
-    const Value origin = is_paged ? Value() : in_.locate_key(operand, sequence_, key_head_, first);
-    Value left = turns_.stop - turn;
-    if (list_ && has_runs_) left = select(first < 0, 0, minimum(left, sequence_.keys - first));
+    const Value first = in_.key_at(tile_.list, turn, tile_.turns.stop);
+    const Value origin = is_paged ? Value() : in_.locate_key(operand, tile_.sequence, tile_.key_head, first);
+    Value left = tile_.turns.stop - turn;
+    if (tile_.list && has_runs_) left = select(first < 0, 0, minimum(left, tile_.sequence.keys - first));
     const auto locate_line = [&](Value line) {
       Value real = wide(line) < left;
       if (has_runs_ && !is_paged) return StagedTile::Line{origin + wide(line) * operand.strides[2], real};
-      const Value key = has_runs_ ? first + wide(line) : in_.key_at(list_, turn + wide(line), turns_.stop);
-      if (!has_runs_) real = real & (key >= 0) & (key < sequence_.keys);
-      return StagedTile::Line{in_.locate_key(operand, sequence_, key_head_, select(real, key, 0)), real};
+      const Value key =
+          has_runs_ ? first + wide(line) : in_.key_at(tile_.list, turn + wide(line), tile_.turns.stop);
+      if (!has_runs_) real = real & (key >= 0) & (key < tile_.sequence.keys);
+      return StagedTile::Line{in_.locate_key(operand, tile_.sequence, tile_.key_head, select(real, key, 0)),
+                              real};
     };
     tile.fill(stage, locate_line, size);
     lang::copy_commit(builder_);
@@ -194,13 +170,13 @@ class FlashTracer {
   }
 
   void change_scores(std::vector<Value>& scores, Value turn) {
-    const Value first_key = in_.key_at(list_, turn, turns_.stop);
+    const Value first_key = in_.key_at(tile_.list, turn, tile_.turns.stop);
     std::vector<Value> keys;
     for (int j = 0; j < key_tiles_; ++j) {
       const Value column = wide(fragments_.columns() + j * tile_size);
-      keys.push_back(
-          has_runs_ ? first_key + column
-                    : select(turn + column < turns_.stop, in_.key_at(list_, turn + column, turns_.stop), -1));
+      keys.push_back(has_runs_ ? first_key + column
+                               : select(turn + column < tile_.turns.stop,
+                                        in_.key_at(tile_.list, turn + column, tile_.turns.stop), -1));
     }
     // An index may be out of range where the score is hidden.
     if (program_of(code_.problem()).checks_indices()) hide_scores(scores, keys, first_key);
@@ -208,8 +184,8 @@ class FlashTracer {
       const Value row = rows_in_tile(at / key_tiles_);
       const Value key = keys[at % key_tiles_];
       scores[at] =
-          in_.masked(in_.rescored(scores[at], known_[at / key_tiles_], key, is_bad_), sequence_.batch,
-                     head_of(row), query_of(row), minimum(list_ ? maximum(key, 0) : key, in_.keys - 1));
+          in_.masked(in_.rescored(scores[at], known_[at / key_tiles_], key, is_bad_), tile_.sequence.batch,
+                     head_of(row), query_of(row), minimum(tile_.list ? maximum(key, 0) : key, in_.keys - 1));
     }
     hide_scores(scores, keys, first_key);
   }
@@ -219,13 +195,14 @@ class FlashTracer {
     const auto hide = [&] {
       for (int at = 0; at < std::ssize(scores); ++at) {
         const Value query = query_of(rows_in_tile(at / key_tiles_));
-        cells[at].set(select(in_.is_in_window(sequence_, query, keys[at % key_tiles_]), scores[at],
+        cells[at].set(select(in_.is_in_window(tile_.sequence, query, keys[at % key_tiles_]), scores[at],
                              lowest_of(float32)));
       }
     };
     // Only the steps at the ends of the windows pay for this.
-    const Value is_at_edge = (first_key + tiling_.keys > in_.window(sequence_, query_of(first_row_)).stop) |
-                             (first_key < in_.window(sequence_, last_query_).first);
+    const Value is_at_edge =
+        (first_key + tiling_.keys > in_.window(tile_.sequence, query_of(tile_.first_row)).stop) |
+        (first_key < in_.window(tile_.sequence, tile_.last_query).first);
     has_runs_ ? builder_.when(is_at_edge, hide) : hide();
     for (int at = 0; at < std::ssize(scores); ++at) scores[at] = cells[at].get();
   }
@@ -289,25 +266,23 @@ class FlashTracer {
       builder_.when(subgroup_column_ == 0, [&] { store(weight_column, both); });
     }
     const auto write_run = [&](Value tile_row, Value column, Value values) {
-      const Value head = head_of(first_row_ + tile_row);
-      const Value query = query_of(first_row_ + tile_row);
-      const Value row = in_.result_row(sequence_, head, query);
+      const Value head = head_of(tile_.first_row + tile_row);
+      const Value query = query_of(tile_.first_row + tile_row);
+      const Value row = in_.result_row(tile_.sequence, head, query);
       if (tiling_.splits_keys) {
-        in_.workspace.store(in_.workspace_row(row, part_) + column, values);
-      } else if (geometry_.is_ragged) {
-        finish_run(code_, sequence_.first_query + query, head, column, values);
+        in_.workspace.store(in_.workspace_row(row, tile_.part) + column, values);
       } else {
-        finish_run(code_, sequence_.batch * in_.heads + head, query, column, values);
+        in_.finish(tile_.sequence, head, query, column, values);
       }
       if (!has_weight) return;
       builder_.when(column == 0, [&] {
         const Value at = tile_row * result.stride() + weight_column;
         const Value peak = result.array().load(at);
-        in_.store_weight(row, part_, peak, result.array().load(at + 1));
+        in_.store_weight(row, tile_.part, peak, result.array().load(at + 1));
       });
     };
-    result.for_each_run(rows_ - first_row_, code_.index(geometry_.value_size), code_.problem().lanes,
-                        write_run);
+    result.for_each_run(tile_.rows - tile_.first_row, code_.index(geometry_.value_size),
+                        code_.problem().lanes, write_run);
   }
 
   const AttentionGeometry& geometry_;
@@ -327,16 +302,7 @@ class FlashTracer {
   Value subgroup_row_;
   Value subgroup_column_;
   Value stage_;
-  AttentionCode::Sequence sequence_;
-  Value first_query_;  ///< Of the segment, from which rows count.
-  Value rows_;
-  Value first_row_;
-  Value last_query_;
-  Value part_;
-  Value first_head_;
-  Value key_head_;
-  Value list_;
-  AttentionCode::Range turns_;
+  AttentionCode::Tile tile_;
   Variable is_bad_;
   std::vector<ScoreCode::Known> known_;
   std::vector<Variable> highest_;

@@ -82,6 +82,9 @@ RD_INLINE void load_from_cluster(f32& a, f32& b, u32 address) {
   asm volatile("ld.shared::cluster.v2.f32 {%0, %1}, [%2];" : "=f"(a), "=f"(b) : "r"(address) : "memory");
 }
 
+// Lets wgmma and the copy engine see this thread's stores, once it has passed a barrier.
+RD_INLINE void publish_shared_to_engines() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
+
 // Barriers in shared memory, which count arrivals and the copy engine's bytes.
 
 constexpr int mbarrier_bytes = 8;
@@ -210,6 +213,25 @@ RD_INLINE void wgmma(f32 (&sums)[count], u64 a, u64 b, bool accumulate) {
     RD_WGMMA(256, RD_THIRTY(, 1, 2) RD_THIRTY(3, 4, 5) RD_THIRTY(6, 7, 8) RD_THIRTY(9, 10, 11)
              "%120, %121, %122, %123, %124, %125, %126, %127", "%128, %129", "%130", "%131, %132",
              RD_SUMS_32(0), RD_SUMS_32(32), RD_SUMS_32(64), RD_SUMS_32(96));
+  }
+}
+
+#define RD_WGMMA_FROM_REGISTERS(columns, sum_names, left_names, descriptor_name, ...)                      \
+  asm volatile("{ .reg .pred p; setp.eq.u32 p, 0, 0;\n"                                                    \
+               "wgmma.mma_async.sync.aligned.m64n" #columns "k16.f32." RD_OPERAND_TYPE "." RD_OPERAND_TYPE \
+               " {" sum_names "}, {" left_names "}, " descriptor_name ", p, 1, 1, 1; }"                    \
+               : __VA_ARGS__                                                                               \
+               : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b))
+
+// Starts `sums += a @ b`, where the lines of `b` run across k. `a` is four pairs, laid out as 8 sums are.
+template <int count>
+RD_INLINE void wgmma_from_registers(f32 (&sums)[count], const u32* a, u64 b) {
+  if constexpr (count == 32) {
+    RD_WGMMA_FROM_REGISTERS(64, RD_THIRTY(, 1, 2) "%30, %31", "%32, %33, %34, %35", "%36", RD_SUMS_32(0));
+  } else {
+    static_assert(count == 64);
+    RD_WGMMA_FROM_REGISTERS(128, RD_THIRTY(, 1, 2) RD_THIRTY(3, 4, 5) "%60, %61, %62, %63",
+                            "%64, %65, %66, %67", "%68", RD_SUMS_32(0), RD_SUMS_32(32));
   }
 }
 // clang-format on
