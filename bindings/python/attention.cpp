@@ -153,6 +153,23 @@ void bind_attention(nb::module_& module) {
       },
       "function"_a, "shape"_a, "block_size"_a = nn::BlockSize{}.keys, "device"_a = nb::none(), without_gil,
       "The blocks in which a mask function keeps any score. `shape` is `[batch, heads, queries, keys]`.");
+  module.def(
+      "select_blocks",
+      [](const Tensor& q, const Tensor& k, std::int64_t count, const BlockSizeLike& block_size, bool causal) {
+        return nn::select_blocks(q, k, count, {.block_size = to_block_size(block_size), .causal = causal});
+      },
+      "q"_a, "k"_a, "count"_a, nb::kw_only(), "block_size"_a = nn::BlockSize{}.keys, "causal"_a = false,
+      without_gil,
+      "A `block_mask` of the `count` blocks of keys whose mean has the largest product with each block of "
+      "queries'.\n\n`causal` picks no later block, and always those at the queries' own positions.");
+  module.def(
+      "select_keys",
+      [](const Tensor& q, const Tensor& k, std::int64_t count, const OptionalTensor& weights, bool causal) {
+        return nn::select_keys(q, k, count, {.weights = or_undefined(weights), .causal = causal});
+      },
+      "q"_a, "k"_a, "count"_a, nb::kw_only(), "weights"_a = nb::none(), "causal"_a = false, without_gil,
+      "`key_indices` of each query's `count` best keys, or -1 where there are too few.\n\nA key's score is "
+      "the sum, over the heads that share it, of `q . k`, or with `weights` of `weight * max(q . k, 0)`.");
 }
 
 }  // namespace raddle::python

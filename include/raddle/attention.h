@@ -116,4 +116,24 @@ RADDLE_API void write_pages(Tensor& pages, const Tensor& values, const Tensor& p
 RADDLE_API Tensor block_mask(const MaskFunction& function, const Shape& shape, BlockSize block_size = {},
                              Device device = {});
 
+struct SelectBlocksOptions {
+  BlockSize block_size = {};
+  /// Picks no block of later keys, and always those at the queries' own positions.
+  bool causal = false;
+};
+/// A `block_mask` with the heads of `k`, which keeps for each block of queries the `count` blocks of keys
+/// whose mean has the largest product with its own.
+RADDLE_API Tensor select_blocks(const Tensor& q, const Tensor& k, std::int64_t count,
+                                const SelectBlocksOptions& options = {});
+
+struct SelectKeysOptions {
+  /// `[batch, heads, queries]`. With them, a head's score is `weight * max(q . k, 0)` instead of `q . k`.
+  Tensor weights = {};
+  bool causal = false;
+};
+/// `key_indices` with the heads of `k`: for each query, the `count` keys whose scores, summed over the heads
+/// that share them, are largest. Where there are too few, the rest is -1.
+RADDLE_API Tensor select_keys(const Tensor& q, const Tensor& k, std::int64_t count,
+                              const SelectKeysOptions& options = {});
+
 }  // namespace raddle::nn

@@ -180,9 +180,9 @@ def test_packed_projections(rng, is_ragged, dtype):
     check_attention(result, expected.reshape(74, 64) if is_ragged else expected, dtype)
 
 
-@combinations(1, 3, sizes=[(576, 512, 16), (576, 512, 20), (96, 64, 40), (296, 264, 3)], dtype=GPU_FLOATS)
-def test_latent_attention(device, rng, sizes, dtype):
-    size, value_size, heads = sizes
+@combinations(2, 4, sizes=[(576, 512), (40, 24), (296, 264)], heads=[3, 20, 40], dtype=GPU_FLOATS)
+def test_latent_attention(device, rng, sizes, heads, dtype):
+    size, value_size = sizes
     keys = sized(device, simulated=70, cpu=700)
     (q, latent, _), (q_values, values, _) = inputs(rng, (1, heads, 1, 1, keys, size), dtype)
     expected = attention_by_torch(q_values, values, values[..., :value_size], scale=0.05)

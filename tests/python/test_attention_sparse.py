@@ -81,6 +81,36 @@ def test_top_k_latent_attention_on_pages(rng, dtype):
     check_attention(result, attention_by_torch(q_values, latent, latent[..., :32], keep), dtype)
 
 
+def test_selecting_blocks(rng):
+    (q, k, _), (q_values, k_values, _) = inputs(rng, (2, 4, 2, 30, 62, 8), rd.float32)
+
+    def means(x):
+        return np.stack([x[:, :, i : i + 8].mean(axis=2) for i in range(0, x.shape[2], 8)], axis=2)
+
+    def best_three(scores):
+        return scores >= np.sort(scores)[..., -3:-2]
+
+    scores = means(q_values).reshape(2, 2, 2, 4, 8).sum(axis=2) @ means(k_values).swapaxes(2, 3)
+    check(rd.nn.select_blocks(q, k, 3, block_size=8), best_three(scores), rd.bool)
+    distance = distances(4, 8)
+    scores = np.where(distance < 0, scores, np.where(distance == 0, math.inf, -math.inf))
+    check(rd.nn.select_blocks(q, k, 3, block_size=8, causal=True), best_three(scores), rd.bool)
+
+
+@combinations(1, is_weighted=[False, True], count=[9, 25])
+def test_selecting_keys(rng, is_weighted, count):
+    (q, k, _), (q_values, k_values, _) = inputs(rng, (2, 4, 2, 17, 20, 8), rd.float32)
+    weights, factors = operand(rng, (2, 4, 17), rd.float32)
+    scores = q_values @ np.repeat(k_values, 2, axis=1).swapaxes(2, 3)
+    scores = np.maximum(scores, 0) * factors[..., None] if is_weighted else scores
+    scores = np.where(distances(17, 20) <= 0, scores.reshape(2, 2, 2, 17, 20).sum(axis=2), -math.inf)
+    scores = np.concatenate([scores, np.full((2, 2, 17, 5), -math.inf)], axis=3)
+    expected = np.argsort(-scores, kind="stable")[..., :count]
+    expected[np.take_along_axis(scores, expected, 3) == -math.inf] = -1
+    indices = rd.nn.select_keys(q, k, count, weights=weights if is_weighted else None, causal=True)
+    check(indices, expected, rd.int32)
+
+
 def test_bad_sparsity():
     x = rd.ones((1, 2, 3, 4))
     with pytest.raises(IndexError, match=r"attention.*size 3"):

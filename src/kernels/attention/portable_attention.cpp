@@ -23,6 +23,56 @@ Query locate_query(const AttentionCode& in, const AttentionGeometry& geometry, V
   return {sequence, row % in.heads, token - sequence.first_query};
 }
 
+/// Shares out a head's vector among a team, and keeps a thread's share of one. That is in registers, unless
+/// code unrolled so far would take a GPU's compiler minutes.
+class HeadVector {
+ public:
+  HeadVector(lang::Team& team, int team_size, int lanes, Value size, std::int64_t known_size)
+      : team_(team),
+        team_size_(team_size),
+        lanes_(lanes),
+        size_(size),
+        items_(static_cast<int>(ceil_div(known_size, team_size * lanes))),
+        is_looped_(team.is_gpu() && known_size > 256 && items_ > 2 * unroll) {}
+
+  void for_each(FunctionRef<void(const Span&)> body) {
+    const Value zero = team_.builder().constant(0, size_.dtype());
+    if (!is_looped_) return team_.for_each_unrolled(zero, size_, lanes_, items_, body);
+    team_.builder().loop(zero, items_, unroll, [&](Value item) {
+      first_item_ = minimum(item, round_up(items_, unroll) - unroll);
+      team_.for_each_unrolled(first_item_ * team_size_, size_, lanes_, unroll, body);
+    });
+  }
+
+  /// Sets the first values.
+  void start(DType dtype, FunctionRef<Value(const Span&)> value) {
+    if (is_looped_) array_ = team_.builder().local(dtype, round_up(items_, unroll));
+    for_each([&](const Span& span) {
+      if (is_looped_) return set(span, value(span));
+      cells_.emplace_back(value(span));
+    });
+  }
+  Value get(const Span& span) const {
+    return is_looped_ ? array_.load(first_item_ + span.item) : cells_[span.item].get();
+  }
+  void set(const Span& span, Value value) const {
+    is_looped_ ? array_.store(first_item_ + span.item, value) : cells_[span.item].set(value);
+  }
+
+ private:
+  static constexpr int unroll = 16;
+
+  lang::Team& team_;
+  int team_size_;
+  int lanes_;
+  Value size_;
+  int items_;
+  bool is_looped_;
+  Value first_item_;
+  Array array_;
+  std::vector<Variable> cells_;
+};
+
 }  // namespace
 
 ir::Kernel trace_portable_attention(const Problem& problem, lang::TeamShape shape, int subgroup_size,
@@ -35,12 +85,8 @@ ir::Kernel trace_portable_attention(const Problem& problem, lang::TeamShape shap
   lang::Team team(builder, subgroup_size, shape, problem.index_dtype);
   const auto tasks = code.next_arguments<2>();
   const int lanes = team.is_gpu() ? 1 : problem.lanes;
-  // Keys go a few at a time, so that their loads and reductions overlap, unless each is much work already.
-  const int keys_at_once = geometry.key_size > std::int64_t{128} * shape.size * lanes ? 1 : 4;
-  const auto across = [&](std::int64_t size, FunctionRef<void(const Span&)> body) {
-    team.for_each_unrolled(code.index(0), code.index(size), lanes,
-                           static_cast<int>(ceil_div(size, shape.size * lanes)), body);
-  };
+  // Keys go a few at a time, so that their loads and reductions overlap.
+  constexpr int keys_at_once = 4;
   const auto read = [&](Array array, Value row, const Span& span) {
     return cast(array.load(row + span.index, lanes, span.count), wide);
   };
@@ -52,11 +98,11 @@ ir::Kernel trace_portable_attention(const Problem& problem, lang::TeamShape shap
     const AttentionCode::Sequence& sequence = query.sequence;
     const Value key_head = query.head / (geometry.heads / geometry.key_heads);
     const Value q_start = in.q.at(sequence.batch, query.head, sequence.first_query + query.index);
-    std::vector<Value> q;
-    across(geometry.key_size, [&](const Span& span) { q.push_back(read(in.q.array, q_start, span)); });
     const Value zero = builder.constant(0, wide);
-    std::vector<Variable> sums;
-    across(geometry.value_size, [&](const Span&) { sums.emplace_back(splat(zero, lanes)); });
+    HeadVector q(team, shape.size, lanes, code.index(geometry.key_size), geometry.key_size);
+    HeadVector sums(team, shape.size, lanes, code.index(geometry.value_size), geometry.value_size);
+    q.start(wide, [&](const Span& span) { return read(in.q.array, q_start, span); });
+    sums.start(wide, [&](const Span&) { return splat(zero, lanes); });
     const bool has_sinks = geometry.operands.sinks >= 0;
     const Variable highest(has_sinks ? in.sink(query.head, part) : builder.constant(lowest_of(wide), wide));
     const Variable weight(select(highest.get() == lowest_of(wide), zero, 1));
@@ -67,52 +113,68 @@ ir::Kernel trace_portable_attention(const Problem& problem, lang::TeamShape shap
     const Value list = in.list_of(sequence, query.head, query.index);
     const AttentionCode::Range turns = in.turns(sequence, list, query.index, query.index, part, 16);
     builder.loop(turns.first, turns.stop, keys_at_once, [&](Value first_turn) {
-      std::vector<Value> scores(keys_at_once);
-      std::vector<Value> keys(keys_at_once);
+      struct Key {
+        Value index;
+        Value is_shown;
+        Value k_start;
+        Value v_start;
+        Variable dot;
+        Value score;
+        Value share;
+      };
+      std::array<Key, keys_at_once> keys;
+      for (int i = 0; Key & key : keys) {
+        const Value turn = first_turn + i++;
+        key.is_shown = turn < turns.stop;
+        // Lavapipe runs one round more with every thread masked, and still makes the loads that they share.
+        key.index = in.key_at(list, maximum(minimum(turn, turns.stop - 1), 0), turns.stop);
+        if (list) {
+          key.is_shown = key.is_shown & in.is_in_window(sequence, query.index, key.index);
+          key.index = select(key.is_shown, key.index, 0);
+        }
+        key.k_start = in.locate_key(in.k, sequence, key_head, key.index);
+        key.v_start = in.locate_key(in.v, sequence, key_head, key.index);
+        key.dot = Variable(splat(zero, lanes));
+      }
+      q.for_each([&](const Span& span) {
+        const Value own = q.get(span);
+        for (const Key& key : keys)
+          key.dot.set(key.dot.get() + span.mask(own * read(in.k.array, key.k_start, span), 0));
+      });
+
       const Value before = highest.get();
       Value after = before;
-      for (int i = 0; i < keys_at_once; ++i) {
-        Value is_shown = first_turn + i < turns.stop;
-        // Lavapipe runs one round more with every thread masked, and still makes the loads that they share.
-        keys[i] = in.key_at(list, maximum(minimum(first_turn + i, turns.stop - 1), 0), turns.stop);
-        if (list) {
-          is_shown = is_shown & in.is_in_window(sequence, query.index, keys[i]);
-          keys[i] = select(is_shown, keys[i], 0);
-        }
-        const Value k_start = in.locate_key(in.k, sequence, key_head, keys[i]);
-        Value dot = zero;
-        across(geometry.key_size, [&](const Span& span) {
-          dot = dot + span.mask(q[span.item] * read(in.k.array, k_start, span), 0);
-        });
-        Value score = select(is_shown, team.reduce(Op::add, reduce_lanes(Op::add, dot)), lowest_of(wide));
-        score = in.rescored(score, known, keys[i], is_bad);
+      for (Key& key : keys) {
+        const Value dot = team.reduce(Op::add, reduce_lanes(Op::add, key.dot.get()));
+        Value score = in.rescored(select(key.is_shown, dot, lowest_of(wide)), known, key.index, is_bad);
         if (!in.scales_first()) score = score * in.scale;
-        scores[i] = select(is_shown, in.masked(score, sequence.batch, query.head, query.index, keys[i]),
-                           lowest_of(wide));
-        after = maximum(after, scores[i]);
+        score = in.masked(score, sequence.batch, query.head, query.index, key.index);
+        key.score = select(key.is_shown, score, lowest_of(wide));
+        after = maximum(after, key.score);
       }
       highest.set(after);
       const Value rescale = exp2(before - safe_maximum(after));
       weight.set(weight.get() * rescale);
-      for (const Variable& sum : sums) sum.set(sum.get() * rescale);
-      for (int i = 0; i < keys_at_once; ++i) {
-        const Value share = exp2(scores[i] - safe_maximum(after));
-        weight.set(weight.get() + share);
-        const Value v_start = in.locate_key(in.v, sequence, key_head, keys[i]);
-        across(geometry.value_size, [&](const Span& span) {
-          Value value = read(in.v.array, v_start, span);
-          // A list's stand-in for a key may never have been written.
-          if (list) value = select(scores[i] == lowest_of(wide), 0, value);
-          sums[span.item].set(fma(share, value, sums[span.item].get()));
-        });
+      for (Key& key : keys) {
+        key.share = exp2(key.score - safe_maximum(after));
+        weight.set(weight.get() + key.share);
       }
+      sums.for_each([&](const Span& span) {
+        Value sum = sums.get(span) * rescale;
+        for (const Key& key : keys) {
+          const Value value = read(in.v.array, key.v_start, span);
+          // A list's stand-in for a key may never have been written.
+          sum = fma(key.share, list ? select(key.is_shown, value, 0) : value, sum);
+        }
+        sums.set(span, sum);
+      });
     });
 
     report_bad_indices(code, program_of(problem), is_bad);
     const Value total = weight.get();
     const Point point = in.locate_result(row);
-    across(geometry.value_size, [&](const Span& span) {
-      const Value mean = select(total == 0, 0, sums[span.item].get() / total);
+    sums.for_each([&](const Span& span) {
+      const Value mean = select(total == 0, 0, sums.get(span) / total);
       team.commit(span, [&, span, mean] {
         if (!splits_keys) return code.finish_anchor(point, span, mean);
         in.workspace.store(in.workspace_row(row, part) + span.index, mean, span.count);
