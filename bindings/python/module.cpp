@@ -21,6 +21,7 @@ void bind_linalg(nb::module_& module, nb::module_& linalg_module);
 void bind_mask(nb::module_& module);
 void bind_reduction(nb::module_& module);
 void bind_indexing(nb::module_& module, TensorClass& tensor);
+void bind_gather(nb::module_& module);
 void bind_scan(nb::module_& module);
 void bind_sort(nb::module_& module);
 void bind_memory(nb::module_& module);
@@ -109,6 +110,7 @@ NB_MODULE(_core, module) {
   bind_mask(module);
   bind_reduction(module);
   bind_indexing(module, tensor);
+  bind_gather(module);
   bind_scan(module);
   bind_sort(module);
   bind_memory(module);

@@ -1,9 +1,5 @@
 #include "raddle/sort.h"
 
-#include <nanobind/stl/pair.h>
-
-#include <utility>
-
 #include "bindings.h"
 
 namespace raddle::python {
@@ -30,10 +26,15 @@ void bind_sort(nb::module_& module) {
   module.def(
       "top_k",
       [](const Tensor& x, std::int64_t k, int axis, bool largest) {
-        TopK top = top_k(x, k, axis, {.largest = largest});
-        return std::pair(std::move(top.values), std::move(top.indices));
+        const TopK top = [&] {
+          const ReleasedGil released;
+          return top_k(x, k, axis, {.largest = largest});
+        }();
+        return nb::module_::import_("raddle._types").attr("TopKResult")(top.values, top.indices);
       },
-      "x"_a, "k"_a, "axis"_a = -1, nb::kw_only(), "largest"_a = true, without_gil,
+      "x"_a, "k"_a, "axis"_a = -1, nb::kw_only(), "largest"_a = true,
+      nb::sig("def top_k(x: Tensor, k: int, axis: int = -1, *, largest: bool = True) -> "
+              "raddle._types.TopKResult"),
       "The values and the indices of the `k` largest or smallest elements along `axis`, the most extreme "
       "first.\n\nOf equal elements, the earliest wins. NaN is greater than every number.");
   module.def(

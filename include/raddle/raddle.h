@@ -11,6 +11,7 @@
 #include "raddle/elementwise.h"
 #include "raddle/error.h"
 #include "raddle/fft.h"
+#include "raddle/gather.h"
 #include "raddle/gguf.h"
 #include "raddle/indexing.h"
 #include "raddle/io.h"

@@ -1,4 +1,4 @@
-#include "raddle/indexing.h"
+#include "ops/indexing.h"
 
 #include <algorithm>
 
@@ -74,27 +74,9 @@ Region region_of(const Tensor& x, std::span<const Index> indices) {
   return region;
 }
 
-/// `value` as it will be written. As in NumPy, it may have more axes than the region if they have size 1.
-Tensor conform(const Operand& value, const Tensor& x, const Shape& region) {
-  if (value.tensor() == nullptr) return ops::fill(value, region, x.dtype(), x.device());
-  Tensor source = *value.tensor();
-  while (source.ndim() > region.size() && source.shape()[0] == 1) source = squeeze(source, 0);
-  if (!broadcasts_to(source.shape(), region)) {
-    fail<ValueError>("{}: a value of shape {} does not broadcast to the region's shape {}.",
-                     OperationScope::name(), value.tensor()->shape(), region);
-  }
-  return source.dtype() == x.dtype() ? source : astype(source, x.dtype());
-}
-
 /// `source` has the result's shape, and stays at index 0 of `x`'s `axis`.
 Tensor gather(const Tensor& x, int axis, const Tensor& source, const Tensor& indices, bool wraps) {
-  if (!is_integer(indices.dtype())) {
-    fail<TypeError>("{}: indices must be integers, not {}.", OperationScope::name(), indices.dtype());
-  }
-  if (x.shape()[axis] == 0 && validate_shape(OperationScope::name(), source.shape()) > 0) {
-    fail<IndexError>("{}: every index is out of range for axis {} of shape {}.", OperationScope::name(), axis,
-                     x.shape());
-  }
+  ops::require_indices(indices, x, axis, validate_shape(OperationScope::name(), source.shape()));
   return fusion::gather(source, indices, {x.shape()[axis], x.strides()[axis], wraps});
 }
 
@@ -115,6 +97,46 @@ Tensor take_from_axis(const Tensor& x, const Tensor& indices, int axis, bool wra
 
 }  // namespace
 
+Tensor ops::conform(const Operand& value, const Tensor& x, const Shape& region) {
+  if (value.tensor() == nullptr) return ops::fill(value, region, x.dtype(), x.device());
+  Tensor source = *value.tensor();
+  while (source.ndim() > region.size() && source.shape()[0] == 1) source = squeeze(source, 0);
+  if (!broadcasts_to(source.shape(), region)) {
+    fail<ValueError>("{}: a value of shape {} does not broadcast to the region's shape {}.",
+                     OperationScope::name(), value.tensor()->shape(), region);
+  }
+  return source.dtype() == x.dtype() ? source : astype(source, x.dtype());
+}
+
+void ops::make_writable(Tensor& x, WriteOptions options) {
+  if (fusion::is_writable(x)) return;
+  if (options.in_place) {
+    fail<ValueError>(
+        "{}: cannot write in place: the memory is borrowed, broadcast, or shared with another tensor. "
+        "Drop the other tensor, or allow a copy.",
+        OperationScope::name());
+  }
+  x = copy(x);
+}
+
+void ops::require_indices(const Tensor& indices, const Tensor& x, int axis, std::int64_t count) {
+  const char* name = OperationScope::name();
+  if (!is_integer(indices.dtype()))
+    fail<TypeError>("{}: indices must be integers, not {}.", name, indices.dtype());
+  if (x.shape()[axis] == 0 && count > 0)
+    fail<IndexError>("{}: every index is out of range for axis {} of shape {}.", name, axis, x.shape());
+}
+
+Shape ops::shape_along_axis(const Tensor& x, const Tensor& indices, int axis) {
+  Shape others = x.shape();
+  others[axis] = 1;
+  const std::optional<Shape> shape = try_broadcast(others, indices.shape());
+  if (indices.ndim() == x.ndim() && shape) return *shape;
+  fail<ValueError>(
+      "{}: indices of shape {} must have as many axes as {}, and broadcast with it beyond axis {}.",
+      OperationScope::name(), indices.shape(), x.shape(), axis);
+}
+
 Tensor slice(const Tensor& x, std::span<const Index> indices) {
   const OperationScope scope("slice");
   Region region = region_of(x, indices);
@@ -124,18 +146,12 @@ Tensor slice(const Tensor& x, std::span<const Index> indices) {
 void write_slice(Tensor& x, std::span<const Index> indices, const Operand& value, WriteOptions options) {
   const OperationScope scope("write_slice");
   Region region = region_of(x, indices);
-  const Tensor source = conform(value, x, region.shape);
-  if (fusion::is_writable(x)) return fusion::write(x, region.shape, region.layout, source);
-  if (options.in_place) {
-    fail<ValueError>(
-        "{}: cannot write in place: the memory is borrowed, broadcast, or shared with another tensor. "
-        "Drop the other tensor, or allow a copy.",
-        OperationScope::name());
+  const Tensor source = ops::conform(value, x, region.shape);
+  if (!fusion::is_writable(x)) {
+    ops::make_writable(x, options);
+    region = region_of(x, indices);
   }
-  Tensor own = copy(x);
-  region = region_of(own, indices);
-  fusion::write(own, region.shape, region.layout, source);
-  x = std::move(own);
+  fusion::write(x, region.shape, region.layout, source);
 }
 
 Tensor take(const Tensor& x, const Tensor& indices, int axis) {
@@ -146,17 +162,11 @@ Tensor take(const Tensor& x, const Tensor& indices, int axis) {
 Tensor take_along_axis(const Tensor& x, const Tensor& indices, int axis) {
   const OperationScope scope("take_along_axis");
   axis = normalize_axis("take_along_axis", axis, x.ndim());
+  const Shape shape = ops::shape_along_axis(x, indices, axis);
   Shape others = x.shape();
   others[axis] = 1;
-  const std::optional<Shape> shape = try_broadcast(others, indices.shape());
-  if (indices.ndim() != x.ndim() || !shape) {
-    fail<ValueError>(
-        "take_along_axis: indices of shape {} must have as many axes as {}, and broadcast with it "
-        "beyond axis {}.",
-        indices.shape(), x.shape(), axis);
-  }
-  return gather(x, axis, view(x, *shape, broadcast_strides(others, x.strides(), *shape), offset_of(x)),
-                indices, true);
+  return gather(x, axis, view(x, shape, broadcast_strides(others, x.strides(), shape), offset_of(x)), indices,
+                true);
 }
 
 Tensor nn::embedding(const Tensor& indices, const Tensor& weight) {

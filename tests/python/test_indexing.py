@@ -48,6 +48,15 @@ ADVANCED = [
     "[1], [2, 3], [[4], [5]]",
     "..., [1, 0], 1:4",
     "[], []",
+    "[True, False, True, True]",
+    "np.eye(4, 5, dtype=bool)",
+    "..., np.eye(5, 6, 1, dtype=bool)",
+    "np.zeros((4, 5, 6), bool)",
+    "[1, 2], :, np.arange(6) % 3 == 0",
+    "2, np.arange(5) > 2, None",
+    "True",
+    ":, False, 1",
+    "[0, 3], True",
 ]
 
 
@@ -57,7 +66,9 @@ def test_read(rng, subscript, dtype, view):
     check(x[key(subscript)], values[key(subscript)], dtype)
 
 
-@combinations(2, 30, subscript=BASIC, source=["number", "tensor", "row", "array"], dtype=DTYPES, view=VIEWS)
+@combinations(
+    1, 12, subscript=BASIC + ADVANCED, source=["number", "tensor", "row", "array"], dtype=DTYPES, view=VIEWS
+)
 def test_write(rng, subscript, source, dtype, view):
     x, values = operand(rng, (4, 5, 6), dtype, view)
     shape = values[key(subscript)].shape
@@ -180,14 +191,10 @@ def test_a_bad_subscript_raises_at_once(subscript):
         rd.ones((3, 4))[key(subscript)]
 
 
-def test_what_is_not_supported_says_so():
+def test_a_refused_write_changes_nothing():
     x = rd.arange(4)
-    with pytest.raises(NotImplementedError, match="boolean mask"):
-        x[x > 1]
-    with pytest.raises(NotImplementedError, match="integer arrays"):
-        x[[0, 1]] = 5
-    with pytest.raises(NotImplementedError, match="one value"):
-        x[x > 1] = rd.asarray([7, 8])
+    with pytest.raises(ValueError, match=r"shape \[3\] does not broadcast .* \[2\]"):
+        x[x > 1] = rd.asarray([7, 8, 9])
     with pytest.raises(IndexError, match=r"mask of shape \[3\]"):
         x[[True, False, True]] = 5
     with pytest.raises(ValueError, match="step"):

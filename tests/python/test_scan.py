@@ -84,6 +84,13 @@ def test_dtype_casts_first():
     check(rd.cumulative_sum(rd.asarray([100.9, 100.9, 0.9]), dtype=rd.int8), [100, -56, -56], rd.int8)
 
 
+@pytest.mark.parametrize("name", ["cumulative_sum", "cumulative_prod"])
+def test_complex(rng, name):
+    values = np.exp(1j * rng.uniform(0, 6, (3, 70))).astype(np.complex64)
+    expected = getattr(np, name)(values.astype(np.complex128), axis=1)
+    np.testing.assert_allclose(np.asarray(getattr(rd, name)(rd.asarray(values), 1)), expected, atol=2e-5)
+
+
 def test_empty_and_0d():
     check(rd.cumulative_sum(rd.zeros((2, 0)), 1), np.zeros((2, 0)))
     check(rd.cumulative_prod(rd.zeros((2, 0)), 1, include_initial=True), [[1], [1]])

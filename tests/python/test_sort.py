@@ -1,3 +1,4 @@
+import ml_dtypes
 import numpy as np
 import pytest
 import torch
@@ -48,7 +49,7 @@ def test_short_rows(rng, where, dtype, view, descending):
 
 @combinations(1, 2, dtype=[rd.float32, rd.bfloat16, rd.int64, rd.uint8], descending=[False, True])
 def test_long_rows(device, rng, dtype, descending):
-    shape = sized(device, simulated=(2, 8203), cpu=(1, 70_001), gpu=(3, 700_001))
+    shape = sized(device, simulated=(2, 8203), software=(2, 1100), cpu=(1, 70_001), gpu=(3, 700_001))
     check_sorts(with_ties(rng, shape, dtype), dtype, 1, descending)
 
 
@@ -87,6 +88,12 @@ def test_sort_keeps_every_bit():
     result = np.asarray(rd.sort(rd.asarray(bits.view(np.float32)))).view(np.uint32)
     assert result[:4].tolist() == [0x80000001, 0x80000000, 0, 1]
     assert set(result[4:].tolist()) == {0x7FC00123, 0xFFC00456}
+
+
+@pytest.mark.parametrize("name", ["float8_e4m3fn", "float8_e5m2"])
+def test_every_8_bit_float(rng, name):
+    values = rng.permutation(256).astype(np.uint8).view(getattr(ml_dtypes, name))
+    check(rd.argsort(rd.asarray(values)), np.argsort(values.astype(np.float32), kind="stable"))
 
 
 @combinations(3, 13, side=["left", "right"], dtype=DTYPES, length=[1, 64, 301], view=VIEWS)

@@ -1,7 +1,9 @@
-"""Names that the generated type stubs refer to."""
+"""Names that the generated type stubs refer to, and the named tuples that functions return."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
+
+from raddle._core import Tensor
 
 
 class SupportsArray(Protocol):
@@ -11,3 +13,25 @@ class SupportsArray(Protocol):
 
 
 Operand: TypeAlias = SupportsArray | bool | int | float | complex | Sequence[Any]
+
+
+class TopKResult(NamedTuple):
+    values: Tensor
+    indices: Tensor
+
+
+class UniqueCountsResult(NamedTuple):
+    values: Tensor
+    counts: Tensor
+
+
+class UniqueInverseResult(NamedTuple):
+    values: Tensor
+    inverse_indices: Tensor
+
+
+class UniqueAllResult(NamedTuple):
+    values: Tensor
+    indices: Tensor
+    inverse_indices: Tensor
+    counts: Tensor

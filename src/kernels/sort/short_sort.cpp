@@ -153,8 +153,9 @@ Variants ShortSort::variants(const Problem& /*problem*/, const Capabilities& cap
     if (kept <= 16 && 2 * kept <= length && length >= items && length / items <= capabilities.subgroup_size)
       add(Method::extraction, items);
   }
-  for (const int items : fills_device ? std::array{16, 8, 4} : std::array{4, 8, 16}) {
-    if (length >= 32 && items <= largest.items && length / items <= largest.size) add(Method::digits, items);
+  for (const int items : fills_device ? std::array{16, 8, 4, 2} : std::array{4, 8, 16, 2}) {
+    const bool is_worthwhile = length >= 32 && (items > 2 || largest.items == 2);
+    if (is_worthwhile && items <= largest.items && length / items <= largest.size) add(Method::digits, items);
   }
   if (!counts_first && length <= 128) add(Method::counting, 1);
   return variants;

@@ -1,5 +1,6 @@
 #include "kernels/sort/sort_code.h"
 
+#include <algorithm>
 #include <bit>
 
 #include "core/arithmetic.h"
@@ -176,6 +177,8 @@ std::int64_t SharedTile::bytes(const Ordering& ordering, const SortTile& tile, b
 
 SortTile fitting_tile(SortTile limit, const Ordering& ordering, bool sorts,
                       const runtime::Capabilities& capabilities) {
+  // A CPU that imitates a GPU compiles each access once for every thread of a subgroup, which takes long.
+  if (capabilities.software) limit.items = std::min(limit.items, 2);
   while (limit.size > capabilities.max_threads) limit.size /= 2;
   while (SharedTile::bytes(ordering, limit, sorts) > capabilities.shared_bytes)
     (limit.items > 8 || limit.size <= 128 ? limit.items : limit.size) /= 2;

@@ -1,0 +1,65 @@
+"""Copying and adding rows, scattering single elements, and selecting by a mask."""
+
+from collections.abc import Callable
+
+import torch
+
+import raddle as rd
+from bench.families import TARGET
+from bench.workloads import Workload, sizes
+
+Inputs = Callable[[torch.device, torch.dtype], list[torch.Tensor]]
+
+
+def rows(count: int, width: int, *, repeats: bool) -> Inputs:
+    def inputs(device: torch.device, dtype: torch.dtype) -> list[torch.Tensor]:
+        indices = torch.randint(count, (count,)) if repeats else torch.randperm(count)
+        x, values = torch.randn((2, count, width), device=device, dtype=dtype)
+        return [x, indices.to(device), values]
+
+    return inputs
+
+
+def elements(count: int, width: int) -> Inputs:
+    def inputs(device: torch.device, _: torch.dtype) -> list[torch.Tensor]:
+        x, values = torch.randn((2, count, width), device=device)
+        return [x, torch.randint(width, (count, width), device=device), values]
+
+    return inputs
+
+
+def workloads(on_gpu: bool) -> dict[str, Workload]:
+    shape = (16384, 4096) if on_gpu else (16384, 1024)
+    square = (4096, 4096) if on_gpu else (2048, 2048)
+    return {
+        "gather index_copy": Workload(
+            sizes(shape),
+            [],
+            rd.index_copy,
+            lambda x, indices, values: x.index_copy(0, indices, values),
+            TARGET,
+            compiles=False,
+            inputs=rows(*shape, repeats=False),
+        ),
+        "gather index_add": Workload(
+            sizes(shape),
+            [],
+            rd.index_add,
+            lambda x, indices, values: x.index_add(0, indices, values),
+            TARGET,
+            compiles=False,
+            inputs=rows(*shape, repeats=True),
+        ),
+        "gather scatter_add": Workload(
+            f"{sizes(square)} float32",
+            [],
+            rd.scatter_add,
+            lambda x, indices, values: x.scatter_add(1, indices, values),
+            TARGET,
+            compiles=False,
+            inputs=elements(*square),
+        ),
+        "gather mask": Workload(
+            sizes(square), [square], lambda x: x[x > 0], lambda x: x[x > 0], TARGET, compiles=False
+        ),
+    }
