@@ -183,7 +183,7 @@ need_test_packages() {
   # Clang compiles Metal's kernels where there is no Metal.
   need_packages libgtest-dev libgmock-dev clang espeak-ng
   need_audio_packages
-  need_python 'nanobind>=2.5,<4' 'numpy>=2.1' array-api-strict gguf ml_dtypes pytest pytest-xdist safetensors scipy \
+  need_python 'nanobind>=2.5,<4' 'numpy>=2.1' array-api-strict gguf ml_dtypes pillow pytest pytest-xdist safetensors scipy \
     soundfile torch 'transformers>=5'
   need_gpu_environment
 }
