@@ -31,7 +31,8 @@ void bind_attention(nb::module_& module);
 void bind_key_value_cache(nb::module_& module);
 void bind_convolution(nb::module_& module);
 void bind_embedding(nb::module_& module);
-void bind_matmul(nb::module_& module);
+void bind_matmul(nb::module_& module, nb::module_& nn);
+void bind_moe(nb::module_& module);
 void bind_normalization(nb::module_& module);
 void bind_pooling(nb::module_& module);
 void bind_positional(nb::module_& module);
@@ -123,7 +124,7 @@ NB_MODULE(_core, module) {
   bind_key_value_cache(nn);
   bind_convolution(nn);
   bind_embedding(nn);
-  bind_matmul(nn);
+  bind_matmul(module, nn);
   bind_normalization(nn);
   bind_pooling(nn);
   bind_positional(nn);
@@ -139,6 +140,8 @@ NB_MODULE(_core, module) {
   nb::module_ audio =
       package_module("raddle.audio", "Audio files, spectrograms and the features of speech models.");
   bind_audio(audio);
+  nb::module_ moe = package_module("raddle.moe", "Mixtures of experts.");
+  bind_moe(moe);
   nb::module_ random = package_module("raddle.random", "Random tensors, made on the device.");
   bind_random(random);
 }

@@ -20,6 +20,7 @@
 #include "raddle/mask.h"
 #include "raddle/matmul.h"
 #include "raddle/memory.h"
+#include "raddle/moe.h"
 #include "raddle/nn.h"
 #include "raddle/quant.h"
 #include "raddle/random.h"

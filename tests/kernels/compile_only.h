@@ -138,6 +138,10 @@ class Workloads {
     for (const DType dtype : {float32, float64, int32}) {
       if (has(dtype)) eval(matmul(input({4096, 4096}, dtype), input({4096, 4096}, dtype)));
     }
+    for (const std::int64_t rows : {32768, 512}) {
+      eval(nn::relu(
+          ragged_matmul(input({rows, 2048}), matrix_transpose(input({64, 1024, 2048})), input({64}, int32))));
+    }
     expect_built({"portable_contraction", "tiled_gemm"});
     if (backend_.capabilities().matrix_fragments) expect_built({"tensor_core_gemm"});
   }

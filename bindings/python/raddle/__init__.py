@@ -17,6 +17,7 @@ from raddle._namespace_info import __array_namespace_info__ as __array_namespace
 from . import audio as audio
 from . import fft as fft
 from . import linalg as linalg
+from . import moe as moe
 from . import nn as nn
 from . import quant as quant
 from . import random as random

@@ -37,6 +37,10 @@ GemmTile regular_tile(Value index, Value m, Value n, Value k, int rows, int colu
           .k = k};
 }
 
+GemmSizes GemmSizes::rounded() const {
+  return {dtype, power_of_two_above(batches), power_of_two_above(m), power_of_two_above(n)};
+}
+
 std::int64_t GemmSizes::tiles(int rows, int columns) const {
   return batches * ceil_div(m, rows) * ceil_div(n, columns);
 }

@@ -111,6 +111,7 @@ struct GemmSizes {
   std::int64_t m = 0;
   std::int64_t n = 0;
 
+  GemmSizes rounded() const;
   /// How many `regular_tile` has.
   std::int64_t tiles(int rows, int columns) const;
 };
@@ -132,8 +133,7 @@ class GemmRoutine : public Routine, public Gemm {
  public:
   using Routine::Routine;
 
-  /// The tiled kernels on a GPU. Elsewhere only the reference, which is slow: override this to add a native
-  /// variant.
+  /// The tiled kernels, or else the reference. Override this to add a native variant.
   Variants variants(const Problem& problem, const runtime::Capabilities& capabilities) const override;
   /// One sum for each thread, on any device.
   std::unique_ptr<Variant> reference(const runtime::Capabilities& capabilities) const override;

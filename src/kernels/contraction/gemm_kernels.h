@@ -38,10 +38,14 @@ ir::Kernel trace_tensor_core_gemm(const Problem& problem, const Gemm& gemm, cons
                                   int subgroup_size);
 std::int64_t tensor_core_gemm_shared_bytes(const GemmTiling& tiling);
 
+/// For any dtype on a CPU that has a compiler. Its rows are a multiple of 48, and its columns of 64.
+ir::Kernel trace_blocked_gemm(const Problem& problem, const Gemm& gemm, const GemmTiling& tiling,
+                              int vector_lanes);
+
 /// Finds the product in each problem that a variant is given.
 using GemmOf = const Gemm& (*)(const Problem&);
 
-/// The tilings worth trying, the heuristic's choice first. None on a CPU.
+/// The tilings worth trying, the heuristic's choice first. A CPU may have none.
 Variants tiled_variants(const Problem& problem, const runtime::Capabilities& capabilities, GemmOf gemm_of);
 
 }  // namespace raddle::kernels

@@ -73,11 +73,12 @@ class TiledGemm final : public Variant {
                 tiling_.stages, tiling_.prefetches > 0 ? text(" prefetched {}", tiling_.prefetches) : "");
   }
   void build(const Problem& problem, Backend& backend) override {
-    const int subgroup_size = backend.capabilities().subgroup_size;
+    const Capabilities& device = backend.capabilities();
     const Gemm& gemm = gemm_of_(problem);
-    kernel_ =
-        &compile(backend, uses_tensor_cores_ ? trace_tensor_core_gemm(problem, gemm, tiling_, subgroup_size)
-                                             : trace_tiled_gemm(problem, gemm, tiling_));
+    kernel_ = &compile(
+        backend, uses_tensor_cores_ ? trace_tensor_core_gemm(problem, gemm, tiling_, device.subgroup_size)
+                 : device.is_gpu()  ? trace_tiled_gemm(problem, gemm, tiling_)
+                                    : trace_blocked_gemm(problem, gemm, tiling_, device.vector_lanes));
   }
   void launch(const Problem& problem, Launcher& launcher) const override {
     launcher.begin(problem);
@@ -105,6 +106,8 @@ constexpr std::array prefetched_tilings = {
 constexpr std::array plain_tilings = {GemmTiling{128, 128, 8, 16, 16}, GemmTiling{64, 64, 16, 16, 16},
                                       GemmTiling{64, 64, 8, 8, 16}, GemmTiling{32, 32, 16, 8, 8}};
 
+constexpr std::array cpu_tilings = {GemmTiling{192, 128}, GemmTiling{96, 128}, GemmTiling{48, 64}};
+
 bool fits(const GemmTiling& tiling, DType dtype, const Capabilities& capabilities, bool uses_tensor_cores) {
   const int threads =
       tiling.row_parts * tiling.column_parts * (uses_tensor_cores ? capabilities.subgroup_size : 1);
@@ -122,8 +125,8 @@ bool fits(const GemmTiling& tiling, DType dtype, const Capabilities& capabilitie
 Variants choose_tilings(GemmOf gemm_of, const GemmSizes& sizes, const Capabilities& capabilities,
                         std::span<const GemmTiling> tilings, bool uses_tensor_cores) {
   const std::size_t most_variants = uses_tensor_cores ? 3 : 2;
-  const GemmSizes rounded = {sizes.dtype, power_of_two_above(sizes.batches), power_of_two_above(sizes.m),
-                             std::max<std::int64_t>(power_of_two_above(sizes.n), tilings.back().columns)};
+  GemmSizes rounded = sizes.rounded();
+  rounded.n = std::max<std::int64_t>(rounded.n, tilings.back().columns);
   Variants variants;
   const GemmTiling* smallest = nullptr;
   for (const GemmTiling& tiling : tilings) {
@@ -140,18 +143,33 @@ Variants choose_tilings(GemmOf gemm_of, const GemmSizes& sizes, const Capabiliti
   return variants;
 }
 
+/// Copying pays once each element is used a few times. Without a compiler, vectors are wider than any
+/// register.
+Variants choose_cpu_tilings(GemmOf gemm_of, const GemmSizes& sizes, const Capabilities& capabilities) {
+  const GemmSizes rounded = sizes.rounded();
+  Variants variants;
+  if (capabilities.vector_lanes > 16 || std::min(rounded.m, rounded.n) < 8) return variants;
+  for (const GemmTiling& tiling : cpu_tilings) {
+    const bool is_last_resort = variants.empty() && &tiling == &cpu_tilings.back();
+    if (is_last_resort || (variants.size() < 2 && tiling.rows <= rounded.m &&
+                           rounded.tiles(tiling.rows, tiling.columns) >= 4 * capabilities.compute_units))
+      variants.push_back(std::make_unique<TiledGemm>(gemm_of, tiling, false));
+  }
+  return variants;
+}
+
 }  // namespace
 
 Variants tiled_variants(const Problem& problem, const Capabilities& capabilities, GemmOf gemm_of) {
   const GemmSizes sizes = gemm_of(problem).sizes(problem);
+  if (!capabilities.is_gpu()) return choose_cpu_tilings(gemm_of, sizes, capabilities);
   Variants variants;
   if (multiplies_fragments(capabilities, sizes.dtype)) {
     variants = choose_tilings(
         gemm_of, sizes, capabilities,
         capabilities.async_copies ? std::span<const GemmTiling>(copied_tilings) : prefetched_tilings, true);
   }
-  if (variants.empty() && capabilities.is_gpu())
-    variants = choose_tilings(gemm_of, sizes, capabilities, plain_tilings, false);
+  if (variants.empty()) variants = choose_tilings(gemm_of, sizes, capabilities, plain_tilings, false);
   return variants;
 }
 

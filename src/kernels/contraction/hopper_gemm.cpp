@@ -42,6 +42,7 @@ struct Problem {
   std::int32_t row_blocks, column_blocks;
   std::int32_t blocks;
   std::int32_t stage_bytes;
+  const void* group_starts;
 };
 
 int consumers_of(const HopperGemmTiling& tiling) {
@@ -160,6 +161,7 @@ runtime::NativeKernel hopper_gemm_kernel(const ContractionGeometry& geometry, Ho
   define("cluster_depth", tiling.cluster_along(along_k));
   define("stages", tiling.stages);
   define("alternating", tiling.alternating);
+  define("ragged", tiling.ragged);
   define("consumers", consumers_of(tiling));
   define("staging_bytes", staging_bytes_of(tiling));
   define("chunk_columns", chunk_columns);
@@ -177,7 +179,8 @@ runtime::NativeKernel hopper_gemm_kernel(const ContractionGeometry& geometry, Ho
 void launch_hopper_gemm(runtime::Backend& backend, runtime::CommandStream& stream,
                         const runtime::Executable& executable, const ContractionGeometry& geometry,
                         HopperGemmTiling tiling, const runtime::Binding& a, const runtime::Binding& b,
-                        std::span<const runtime::Binding> bindings, std::span<const std::uint64_t> scalars) {
+                        std::span<const runtime::Binding> bindings, std::span<const std::uint64_t> scalars,
+                        const runtime::Binding& group_starts) {
   expect(hopper_gemm_accepts(geometry, a, b), "the copy engine can read both operands");
   const Operand left = left_of(geometry);
   const Operand right = right_of(geometry);
@@ -185,7 +188,10 @@ void launch_hopper_gemm(runtime::Backend& backend, runtime::CommandStream& strea
   const int cluster_columns = tiling.cluster_along(along_n);
   const std::int64_t row_blocks = ceil_div(geometry.m, tiling.rows * cluster_rows);
   const std::int64_t column_blocks = ceil_div(geometry.n, tiling.columns * cluster_columns);
-  const std::int64_t blocks = geometry.batches[0] * geometry.batches[1] * row_blocks * column_blocks;
+  const std::int64_t batches = geometry.batches[0] * geometry.batches[1];
+  // Only the device knows how many a ragged product has, and this many at most.
+  const std::int64_t blocks =
+      (tiling.ragged != 0 ? row_blocks + batches : batches * row_blocks) * column_blocks;
   const auto narrow = [](std::int64_t value) { return static_cast<std::int32_t>(value); };
   const Problem problem = {
       .a = backend.encode_tensor_map(left.request(a, geometry.dtype, tiling.rows, cluster_columns)),
@@ -200,7 +206,8 @@ void launch_hopper_gemm(runtime::Backend& backend, runtime::CommandStream& strea
       .column_blocks = narrow(column_blocks),
       .blocks = narrow(blocks),
       .stage_bytes = line_bytes * (left.loaded_extent(tiling.rows, cluster_columns) +
-                                   right.loaded_extent(tiling.columns, cluster_rows))};
+                                   right.loaded_extent(tiling.columns, cluster_rows)),
+      .group_starts = group_starts.address()};
 
   const std::int64_t resident_clusters = std::max(backend.capabilities().compute_units / tiling.cluster, 1);
   const std::int64_t clusters =

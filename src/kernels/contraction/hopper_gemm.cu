@@ -12,6 +12,7 @@ struct Problem {
   int row_blocks, column_blocks;  // A block is what a cluster computes at once.
   int blocks;                     // In all batches.
   int stage_bytes;                // What the copies of one stage bring.
+  const int* group_starts;        // If `ragged`: the first row of each inner batch, and then m.
 };
 
 constexpr int cluster_size = cluster_rows * cluster_columns * cluster_depth;
@@ -29,6 +30,7 @@ using Sums = f32[consumer_panels][tile_columns / 2];
 
 struct Tile {
   int batch, row, column;
+  int row_stop;  // Only if `ragged`.
 };
 
 RD_INLINE int cluster_rank() { return blockIdx.x % cluster_size; }
@@ -54,6 +56,43 @@ RD_INLINE Tile locate(const Problem& problem, u32 block) {
   return {int(block / (breadth * length)), row * tile_rows, column * tile_columns};
 }
 
+// Finds a thread's blocks, which must be asked for in rising order. Where the batches are ragged, each takes
+// its own rows of one tall operand and of the result, and its blocks run down before they run across.
+class Schedule {
+ public:
+  RD_INLINE explicit Schedule(const Problem& problem) : problem_(problem) {
+    if constexpr (ragged) {
+      for (int group = 0; group < problem.inner_batches; ++group) ragged_blocks_ += blocks_of(group);
+    }
+  }
+
+  RD_INLINE int blocks() const { return ragged ? ragged_blocks_ : problem_.blocks; }
+
+  RD_INLINE Tile find(int block) {
+    if constexpr (!ragged) return locate(problem_, block);
+    while (block >= first_block_ + blocks_of(group_)) first_block_ += blocks_of(group_++);
+    const u32 within = block - first_block_;
+    const u32 height = height_of(group_);
+    return {group_, problem_.group_starts[group_] + int(within % height) * tile_rows,
+            int(within / height) * tile_columns, problem_.group_starts[group_ + 1]};
+  }
+
+ private:
+  RD_INLINE int height_of(int group) const {
+    return u32(problem_.group_starts[group + 1] - problem_.group_starts[group] + tile_rows - 1) / tile_rows;
+  }
+  RD_INLINE int blocks_of(int group) const { return height_of(group) * problem_.column_blocks; }
+
+  const Problem& problem_;
+  int ragged_blocks_ = 0;
+  int group_ = 0;
+  int first_block_ = 0;
+};
+
+RD_INLINE int row_stop_of(const Problem& problem, const Tile& tile) {
+  return ragged ? tile.row_stop : problem.m;
+}
+
 // This workgroup's share of k, in stages. It may lie past the end, where the copy engine reads zeros.
 RD_INLINE int step_count(const Problem& problem) {
   return (problem.k + TileOfA::depth * cluster_depth - 1) / (TileOfA::depth * cluster_depth);
@@ -63,8 +102,9 @@ RD_INLINE void produce(const Problem& problem, const Ring& ring, u32 tiles) {
   const int steps = step_count(problem);
   const int first_k = cluster_rank() % cluster_depth * steps * TileOfA::depth;
   Ring::Cursor cursor;
-  for (int block = cluster_index(); block < problem.blocks; block += cluster_count()) {
-    const Tile tile = locate(problem, block);
+  Schedule schedule(problem);
+  for (int block = cluster_index(); block < schedule.blocks(); block += cluster_count()) {
+    const Tile tile = schedule.find(block);
     const int outer = u32(tile.batch) / problem.inner_batches;
     const int inner = u32(tile.batch) % problem.inner_batches;
 #pragma unroll 1
@@ -163,7 +203,8 @@ RD_INLINE void write_chunk(const Problem& problem, const Arguments& arguments, c
                            u32 staging) {
   constexpr int piece_lanes = lanes < 4 ? lanes : 4;
   const int column = lane_index() % chunk_threads * lanes;
-  const int stop = chunk.column + column < problem.n ? min(warp_rows, problem.m - chunk.row) : 0;
+  const int stop =
+      chunk.column + column < problem.n ? min(warp_rows, row_stop_of(problem, chunk) - chunk.row) : 0;
 #pragma unroll 1
   for (int first = lane_index() / chunk_threads; first < stop; first += runs * pass_rows) {
     int rows[runs];
@@ -178,7 +219,7 @@ RD_INLINE void write_chunk(const Problem& problem, const Arguments& arguments, c
         load_shared<piece_lanes>(values[run] + lane, chunk_address(staging, row, column + lane));
       }
     }
-    epilogue(arguments, chunk.batch, chunk.column + column RD_RUNS(rows, values));
+    epilogue(arguments, ragged ? 0 : chunk.batch, chunk.column + column RD_RUNS(rows, values));
   }
 }
 
@@ -188,8 +229,8 @@ RD_INLINE void write_sums(const Problem& problem, const Arguments& arguments, co
 #pragma unroll 1
   for (int index = 0; index < consumer_panels * panel_chunks; ++index) {
     const Tile chunk = {corner.batch, corner.row + index / panel_chunks * wgmma_rows,
-                        corner.column + index % panel_chunks * chunk_columns};
-    if (chunk.row >= problem.m || chunk.column >= problem.n) continue;
+                        corner.column + index % panel_chunks * chunk_columns, corner.row_stop};
+    if (chunk.row >= row_stop_of(problem, chunk) || chunk.column >= problem.n) continue;
     stage_chunk(sums, index, staging);
     __syncwarp();
     write_chunk(problem, arguments, chunk, staging);
@@ -208,16 +249,17 @@ RD_INLINE void consume(const Problem& problem, const Arguments& arguments, const
   cursor.skip(turn * steps);
   // Each tile's first product overwrites these, but CUDA 12 serialises wgmma if they start with no value.
   Sums sums = {};
-  for (int block = cluster_index() + turn * cluster_count(); block < problem.blocks;
+  Schedule schedule(problem);
+  for (int block = cluster_index() + turn * cluster_count(); block < schedule.blocks();
        block += cluster_count() * (alternating ? 2 : 1)) {
     // A barrier's parity tells only two laps apart, so a consumer must not look at the ring before its turn.
     if (alternating && block != cluster_index()) named_barrier_wait(1 + turn, 2 * warpgroup_threads);
     const int last_stage = multiply(sums, ring, cursor, tiles, first_panel, steps);
     if (alternating) {
-      if (block + cluster_count() < problem.blocks) named_barrier_arrive(2 - turn, 2 * warpgroup_threads);
+      if (block + cluster_count() < schedule.blocks()) named_barrier_arrive(2 - turn, 2 * warpgroup_threads);
       cursor.skip(steps);
     }
-    Tile corner = locate(problem, block);
+    Tile corner = schedule.find(block);
     corner.row += first_panel * wgmma_rows + warp % warpgroup_warps * warp_rows;
     wgmma_wait<0>();
 #pragma unroll
@@ -232,6 +274,7 @@ RD_INLINE void consume(const Problem& problem, const Arguments& arguments, const
 extern "C" __global__ void __launch_bounds__((1 + consumers) * warpgroup_threads, 1)
     hopper_gemm(const __grid_constant__ Problem problem, const __grid_constant__ Arguments arguments) {
   static_assert(cluster_depth == 1 || !alternating);
+  static_assert(cluster_size == 1 || !ragged);
   const u32 tiles = swizzle_aligned_shared();
   const u32 staging = tiles + stages * stage_bytes;
   const Ring ring = {staging + consumers * warpgroup_warps * staging_bytes};
@@ -245,7 +288,7 @@ extern "C" __global__ void __launch_bounds__((1 + consumers) * warpgroup_threads
 
   // Three warpgroups start with 168 registers a thread, too few for 128 sums and an epilogue.
   if (warp < warpgroup_warps) {
-    if constexpr (consumers > 1) shrink_registers<24>();
+    if constexpr (consumers > 1) shrink_registers<ragged ? 40 : 24>();
     if (warp == 0 && elect_one()) produce(problem, ring, tiles);
     if constexpr (cluster_depth > 1) {
       // Matches `gather_depth`. A cluster that splits k has only one block.
@@ -254,7 +297,7 @@ extern "C" __global__ void __launch_bounds__((1 + consumers) * warpgroup_threads
       cluster_rendezvous();
     }
   } else {
-    if constexpr (consumers > 1) grow_registers<240>();
+    if constexpr (consumers > 1) grow_registers<ragged ? 232 : 240>();
     const int consumer_warp = warp - warpgroup_warps;
     consume(problem, arguments, ring, tiles, staging + consumer_warp * staging_bytes, consumer_warp);
   }

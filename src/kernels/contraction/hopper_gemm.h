@@ -21,6 +21,8 @@ struct HopperGemmTiling {
   int cluster_axis = along_m;
   int stages = 4;       ///< Of the load pipeline, each 64 deep.
   int alternating = 0;  ///< 1 if two warpgroups take tiles in turn, rather than a part of each.
+  /// 1 if the inner batches divide the rows of one `a` and of one result among them. Needs a cluster of 1.
+  int ragged = 0;
 
   int cluster_along(HopperClusterAxis axis) const { return cluster_axis == axis ? cluster : 1; }
 };
@@ -46,10 +48,12 @@ bool hopper_gemm_accepts(const ContractionGeometry& geometry, const runtime::Bin
 runtime::NativeKernel hopper_gemm_kernel(const ContractionGeometry& geometry, HopperGemmTiling tiling,
                                          const ir::Kernel& epilogue, int lanes);
 
-/// `bindings` and `scalars` are the epilogue's.
+/// `bindings` and `scalars` are the epilogue's. A ragged tiling takes `group_starts`: as int32, the first row
+/// of each inner batch, and then m.
 void launch_hopper_gemm(runtime::Backend& backend, runtime::CommandStream& stream,
                         const runtime::Executable& executable, const ContractionGeometry& geometry,
                         HopperGemmTiling tiling, const runtime::Binding& a, const runtime::Binding& b,
-                        std::span<const runtime::Binding> bindings, std::span<const std::uint64_t> scalars);
+                        std::span<const runtime::Binding> bindings, std::span<const std::uint64_t> scalars,
+                        const runtime::Binding& group_starts = {});
 
 }  // namespace raddle::kernels

@@ -1,0 +1,227 @@
+#include "kernels/matmul/ragged_gemm.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "core/arithmetic.h"
+#include "core/counters.h"
+#include "core/format.h"
+#include "core/numbers.h"
+#include "kernels/contraction/gemm.h"
+#include "kernels/contraction/host_gemm.h"
+#include "kernels/epilogue.h"
+
+namespace raddle::kernels {
+namespace {
+
+using runtime::Backend;
+using runtime::Capabilities;
+
+enum Operand : std::uint8_t { a_operand, b_operand, starts_operand };
+
+class RaggedGemm final : public GemmRoutine {
+ public:
+  explicit RaggedGemm(const ContractionGeometry& given)
+      : GemmRoutine({.name = "ragged_gemm",
+                     .epilogue_space = Shape{1, given.m, given.n},
+                     .work = given.m * given.n * given.k / 16,
+                     .own_bindings = 0}),
+        geometry(given) {}
+
+  std::int64_t groups() const { return geometry.batches[1]; }
+
+  /// Whether an operand's lines are made of whole, aligned pieces.
+  bool write_operand(const Problem& problem, Operand operand, KeyWriter& key) const {
+    const auto& [a_outer, a_inner, a_m, a_k] = geometry.a_strides;
+    const auto& [b_outer, b_group, b_k, b_n] = geometry.b_strides;
+    const runtime::Binding& binding = problem.bindings[operand];
+    return operand == a_operand ? key.operand(binding, geometry.dtype, {geometry.m, geometry.k}, {a_m, a_k})
+                                : key.operand(binding, geometry.dtype, {groups(), geometry.n, geometry.k},
+                                              {b_group, b_n, b_k});
+  }
+
+  bool suits_hopper(const Problem& problem, const Capabilities& capabilities) const {
+    return capabilities.native == runtime::NativeTarget::hopper &&
+           hopper_gemm_accepts(geometry, problem.bindings[a_operand], problem.bindings[b_operand]);
+  }
+
+  void write_key(const Problem& problem, const Capabilities& capabilities, KeyWriter& key) const override {
+    write_operand(problem, a_operand, key);
+    write_operand(problem, b_operand, key);
+    key.word(power_of_two_above(groups()));
+    key.word(power_of_two_above(geometry.k));
+    key.fields(suits_hopper(problem, capabilities));
+  }
+
+  /// As if the rows were shared out evenly.
+  GemmSizes sizes(const Problem& /*problem*/) const override {
+    const std::int64_t rows = power_of_two_above(geometry.m);
+    const std::int64_t used = std::min(power_of_two_above(groups()), rows);
+    return {geometry.dtype, used, rows / used, geometry.n};
+  }
+
+  std::int64_t prepare_launch(const Problem& /*problem*/, Launcher& launcher, int rows,
+                              int columns) const override {
+    launcher.add({groups(), static_cast<std::int64_t>(std::bit_width<std::uint64_t>(groups())), geometry.k});
+    launcher.add(std::span(geometry.a_strides).subspan(2));
+    launcher.add(std::span(geometry.b_strides).subspan(1));
+    return (geometry.m / rows + groups()) * ceil_div(geometry.n, columns);
+  }
+
+  std::unique_ptr<GemmCode> trace(FusedCode& code) const override;
+  Variants variants(const Problem& problem, const Capabilities& capabilities) const override;
+
+  const ContractionGeometry geometry;
+};
+
+class RaggedCode final : public GemmCode {
+ public:
+  explicit RaggedCode(FusedCode& fused)
+      : GemmCode(fused),
+        routine_(routine_of<RaggedGemm>(fused.problem())),
+        groups_(fused.next_argument()),
+        halvings_(fused.next_argument()),
+        k_(fused.next_argument()),
+        a_strides_(fused.next_arguments<2>()),
+        b_strides_(fused.next_arguments<3>()) {}
+
+  /// Group g has the slots from `start(g) / rows + g` on, which are enough for its tiles, and which a binary
+  /// search finds with no table. At most one slot of each group stays idle.
+  GemmTile locate_tile(Value index, int rows, int columns) const override {
+    const Value n = code.extent(code.problem().axes[2]);
+    const Value column_tiles = (n + (columns - 1)) / columns;
+    const Value slot = index / column_tiles;
+    const auto first_slot = [&](Value group) { return start_of(group) / rows + group; };
+    const Variable found(code.index(0));
+    code.builder().loop(0, halvings_, 1, [&](Value round) {
+      const Value step = code.index(1) << (halvings_ - 1 - round);
+      const Value candidate = minimum(found.get() + step, groups_ - 1);
+      found.set(select(first_slot(candidate) <= slot, candidate, found.get()));
+    });
+    const Value group = found.get();
+    const Value row = start_of(group) + (slot - first_slot(group)) * rows;
+    const Value stop = start_of(group + 1);
+    return {group, row, index % column_tiles * columns, stop, n, k_, row < stop};
+  }
+
+  std::unique_ptr<GemmOperand> left(const GemmTile& /*tile*/) const override {
+    const auto& strides = routine_.geometry.a_strides;
+    return strided(a_operand, code.index(0), strides[2], a_strides_[0], strides[3], a_strides_[1]);
+  }
+
+  std::unique_ptr<GemmOperand> right(const GemmTile& tile) const override {
+    const auto& strides = routine_.geometry.b_strides;
+    return strided(b_operand, tile.batch * b_strides_[0], strides[3], b_strides_[2], strides[2],
+                   b_strides_[1]);
+  }
+
+  void finish(const GemmTile& /*tile*/, Value row, Value column, Value sums) const override {
+    finish_run(code, code.index(0), row, column, sums);
+  }
+
+ private:
+  Value start_of(Value group) const {
+    return cast(operand_array(code, starts_operand).load(group), code.problem().index_dtype);
+  }
+
+  std::unique_ptr<GemmOperand> strided(Operand operand, Value origin, std::int64_t outer_stride, Value outer,
+                                       std::int64_t k_stride, Value k) const {
+    std::vector<std::uint64_t> words;
+    KeyWriter key(words);
+    const bool along_k = k_stride == 1 || outer_stride != 1;
+    // A group may start at any row, so runs down the rows would not be aligned.
+    const bool has_runs =
+        routine_.write_operand(code.problem(), operand, key) && (along_k || operand != a_operand);
+    return std::make_unique<StridedOperand>(
+        operand_array(code, operand), GemmOperand::Layout{along_k, has_runs}, origin,
+        outer_stride == 1 ? code.index(1) : outer, k_stride == 1 ? code.index(1) : k);
+  }
+
+  const RaggedGemm& routine_;
+  Value groups_;
+  Value halvings_;
+  Value k_;
+  std::array<Value, 2> a_strides_;
+  std::array<Value, 3> b_strides_;
+};
+
+class HopperVariant final : public Variant {
+ public:
+  explicit HopperVariant(HopperGemmTiling tiling) : tiling_(tiling) {}
+
+  std::string name() const override { return text("hopper {}x{}", tiling_.rows, tiling_.columns); }
+  void build(const Problem& problem, Backend& backend) override {
+    kernel_ = &compile(backend, hopper_gemm_kernel(routine_of<RaggedGemm>(problem).geometry, tiling_,
+                                                   trace_epilogue_function(problem), problem.lanes));
+  }
+  void launch(const Problem& problem, Launcher& launcher) const override {
+    launcher.begin(problem);
+    launch_hopper_gemm(launcher.backend(), launcher.stream(), *kernel_,
+                       routine_of<RaggedGemm>(problem).geometry, tiling_, problem.bindings[a_operand],
+                       problem.bindings[b_operand], launcher.bindings(), launcher.scalars(),
+                       problem.bindings[starts_operand]);
+    counters.kernels_launched.fetch_add(1, std::memory_order_relaxed);
+  }
+
+ private:
+  HopperGemmTiling tiling_;
+  const runtime::Executable* kernel_ = nullptr;
+};
+
+/// The host can read the starts, so each group takes the packed product that suits its own size.
+class HostVariant final : public Variant {
+ public:
+  std::string name() const override { return "packed"; }
+  void build(const Problem& problem, Backend& backend) override { epilogue_.build(problem, backend); }
+  void launch(const Problem& problem, Launcher& launcher) const override {
+    const RaggedGemm& routine = routine_of<RaggedGemm>(problem);
+    const auto* starts = reinterpret_cast<const std::int32_t*>(problem.bindings[starts_operand].address());
+    ContractionGeometry part = routine.geometry;
+    part.batches = {1, 1};
+    const auto element = [&](Operand operand, std::int64_t index) {
+      return problem.bindings[operand].address() + index * size_of(part.dtype);
+    };
+    epilogue_.run(problem, launcher, [&](const HostOutput& whole) {
+      for (std::int64_t group = 0; group < routine.groups(); ++group) {
+        const std::int64_t first = starts[group];
+        part.m = starts[group + 1] - first;
+        if (part.m == 0) continue;
+        const auto move_down = [&](HostTile tile) {
+          tile.row += first;
+          whole.consume(tile);
+        };
+        host_gemm(part, element(a_operand, first * part.a_strides[2]),
+                  element(b_operand, group * part.b_strides[1]),
+                  {move_down, whole.direct != nullptr ? whole.direct + first * part.n : nullptr}, 0);
+      }
+    });
+  }
+
+ private:
+  HostEpilogue epilogue_;
+};
+
+std::unique_ptr<GemmCode> RaggedGemm::trace(FusedCode& code) const {
+  return std::make_unique<RaggedCode>(code);
+}
+
+Variants RaggedGemm::variants(const Problem& problem, const Capabilities& capabilities) const {
+  Variants variants;
+  if (capabilities.native == runtime::NativeTarget::host && accumulator_of(geometry.dtype) == float32) {
+    variants.push_back(std::make_unique<HostVariant>());
+  } else if (suits_hopper(problem, capabilities) && geometry.a_strides[3] == 1) {
+    const std::int64_t rows = sizes(problem).m;
+    const std::size_t first = rows >= 128 ? 0 : rows >= 32 ? 1 : 2;
+    for (const HopperGemmTiling tiling : std::span(ragged_hopper_tilings).subspan(first, first == 2 ? 2 : 3))
+      variants.push_back(std::make_unique<HopperVariant>(tiling));
+  }
+  return variants.empty() ? GemmRoutine::variants(problem, capabilities) : std::move(variants);
+}
+
+}  // namespace
+
+std::shared_ptr<const Routine> ragged_gemm(const ContractionGeometry& geometry) {
+  return std::make_shared<RaggedGemm>(geometry);
+}
+
+}  // namespace raddle::kernels

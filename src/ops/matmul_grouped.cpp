@@ -1,0 +1,85 @@
+// Products of many matrices at once.
+
+#include "ops/matmul_grouped.h"
+
+#include "kernels/matmul/ragged_gemm.h"
+#include "ops/pointwise.h"
+#include "raddle/creation.h"
+#include "raddle/elementwise.h"
+#include "raddle/manipulation.h"
+#include "raddle/matmul.h"
+
+namespace raddle {
+
+using ops::OperationScope;
+
+Tensor ops::group_starts(const Tensor& sizes, std::int64_t rows, std::int64_t checked_extent) {
+  constexpr std::int64_t most_rows = std::int64_t{1} << 30;
+  const std::int64_t groups = sizes.size();
+  if (rows > most_rows || (groups == 0 && rows > 0)) {
+    fail<ValueError>("{}: cannot share {} rows among {} groups. It takes up to {} rows.",
+                     OperationScope::name(), rows, groups, most_rows);
+  }
+  if (groups == 0) return zeros({1}, int32, sizes.device());
+  return fusion::run(kernels::group_starts(groups, sizes.strides()[0], rows, checked_extent), {&sizes, 1},
+                     {groups + 1}, int32, sizes.device());
+}
+
+Tensor ops::ragged_product(const Tensor& a, const Tensor& b, const Tensor& starts) {
+  const DType dtype = result_type(a.dtype(), b.dtype());
+  if (!is_integer(dtype) && !is_floating(dtype))
+    fail<TypeError>("{}: is not defined for {}. Cast to a real number dtype with astype.",
+                    OperationScope::name(), dtype);
+  const Shape shape = {a.shape(0), b.shape(2)};
+  if (element_count(shape) == 0 || a.shape(1) == 0) return zeros(shape, dtype, a.device());
+
+  // bfloat16 holds every 8-bit float.
+  const DType multiplied = is_float8(dtype) ? bfloat16 : dtype;
+  const auto promoted = [&](const Tensor& x) { return x.dtype() == multiplied ? x : astype(x, multiplied); };
+  const std::array operands = {promoted(a), promoted(b), starts};
+  const Strides& left = operands[0].strides();
+  const Strides& right = operands[1].strides();
+  const kernels::ContractionGeometry geometry = {.dtype = multiplied,
+                                                 .batches = {1, b.shape(0)},
+                                                 .m = shape[0],
+                                                 .n = shape[1],
+                                                 .k = a.shape(1),
+                                                 .a_strides = {0, 0, left[0], left[1]},
+                                                 .b_strides = {0, right[0], right[1], right[2]}};
+  return fusion::run(kernels::ragged_gemm(geometry), operands, shape, dtype, a.device());
+}
+
+Tensor matvec(const Tensor& matrices, const Tensor& vectors) {
+  const OperationScope scope("matvec");
+  if (matrices.ndim() < 2 || vectors.ndim() < 1 || matrices.shape(-1) != vectors.shape(-1)) {
+    fail<ValueError>("matvec: needs matrices [..., m, k] and vectors [..., k], not {} and {}.",
+                     matrices.shape(), vectors.shape());
+  }
+  return squeeze(matmul(matrices, expand_dims(vectors, -1)), -1);
+}
+
+Tensor ragged_matmul(const Tensor& a, const Tensor& b, const Tensor& group_sizes) {
+  const OperationScope scope("ragged_matmul");
+  const char* name = OperationScope::name();
+  if (a.ndim() != 2 || b.ndim() != 3 || a.shape(1) != b.shape(1) ||
+      group_sizes.shape() != Shape{b.shape(0)}) {
+    fail<ValueError>("{}: needs a [m, k], b [groups, k, n] and group_sizes [groups], not {}, {} and {}.",
+                     name, a.shape(), b.shape(), group_sizes.shape());
+  }
+  if (!is_integer(group_sizes.dtype()))
+    fail<TypeError>("{}: group_sizes must be integers, not {}.", name, group_sizes.dtype());
+  return ops::ragged_product(a, b, ops::group_starts(group_sizes, a.shape(0), a.shape(0)));
+}
+
+std::vector<Tensor> grouped_matmul(const std::vector<Tensor>& a, const std::vector<Tensor>& b) {
+  const OperationScope scope("grouped_matmul");
+  if (a.size() != b.size())
+    fail<ValueError>("grouped_matmul: has {} left operands and {} right ones. Give pairs.", a.size(),
+                     b.size());
+  std::vector<Tensor> products;
+  products.reserve(a.size());
+  for (std::size_t i = 0; i < a.size(); ++i) products.push_back(matmul(a[i], b[i]));
+  return products;
+}
+
+}  // namespace raddle
