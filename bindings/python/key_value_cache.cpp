@@ -35,6 +35,22 @@ void bind_key_value_cache(nb::module_& module) {
           },
           "length"_a, "Keeps the first `length` positions.")
       .def(
+          "slide",
+          [](CacheObject& self, std::int64_t count, std::int64_t keep) {
+            self.update([=](nn::KeyValueCache& cache) { cache.slide(count, keep); });
+          },
+          "count"_a, "keep"_a = 0,
+          "Drops `count` positions after the first `keep`, and moves the later ones down. Keys stay as they "
+          "were rotated.")
+      .def(
+          "compact",
+          [](CacheObject& self, const Tensor& indices, std::int64_t keep) {
+            self.update([&](nn::KeyValueCache& cache) { cache.compact(indices, keep); });
+          },
+          "indices"_a, "keep"_a = 0,
+          "Keeps the first `keep` positions, and after them those at `indices`: `[count]`, or `[batch, "
+          "heads, count]` where either may be 1.")
+      .def(
           "keys", [](const CacheObject& self) { return self.read().keys(); }, "A view of the keys so far.")
       .def(
           "values", [](const CacheObject& self) { return self.read().values(); },

@@ -33,11 +33,13 @@ void bind_convolution(nb::module_& module);
 void bind_embedding(nb::module_& module);
 void bind_matmul(nb::module_& module, nb::module_& nn);
 void bind_moe(nb::module_& module);
+void bind_fused(nb::module_& module);
 void bind_normalization(nb::module_& module);
 void bind_pooling(nb::module_& module);
 void bind_positional(nb::module_& module);
 void bind_quant(nb::module_& module, nb::module_& core, nb::module_& nn);
 void bind_io(nb::module_& module);
+void bind_recurrent(nb::module_& module);
 void bind_softmax(nb::module_& module);
 
 namespace {
@@ -142,6 +144,9 @@ NB_MODULE(_core, module) {
   bind_audio(audio);
   nb::module_ moe = package_module("raddle.moe", "Mixtures of experts.");
   bind_moe(moe);
+  bind_fused(nn);
+  nb::module_ recurrent = package_module("raddle.recurrent", "Recurrences over time, which carry a state.");
+  bind_recurrent(recurrent);
   nb::module_ random = package_module("raddle.random", "Random tensors, made on the device.");
   bind_random(random);
 }

@@ -6,6 +6,7 @@
 #include "raddle/attention.h"
 #include "raddle/convolution.h"
 #include "raddle/embedding.h"
+#include "raddle/fused.h"
 #include "raddle/matmul.h"
 #include "raddle/normalization.h"
 #include "raddle/pooling.h"

@@ -24,6 +24,7 @@
 #include "raddle/nn.h"
 #include "raddle/quant.h"
 #include "raddle/random.h"
+#include "raddle/recurrent.h"
 #include "raddle/reduction.h"
 #include "raddle/scalar.h"
 #include "raddle/scan.h"

@@ -5,6 +5,7 @@
 #include "ops/pointwise.h"
 #include "raddle/creation.h"
 #include "raddle/indexing.h"
+#include "raddle/manipulation.h"
 
 namespace raddle::nn {
 
@@ -32,15 +33,58 @@ void KeyValueCache::append(const Tensor& keys, const Tensor& values) {
         "KeyValueCache.append: the cache is full: {} more positions after {} exceed its capacity of {}.",
         expected[2], length_, capacity());
   }
-  if (!fusion::is_writable(keys_) || !fusion::is_writable(values_)) {
-    fail<ValueError>(
-        "KeyValueCache.append: cannot write in place while a tensor from keys() or values() is held. "
-        "Drop it, or hold a copy.");
+  require_writable();
+  write(length_, keys, values);
+}
+
+void KeyValueCache::slide(std::int64_t count, std::int64_t keep) {
+  const OperationScope scope("KeyValueCache.slide");
+  if (keep < 0 || keep > length_ || count < 0 || count > length_ - keep) {
+    fail<ValueError>("KeyValueCache.slide: cannot drop {} positions after the first {}: the length is {}.",
+                     count, keep, length_);
   }
-  const std::array<Index, 3> place = {Slice{}, Slice{}, Slice{length_, length_ + expected[2]}};
+  if (count == 0) return;
+  require_writable();
+  // The two places overlap, so the positions go through a copy.
+  const std::array<Index, 3> later = {Slice{}, Slice{}, Slice{keep + count, length_}};
+  const Tensor moved_keys = copy(slice(keys_, later));
+  const Tensor moved_values = copy(slice(values_, later));
+  write(keep, moved_keys, moved_values);
+}
+
+void KeyValueCache::compact(const Tensor& indices, std::int64_t keep) {
+  const OperationScope scope("KeyValueCache.compact");
+  if ((indices.ndim() != 1 && indices.ndim() != 3) ||
+      !broadcasts_to(indices.shape(), {keys_.shape(0), keys_.shape(1), indices.shape(-1)})) {
+    fail<ValueError>(
+        "KeyValueCache.compact: the cache {} needs indices of shape [count] or [batch, heads, count], not "
+        "{}.",
+        keys_.shape(), indices.shape());
+  }
+  if (keep < 0 || keep > length_ || indices.shape(-1) > length_ - keep) {
+    fail<ValueError>("KeyValueCache.compact: cannot keep {} positions after the first {}: the length is {}.",
+                     indices.shape(-1), keep, length_);
+  }
+  require_writable();
+  const Tensor places =
+      slice(indices.ndim() == 1 ? slice(indices, {newaxis, newaxis}) : indices, {ellipsis, newaxis});
+  const Tensor kept_keys = take_along_axis(keys(), places, 2);
+  const Tensor kept_values = take_along_axis(values(), places, 2);
+  write(keep, kept_keys, kept_values);
+}
+
+void KeyValueCache::require_writable() const {
+  if (fusion::is_writable(keys_) && fusion::is_writable(values_)) return;
+  fail<ValueError>(
+      "{}: cannot write in place while a tensor from keys() or values() is held. Drop it, or hold a copy.",
+      OperationScope::name());
+}
+
+void KeyValueCache::write(std::int64_t first, const Tensor& keys, const Tensor& values) {
+  const std::array<Index, 3> place = {Slice{}, Slice{}, Slice{first, first + keys.shape(2)}};
   write_slice(keys_, place, keys, {.in_place = true});
   write_slice(values_, place, values, {.in_place = true});
-  length_ += expected[2];
+  length_ = first + keys.shape(2);
 }
 
 void KeyValueCache::truncate(std::int64_t length) {

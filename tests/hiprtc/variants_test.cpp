@@ -144,6 +144,7 @@ class HipVariants : public testing::TestWithParam<Card> {
 };
 
 TEST_P(HipVariants, Maps) { Workloads(*backend_).maps(); }
+TEST_P(HipVariants, Layers) { Workloads(*backend_).layers(); }
 TEST_P(HipVariants, Rows) { Workloads(*backend_).rows(); }
 
 TEST_P(HipVariants, Contractions) {

@@ -180,6 +180,27 @@ class Workloads {
     if (backend_.capabilities().matrix_rows) expect_built({"flash_attention"});
   }
 
+  void layers() const {
+    for (const std::int64_t length : {1, 2048}) {
+      const Tensor x = input({2, length, 32, 128});
+      const Tensor gates = input({2, length, 32});
+      eval(recurrent::gated_delta_rule(
+               x, x, x, gates, gates,
+               {.normalize_qk = true, .initial_state = input({2, 32, 128, 128}, float32)})
+               .state);
+    }
+    const Tensor x = input({2, 2048, 2048});
+    eval(recurrent::linear_recurrence(x, x).state);
+    const Tensor projection = input({2, 16, 2048});
+    eval(recurrent::selective_scan(x, x, input({2048, 16}), projection, projection).state);
+    eval(nn::sparsemax(x));
+    const Tensor lengths = input({64}, int32);
+    eval(nn::ctc_loss(input({800, 64, 32}), input({64, 200}, int32), lengths, lengths));
+    expect_built({"gated_delta_steps", "linear_recurrence", "selective_scan", "sparsemax", "ctc_loss"});
+    if (backend_.capabilities().async_copies)
+      expect_built({"gated_delta_triangles", "gated_delta_fragments"});
+  }
+
  private:
   Tensor input(const Shape& shape, DType dtype = bfloat16) const { return empty(shape, dtype, device_); }
   bool has(DType dtype) const { return dtype != float64 || backend_.capabilities().has_float64; }

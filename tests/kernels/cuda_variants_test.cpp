@@ -74,6 +74,7 @@ TEST_P(CudaVariants, Attention) {
   EXPECT_EQ(backend_->built.count("hopper_attention"), GetParam() == 90 ? 1 : 0);
   EXPECT_EQ(backend_->most_spilled_bytes["hopper_attention"], 0);
 }
+TEST_P(CudaVariants, Layers) { Workloads(*backend_).layers(); }
 
 TEST_P(CudaVariants, Contractions) {
   Workloads(*backend_).contractions();

@@ -2,36 +2,15 @@ import math
 
 import numpy as np
 import pytest
-import torch
 from torch.nn import functional
 
 import raddle as rd
 from support import FLOATS, VIEWS, check, combinations, fusion, operand, place, rounded, sized
+from torch_support import by_torch
 
 pytestmark = pytest.mark.usefixtures("device")
 
 ROWS = [(1,), (5, 3), (2, 3, 64), (7, 257), (3, 1031), (2, 4096), (300, 8), (0, 5)]
-ACTIVATIONS = {
-    "relu": {},
-    "sigmoid": {},
-    "silu": {},
-    "gelu": {},
-    "gelu tanh": {"approximate": "tanh"},
-}
-
-
-def by_torch(function, *arrays, **keywords):
-    tensors = (torch.from_numpy(np.array(x)) if isinstance(x, np.ndarray) else x for x in arrays)
-    return function(*tensors, **keywords).numpy()
-
-
-@combinations(4, name=list(ACTIVATIONS), dtype=FLOATS, view=VIEWS[:5])
-def test_activation(name, dtype, view):
-    values = rounded([*np.linspace(-9, 9, 145), -1e4, -100, -20, 20, 100, 1e4, math.nan], dtype)
-    function, keywords = name.split()[0], ACTIVATIONS[name]
-    result = getattr(rd.nn, function)(place(values, dtype, view), **keywords)
-    # In gelu's negative tail, 1 + erf cancels, so the error is that of its terms and not of the result.
-    check(result, by_torch(getattr(functional, function), values, **keywords), dtype, ulps=8, scale=0.5)
 
 
 @combinations(
@@ -101,59 +80,3 @@ def test_embedding(rng, dtype, index_dtype, view, shape):
     weight, weights = operand(rng, (50, 72), dtype, view)
     indices, positions = operand(rng, shape, index_dtype, view, 0, 49)
     check(rd.nn.embedding(indices, weight), weights[positions], dtype)
-
-
-LLAMA3 = {
-    "factor": 32.0,
-    "low_freq_factor": 1.0,
-    "high_freq_factor": 4.0,
-    "original_max_position_embeddings": 8192,
-}
-
-
-def rope_by_transformers(values, offset, base, scaling):
-    from transformers import LlamaConfig
-    from transformers.models.llama import modeling_llama
-
-    length, size = values.shape[-2:]
-    parameters = {"rope_theta": base, "rope_type": "llama3" if scaling else "default", **(scaling or {})}
-    config = LlamaConfig(head_dim=size, max_position_embeddings=131_072, rope_parameters=parameters)
-    x = torch.from_numpy(values)
-    cos, sin = modeling_llama.LlamaRotaryEmbedding(config)(x, torch.arange(offset, offset + length)[None])
-    return modeling_llama.apply_rotary_pos_emb(x, x, cos, sin)[0].numpy()
-
-
-@combinations(
-    3,
-    40,
-    offset=[0, 7, 3000],
-    scaled=[False, True],
-    size=[2, 64, 80],
-    dtype=FLOATS,
-    view=VIEWS,
-    fuse=[True, False],
-)
-def test_rope_matches_transformers(rng, offset, scaled, size, dtype, view, fuse):
-    x, values = operand(rng, (2, 3, 9, size), dtype, view)
-    base, scaling = (500_000.0, rd.nn.Llama3Scaling(**LLAMA3)) if scaled else (10_000.0, None)
-    with fusion(fuse):
-        result = rd.nn.rope(x, offset=offset, base=base, scaling=scaling)
-        assert result.dtype == dtype
-        # transformers works out its angles in float32, whatever the dtype.
-        expected = rope_by_transformers(values, offset, base, LLAMA3 if scaled else None)
-        tolerance = 1e-6 * (offset + 9) + (0.04 if dtype.itemsize == 2 else 0)
-        np.testing.assert_allclose(np.asarray(result).astype(np.float64), expected, atol=tolerance, rtol=0)
-
-
-def test_llama3_scaling_reaches_every_band(rng):
-    x, values = operand(rng, (1, 1, 4, 128), rd.float32)
-    result = rd.nn.rope(x, offset=5000, base=500_000.0, scaling=rd.nn.Llama3Scaling(**LLAMA3))
-    np.testing.assert_allclose(result, rope_by_transformers(values, 5000, 500_000.0, LLAMA3), atol=5e-3)
-
-
-@combinations(1, dtype=FLOATS, view=VIEWS)
-def test_interleaved_rope_is_a_complex_rotation(rng, dtype, view):
-    x, values = operand(rng, (3, 5, 16), dtype, view)
-    angles = np.arange(2, 7)[:, None] * 100.0 ** (-np.arange(8) / 8)
-    expected = (np.ascontiguousarray(values).view(np.complex128) * np.exp(1j * angles)).view(np.float64)
-    check(rd.nn.rope(x, offset=2, base=100, interleaved=True), expected, dtype, ulps=16, scale=2)

@@ -21,6 +21,7 @@ from . import moe as moe
 from . import nn as nn
 from . import quant as quant
 from . import random as random
+from . import recurrent as recurrent
 
 newaxis = None
 
