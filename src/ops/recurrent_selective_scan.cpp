@@ -9,7 +9,7 @@
 namespace raddle::recurrent {
 namespace {
 
-using kernels::ScanGeometry;
+using kernels::SelectiveGeometry;
 using ops::OperationScope;
 using ops::require_parameter;
 
@@ -58,16 +58,17 @@ Tensor finish(Tensor y, const Tensor& x, const Tensor& d, const Tensor& z) {
 /// Its state is `[batch, states, channels]`, and is reserved memory until `written_by`.
 Result scan(const Tensor& x, const Tensor& delta, const Tensor& a, const Tensor& b, const Tensor& c,
             Tensor initial) {
-  ScanGeometry geometry{.batch = x.shape(0),
-                        .length = x.shape(1),
-                        .channels = x.shape(2),
-                        .groups = b.shape(1),
-                        .states = a.shape(1),
-                        .strides = {leading_strides(x), leading_strides(delta)}};
+  SelectiveGeometry geometry{.batch = x.shape(0),
+                             .length = x.shape(1),
+                             .channels = x.shape(2),
+                             .groups = b.shape(1),
+                             .states = a.shape(1),
+                             .strides = {leading_strides(x), leading_strides(delta)}};
   const Device device = x.device();
-  geometry.part_length = kernels::scan_part_length(geometry, runtime::Backend::of(device).capabilities());
+  geometry.part_length =
+      kernels::selective_part_length(geometry, runtime::Backend::of(device).capabilities());
   if (geometry.parts() > 1) {
-    ScanGeometry first_pass = geometry;
+    SelectiveGeometry first_pass = geometry;
     first_pass.summarizes = true;
     const Shape shape = {geometry.batch, geometry.parts(), geometry.states * geometry.channels};
     const Tensor sums = fusion::reserve(shape, a.dtype(), device);
@@ -100,9 +101,9 @@ Result selective_scan(const Tensor& x, const Tensor& delta, const Tensor& a, con
   const Tensor gate = options.z.defined() ? with_runs(matrix_transpose(options.z)) : Tensor();
   Tensor y = a.shape(1) == 0 ? zeros(inputs.shape(), wide, x.device()) : Tensor();
   std::vector<Tensor> states;
-  for (std::int64_t first = 0; first < a.shape(1); first += kernels::most_scan_states) {
+  for (std::int64_t first = 0; first < a.shape(1); first += kernels::most_selective_states) {
     const auto some_states = [&](const Tensor& all) {
-      return in_dtype(slice(all, {ellipsis, Slice{first, first + kernels::most_scan_states}}), wide);
+      return in_dtype(slice(all, {ellipsis, Slice{first, first + kernels::most_selective_states}}), wide);
     };
     const auto projection = [&](const Tensor& given) {
       return contiguous(some_states(matrix_transpose(given.ndim() == 3 ? expand_dims(given, 1) : given)));

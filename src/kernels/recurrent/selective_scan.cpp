@@ -23,7 +23,7 @@ enum Operand : std::uint8_t {
   first_operand
 };
 
-struct ScanTiling {
+struct SelectiveTiling {
   int width = 1;  ///< The channels of a task.
   int lanes = 1;
   int teams = 1;        ///< The tasks of a workgroup.
@@ -32,10 +32,10 @@ struct ScanTiling {
   std::string name() const { return text("{} tasks of {} channels", teams, width); }
 };
 
-class ScanTracer {
+class SelectiveTracer {
  public:
-  ScanTracer(const Problem& problem, const ScanGeometry& geometry, const ScanTiling& tiling,
-             int subgroup_size)
+  SelectiveTracer(const Problem& problem, const SelectiveGeometry& geometry, const SelectiveTiling& tiling,
+                  int subgroup_size)
       : tiling_(tiling),
         count_(static_cast<int>(geometry.states)),
         summarizes_(geometry.summarizes),
@@ -143,7 +143,7 @@ class ScanTracer {
     }
   }
 
-  ScanTiling tiling_;
+  SelectiveTiling tiling_;
   int count_;  ///< Of a channel's states.
   bool summarizes_;
   DType wide_;
@@ -167,7 +167,7 @@ class ScanTracer {
 
 class SelectiveScan final : public Routine {
  public:
-  explicit SelectiveScan(const ScanGeometry& at)
+  explicit SelectiveScan(const SelectiveGeometry& at)
       : Routine({.name = "selective_scan",
                  .epilogue_space = at.summarizes ? std::nullopt
                                                  : std::optional(Shape{at.batch, at.length * at.groups,
@@ -189,7 +189,7 @@ class SelectiveScan final : public Routine {
       const bool is_aligned = is_piece_aligned(problem, b_operand) &&
                               (geometry_.summarizes || is_piece_aligned(problem, c_operand));
       const int state_lanes = is_aligned && geometry_.states % 4 == 0 ? 4 : 1;
-      add_tiling<SelectiveScan>(variants, ScanTiling{.teams = 64, .state_lanes = state_lanes});
+      add_tiling<SelectiveScan>(variants, SelectiveTiling{.teams = 64, .state_lanes = state_lanes});
       return variants;
     }
     const std::int64_t channels = power_of_two_above(group_channels());
@@ -197,16 +197,17 @@ class SelectiveScan final : public Routine {
                           ? static_cast<int>(std::min<std::int64_t>(capabilities.vector_lanes, channels))
                           : problem.lanes;
     for (const int width : task_widths(power_of_two_above(rows()), channels, lanes, 128, capabilities))
-      add_tiling<SelectiveScan>(variants, ScanTiling{.width = width, .lanes = lanes});
+      add_tiling<SelectiveScan>(variants, SelectiveTiling{.width = width, .lanes = lanes});
     return variants;
   }
 
-  ir::Kernel trace(const Problem& problem, const Capabilities& capabilities, const ScanTiling& tiling) const {
-    return ScanTracer(problem, geometry_, tiling, capabilities.subgroup_size).trace();
+  ir::Kernel trace(const Problem& problem, const Capabilities& capabilities,
+                   const SelectiveTiling& tiling) const {
+    return SelectiveTracer(problem, geometry_, tiling, capabilities.subgroup_size).trace();
   }
 
   std::int64_t prepare_launch(const Problem& /*problem*/, Launcher& launcher,
-                              const ScanTiling& tiling) const {
+                              const SelectiveTiling& tiling) const {
     const std::int64_t tasks = rows() * ceil_div(group_channels(), tiling.width);
     launcher.add(
         {geometry_.length, geometry_.groups, group_channels(), geometry_.part_length, geometry_.parts()});
@@ -219,12 +220,12 @@ class SelectiveScan final : public Routine {
   std::int64_t rows() const { return geometry_.batch * geometry_.parts() * geometry_.groups; }
   std::int64_t group_channels() const { return geometry_.channels / geometry_.groups; }
 
-  ScanGeometry geometry_;
+  SelectiveGeometry geometry_;
 };
 
 }  // namespace
 
-std::int64_t scan_part_length(const ScanGeometry& geometry, const Capabilities& capabilities) {
+std::int64_t selective_part_length(const SelectiveGeometry& geometry, const Capabilities& capabilities) {
   constexpr std::int64_t shortest = 32;
   // A GPU needs many threads on each compute unit to hide the latency of a step's loads.
   const std::int64_t wanted = std::int64_t{capabilities.compute_units} * (capabilities.is_gpu() ? 1024 : 16);
@@ -233,7 +234,7 @@ std::int64_t scan_part_length(const ScanGeometry& geometry, const Capabilities& 
   return parts < 3 ? geometry.length : ceil_div(geometry.length, parts);
 }
 
-std::shared_ptr<const Routine> selective_scan_routine(const ScanGeometry& geometry) {
+std::shared_ptr<const Routine> selective_scan_routine(const SelectiveGeometry& geometry) {
   return std::make_shared<SelectiveScan>(geometry);
 }
 
