@@ -99,6 +99,11 @@ class Workloads {
       eval(tanh(exp(x) + expm1(x) + log2(x) + log1p(x)) * tan(x) + erf(sqrt(abs(x))) + pow(x, x) +
            floor_divide(x, x) + round(ceil(x)) + nn::silu(trunc(floor(x))));
     }
+    for (const DType dtype : {float8_e4m3fn, float8_e5m2, complex64, complex128}) {
+      if (!has(dtype)) continue;
+      const Tensor x = input({1 << 14}, dtype);
+      eval(x / flip(x));
+    }
     const Tensor whole = input({1000}, int64);
     eval(pow(whole, whole) % ~whole + bitwise_right_shift(bitwise_left_shift(whole, whole), whole));
     eval(random::normal({1 << 20}, bfloat16, device_));
@@ -118,6 +123,7 @@ class Workloads {
     }
     eval(max(input({1 << 26}, float32)));
     eval(argmax(input({128256})));
+    eval(prod(input({4096, 4096}, complex64), 1));
     eval(any(input({4096, 4096}, bool_), 0));
     eval(nn::linear(input({1, 4096}), input({14336, 4096})));
     eval(matmul(input({1, 4096}), input({4096, 14336})));
@@ -203,7 +209,7 @@ class Workloads {
 
  private:
   Tensor input(const Shape& shape, DType dtype = bfloat16) const { return empty(shape, dtype, device_); }
-  bool has(DType dtype) const { return dtype != float64 || backend_.capabilities().has_float64; }
+  bool has(DType dtype) const { return device_.supports(dtype); }
   void expect_built(std::initializer_list<const char*> names) const {
     EXPECT_THAT(backend_.built, testing::IsSupersetOf(names));
   }
