@@ -181,6 +181,17 @@ TEST_P(EveryVariant, TransposedMaps) {
   EXPECT_GE(kinds_of(capabilities().is_gpu() ? "transposing" : " down"), 2);
 }
 
+TEST_P(EveryVariant, Rolls) {
+  constexpr std::int64_t rows = 9;
+  constexpr std::int64_t length = 1001;
+  const Tensor x = numbers({rows, length}, float32);
+  std::vector<double> expected = x.to_vector<double>();
+  for (auto row = expected.begin(); row != expected.end(); row += length)
+    std::rotate(row, row + length - 3, row + length);
+  check(roll(x, {3}, 1), expected);
+  EXPECT_EQ(kinds_of("remap"), capabilities().is_gpu() ? 3 : 1);
+}
+
 TEST_P(EveryVariant, Rows) {
   for (const Shape& shape :
        {Shape{130, 3}, Shape{9, 33}, Shape{5, 1000}, Shape{2, 4104}, Shape{2, 17001}, Shape{1, 70000}}) {

@@ -47,18 +47,20 @@ def label(value):
     return str(value).replace(" ", "")
 
 
-def combinations(each=1, limit=None, **axes):
+def combinations(each=1, limit=None, *, on_software=None, **axes):
     """Parametrizes over every value of the first axis, each with a sample of the other axes' product.
 
     `--full` takes the whole product, or `limit` entries of it. The sample is the same in every process.
 
-    Without `--full`, a software GPU gets one entry for each value of the first axis.
+    Without `--full`, a software GPU gets one entry for each value of the first axis, or for the first
+    `on_software` of them.
     """
     first, *others = axes.values()
     rest = list(itertools.product(*others))
     count = (limit or len(rest)) if full else each
     rows = []
-    for value in first:
+    for position, value in enumerate(first):
+        is_early = on_software is None or position < on_software
         sample = random.Random(f"{list(axes)} {value}").sample(rest, len(rest))
         # The entry that every device runs must not need a dtype that some lack.
         portable = next(
@@ -66,7 +68,7 @@ def combinations(each=1, limit=None, **axes):
         )
         sample.insert(0, sample.pop(portable))
         for i, row in enumerate(sample[:count]):
-            marks = [] if i == 0 else [pytest.mark.full_on_software]
+            marks = [] if i == 0 and is_early else [pytest.mark.full_on_software]
             rows.append(pytest.param(value, *row, marks=marks, id="-".join(map(label, (value, *row)))))
     return pytest.mark.parametrize(list(axes), rows)
 
@@ -89,7 +91,7 @@ def is_software(device):
 
 
 def may_flush_subnormals(device):
-    """These APIs let a driver treat float32's subnormals as zero."""
+    """These APIs let a driver treat subnormal numbers as zero."""
     return device.runtime_name in ("vulkan", "webgpu", "metal")
 
 
@@ -191,7 +193,11 @@ def check(tensor, expected, dtype=None, *, ulps=0, scale=0.0):
     tolerance = min(ulps, {1: 1, 2: 4}.get(dtype.itemsize, ulps)) * EPSILON[dtype]
     limits = ml_dtypes.finfo(numpy_dtype(PART_OF.get(dtype, dtype)))
     smallest = float(limits.smallest_subnormal) * min(ulps, 4)
-    if ulps and dtype in (rd.float32, rd.bfloat16, rd.complex64) and may_flush_subnormals(tensor.device):
+    if (
+        ulps
+        and dtype in (rd.float32, rd.bfloat16, rd.float64, rd.complex64)
+        and may_flush_subnormals(tensor.device)
+    ):
         smallest += float(limits.smallest_normal)
     np.testing.assert_allclose(actual, expected, rtol=tolerance, atol=tolerance * scale + smallest)
 

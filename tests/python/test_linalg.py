@@ -13,6 +13,7 @@ from support import (
     check,
     combinations,
     kernels_for,
+    only_first_on_software,
     operand,
     place,
     rounded,
@@ -26,7 +27,14 @@ ORDERS = [2, 1, 0, math.inf, -math.inf, 3, 0.5, -2]
 
 
 @combinations(
-    2, 10, order=ORDERS, axis=[None, -1, 0, (2, 0)], keepdims=[False, True], dtype=FLOATS, view=VIEWS
+    2,
+    10,
+    on_software=2,
+    order=ORDERS,
+    axis=[None, -1, 0, (2, 0)],
+    keepdims=[False, True],
+    dtype=FLOATS,
+    view=VIEWS,
 )
 def test_vector_norm(rng, order, axis, keepdims, dtype, view):
     x, values = operand(rng, (3, 4, 19), dtype, view)
@@ -35,7 +43,7 @@ def test_vector_norm(rng, order, axis, keepdims, dtype, view):
 
 
 @pytest.mark.usefixtures("fusion")
-@combinations(2, dtype=FLOATS, order=[2, 3])
+@combinations(2, on_software=1, dtype=FLOATS, order=[2, 3])
 def test_a_norm_overflows_only_if_its_result_does(rng, dtype, order):
     limits = rd.finfo(dtype)
     scales = np.array([limits.max / 64, math.sqrt(limits.max), 1, limits.smallest_normal * 4, 0])[:, None]
@@ -46,7 +54,7 @@ def test_a_norm_overflows_only_if_its_result_does(rng, dtype, order):
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@combinations(1, order=ORDERS, dtype=[rd.float32])
+@combinations(1, on_software=1, order=ORDERS, dtype=[rd.float32])
 def test_norm_of_special_values(order, dtype):
     values = np.array([[0, 0], [0, 2], [math.inf, 1], [math.inf, math.nan], [-math.inf, math.inf]])
     expected = np.linalg.vector_norm(values, axis=1, ord=order)
@@ -54,6 +62,7 @@ def test_norm_of_special_values(order, dtype):
     check(rd.linalg.vector_norm(rd.zeros((2, 0)), axis=1, ord=order), [0 if order >= 0 else math.inf] * 2)
 
 
+@pytest.mark.full_on_software
 @pytest.mark.usefixtures("fused")
 def test_the_euclidean_norm_takes_one_pass(device, rng):
     x, values = operand(rng, sized(device, simulated=(3, 3001), cpu=(3, 300_001)), rd.bfloat16)
@@ -63,7 +72,13 @@ def test_the_euclidean_norm_takes_one_pass(device, rng):
 
 
 @combinations(
-    1, 6, order=["fro", 1, -1, math.inf, -math.inf], keepdims=[False, True], dtype=FLOATS, view=VIEWS
+    1,
+    6,
+    on_software=2,
+    order=["fro", 1, -1, math.inf, -math.inf],
+    keepdims=[False, True],
+    dtype=FLOATS,
+    view=VIEWS,
 )
 def test_matrix_norm(rng, order, keepdims, dtype, view):
     x, values = operand(rng, (2, 5, 19), dtype, view)
@@ -71,36 +86,38 @@ def test_matrix_norm(rng, order, keepdims, dtype, view):
     check(rd.linalg.matrix_norm(x, keepdims=keepdims, ord=order), expected, dtype, ulps=8)
 
 
-@combinations(1, 5, axes=[0, 1, 2, ([0, -1], [2, 1]), ([], [])], dtype=DTYPES, view=VIEWS)
+@combinations(1, 5, on_software=1, axes=[([0, -1], [2, 1]), 0, 1, 2, ([], [])], dtype=DTYPES, view=VIEWS)
 def test_tensordot(rng, axes, dtype, view):
     (a, x), (b, y) = operand(rng, (3, 4, 4), dtype, view), operand(rng, (4, 4, 3), dtype, view)
     check(rd.tensordot(a, b, axes=axes), np.tensordot(x, y, axes), dtype, ulps=2, scale=16)
 
 
-@combinations(1, 4, dtype=DTYPES, axis=[-1, -2], view=VIEWS)
+@combinations(1, 4, on_software=1, dtype=DTYPES, axis=[-1, -2], view=VIEWS)
 def test_vecdot(rng, dtype, axis, view):
     (a, x), (b, y) = operand(rng, (2, 5, 37), dtype, view), operand(rng, (5, 37), dtype, view)
     check(rd.vecdot(a, b, axis=axis), np.vecdot(x, y, axis=axis), dtype, ulps=2, scale=16)
 
 
+@pytest.mark.full_on_software
 @pytest.mark.usefixtures("fusion")
 def test_vecdot_keeps_products_beyond_its_dtype():
     check(rd.vecdot(place([300, 300], rd.float16), place([300, -299], rd.float16)), 300, rd.float16)
 
 
-@combinations(1, 4, dtype=DTYPES, axis=[-1, -2], view=VIEWS)
+@combinations(1, 4, on_software=1, dtype=DTYPES, axis=[-1, -2], view=VIEWS)
 def test_cross(rng, dtype, axis, view):
     (a, x), (b, y) = operand(rng, (19, 3, 3), dtype, view), operand(rng, (3, 3), dtype, view)
     check(rd.linalg.cross(a, b, axis=axis), np.linalg.cross(x, y, axis=axis), dtype, ulps=2, scale=8)
 
 
-@combinations(1, 3, offset=[0, 2, -1, 9], dtype=DTYPES, view=VIEWS)
+@combinations(1, 3, on_software=1, offset=[0, 2, -1, 9], dtype=DTYPES, view=VIEWS)
 def test_diagonal_and_trace(rng, offset, dtype, view):
     x, values = operand(rng, (2, 5, 7), dtype, view)
     check(rd.linalg.diagonal(x, offset=offset), np.linalg.diagonal(values, offset=offset), dtype)
     check(rd.linalg.trace(x, offset=offset), np.linalg.trace(values, offset=offset), ulps=2, scale=8)
 
 
+@pytest.mark.full_on_software
 @pytest.mark.parametrize("dtype", COMPLEXES, ids=str)
 def test_complex_operands(rng, dtype):
     (a, x), (b, y) = operand(rng, (5, 3), dtype), operand(rng, (3,), dtype)
@@ -122,7 +139,7 @@ def test_outer_and_the_shared_names(rng):
     check(rd.linalg.vecdot(b, b), y @ y)
 
 
-@pytest.mark.parametrize("n", [0, 1, 2, 11])
+@pytest.mark.parametrize("n", only_first_on_software([0, 1, 2, 11], 2))
 def test_matrix_power(rng, n):
     x, values = operand(rng, (2, 4, 4), rd.int32, "transposed", -2, 2)
     check(rd.linalg.matrix_power(x, n), np.linalg.matrix_power(values, n), rd.int32)

@@ -10,7 +10,9 @@ from support import ALL_DTYPES, INTEGERS, VIEWS, check, combinations, kernels_fo
 pytestmark = pytest.mark.usefixtures("device")
 
 
-@combinations(2, 10, axis=[None, 0, (0, 2), -1], keepdims=[False, True], dtype=ALL_DTYPES, view=VIEWS)
+@combinations(
+    2, 10, on_software=1, axis=[None, 0, (0, 2), -1], keepdims=[False, True], dtype=ALL_DTYPES, view=VIEWS
+)
 def test_count_nonzero(rng, axis, keepdims, dtype, view):
     x, values = operand(rng, (3, 4, 37), dtype, view, -1, 1)
     expected = np.count_nonzero(values, axis, keepdims=keepdims)
@@ -31,20 +33,21 @@ def test_causal_mask(shape):
         check(rd.causal_mask(*shape, window=window), expected & (newer_keys <= window))
 
 
-@combinations(1, 2, dtype=INTEGERS, view=VIEWS)
+@combinations(1, 2, on_software=1, dtype=INTEGERS, view=VIEWS)
 def test_length_mask(rng, dtype, view):
     lengths, values = operand(rng, (2, 5), dtype, view, -2, 120)
     for size in (0, 37, 300):
         check(rd.length_mask(lengths, size), np.arange(size) < values[..., None], rd.bool)
 
 
-@combinations(1, 5, view=VIEWS, dtype=ALL_DTYPES)
+@combinations(1, 5, on_software=1, view=VIEWS, dtype=ALL_DTYPES)
 def test_masked_fill(rng, view, dtype):
     (x, values), (mask, chosen) = operand(rng, (3, 4, 9), dtype, view), operand(rng, (4, 1), rd.bool, view)
     check(rd.masked_fill(x, mask, 1), np.where(chosen, np.ones_like(values), values), dtype)
     check(rd.masked_fill(x, mask, rd.zeros(9)), np.where(chosen, np.zeros_like(values), values), dtype)
 
 
+@pytest.mark.full_on_software
 @pytest.mark.usefixtures("fused")
 def test_masks_are_computed_where_they_are_read(rng):
     scores, values = operand(rng, (2, 5, 7), rd.float32)

@@ -18,6 +18,7 @@ from support import (
     counted,
     may_flush_subnormals,
     numpy_dtype,
+    only_first_on_software,
     operand,
     place,
     rounded,
@@ -63,7 +64,7 @@ def check_with_zeros(result, expected, **tolerance):
     np.testing.assert_array_equal(signs[zeros], np.signbit(expected[zeros]))
 
 
-@pytest.mark.parametrize("dtype", [rd.float32, rd.float64], ids=str)
+@pytest.mark.parametrize("dtype", only_first_on_software([rd.float32, rd.float64]), ids=str)
 @pytest.mark.parametrize("name", UNARY)
 def test_unary_function_over_its_range(device, rng, name, dtype):
     count = sized(device, simulated=200, cpu=20_000, software=4_000)
@@ -80,7 +81,7 @@ def test_unary_function_of_other_dtypes(rng, name, dtype, view):
     check(getattr(rd, name)(x), expected, dtype if dtype in FLOATS else rd.float32, ulps=4)
 
 
-@pytest.mark.parametrize("dtype", [rd.float32, rd.float64], ids=str)
+@pytest.mark.parametrize("dtype", only_first_on_software([rd.float32, rd.float64]), ids=str)
 @pytest.mark.parametrize("name", BINARY)
 def test_binary_function_of_every_pair(device, rng, name, dtype):
     count = sized(device, simulated=8, cpu=120, software=40)
@@ -104,7 +105,7 @@ def test_binary_function_of_narrow_floats_and_numbers(rng, name, dtype, view):
     check(getattr(rd, name)(-3, x), reference(name)(-3, values), dtype, ulps=2)
 
 
-@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+@pytest.mark.parametrize("dtype", only_first_on_software(FLOATS, 2), ids=str)
 def test_nextafter(device, dtype):
     limits = ml_dtypes.finfo(numpy_dtype(dtype))
     tiny = limits.smallest_normal if may_flush_subnormals(device) else limits.smallest_subnormal
@@ -120,6 +121,7 @@ def test_nextafter(device, dtype):
     check(rd.nextafter(rd.ones((), dtype), math.inf), 1 + float(limits.eps), dtype)
 
 
+@pytest.mark.full_on_software
 @pytest.mark.parametrize("dtype", FLOAT8S, ids=str)
 def test_nextafter_steps_through_every_8_bit_float(dtype):
     values = np.arange(256, dtype=np.uint8).view(numpy_dtype(dtype)).astype(np.float64)
@@ -128,20 +130,20 @@ def test_nextafter_steps_through_every_8_bit_float(dtype):
     check(rd.nextafter(place(values[1:], dtype), -math.inf), values[:-1], dtype)
 
 
-@pytest.mark.parametrize("dtype", [*FLOATS, rd.int8, rd.uint32], ids=str)
+@pytest.mark.parametrize("dtype", only_first_on_software([*FLOATS, rd.int8, rd.uint32]), ids=str)
 def test_signbit(dtype):
     values = rounded(SPECIAL[:-1] if dtype in FLOATS else [0, 5, -3], dtype)
     check(rd.signbit(place(values, dtype)), np.signbit(values), rd.bool)
 
 
-@combinations(1, 3, dtype=[*FLOATS, rd.int32], view=VIEWS)
+@combinations(1, 3, on_software=1, dtype=[*FLOATS, rd.int32], view=VIEWS)
 def test_fma(rng, dtype, view):
     (a, x), (b, y), (c, z) = (operand(rng, shape, dtype, view) for shape in [(5, 33), (33,), (5, 1)])
     check(rd.fma(a, b, c), x * y + z, dtype, ulps=1, scale=8)
     check(rd.fma(2, a, 1), 2 * x + 1, dtype, ulps=1)
 
 
-@combinations(1, 3, dtype=FLOATS, view=VIEWS)
+@combinations(1, 3, on_software=1, dtype=FLOATS, view=VIEWS)
 def test_lerp(rng, dtype, view):
     tensors, arrays = zip(*(operand(rng, (5, 33), dtype, view) for _ in range(3)), strict=True)
     check(rd.lerp(*tensors), torch.lerp(*map(torch.asarray, arrays)).numpy(), dtype, ulps=2, scale=8)
@@ -149,7 +151,7 @@ def test_lerp(rng, dtype, view):
         check(rd.lerp(*tensors[:2], weight), arrays[weight], dtype)
 
 
-@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+@pytest.mark.parametrize("dtype", only_first_on_software(FLOATS, 2), ids=str)
 def test_nan_to_num(dtype):
     x = place([math.nan, math.inf, -math.inf, -2.5], dtype)
     largest = float(ml_dtypes.finfo(numpy_dtype(dtype)).max)
@@ -162,10 +164,12 @@ def test_nan_to_num_sees_what_rounds_to_infinity():
     check(rd.nan_to_num(rd.arange(3)), [0, 1, 2], rd.int64)
 
 
+@pytest.mark.full_on_software
 def test_nan_to_num_of_each_part():
     check(rd.nan_to_num(rd.asarray([complex(math.nan, math.inf), 1 - 2j]), posinf=7), [7j, 1 - 2j])
 
 
+@pytest.mark.full_on_software
 @pytest.mark.usefixtures("fusion")
 def test_numbers_compile_nothing(rng):
     x, values = operand(rng, (5, 33), rd.float32)

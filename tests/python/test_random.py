@@ -37,6 +37,7 @@ def test_randint(count, low, high, dtype):
     check(drawn, np.asarray(rd.random.randint(low, high, count, dtype, "cpu", seed=1)), dtype)
 
 
+@pytest.mark.full_on_software
 @pytest.mark.parametrize("dtype", FLOAT8S, ids=str)
 def test_uniform_in_8_bits(count, dtype):
     steps = round(2 / rd.finfo(dtype).eps)
@@ -53,7 +54,7 @@ def test_bernoulli(count):
     assert (never.any(), always.all()) == (False, True)
 
 
-@combinations(1, dtype=FLOATS, view=VIEWS)
+@combinations(1, on_software=1, dtype=FLOATS, view=VIEWS)
 def test_categorical(count, dtype, view):
     logits = np.array([[0.5, -math.inf, 2, -1, 0], [8, -math.inf, 8, 7, 9]])
     drawn = rd.random.categorical(place(logits.T, dtype, view), axis=0, num_samples=count // 2, seed=4)
@@ -63,6 +64,7 @@ def test_categorical(count, dtype, view):
         assert_frequencies(row - (row > 1), np.delete(probabilities, 1))
 
 
+@pytest.mark.full_on_software
 @pytest.mark.usefixtures("fused")
 def test_sampling_is_part_of_its_neighbours_kernel(rng):
     x, _ = operand(rng, (4, 300), rd.float32)

@@ -26,13 +26,14 @@ def numpy_pad(values, widths, mode, fill):
     return np.pad(values, widths, MODES[mode], **({"constant_values": fill} if mode == "constant" else {}))
 
 
-@combinations(4, 16, case=list(PADS), mode=list(MODES), dtype=ALL_DTYPES, view=VIEWS)
+@combinations(4, 16, on_software=3, case=list(PADS), mode=list(MODES), dtype=ALL_DTYPES, view=VIEWS)
 def test_pad(rng, case, mode, dtype, view):
     shape, widths = PADS[case]
     x, values = operand(rng, shape, dtype, view)
     check(rd.pad(x, widths, mode, constant_values=3), numpy_pad(values, widths, mode, 3), dtype)
 
 
+@pytest.mark.full_on_software
 @combinations(1, mode=list(MODES), dtype=[rd.int16, rd.int32])
 def test_pad_of_random_geometry(device, rng, mode, dtype):
     for _ in range(sized(device, simulated=12, cpu=12, software=2)):
@@ -51,6 +52,7 @@ def test_large_pad(device, mode):
     check(rd.pad(rd.asarray(values), (1, 4), mode), numpy_pad(values, (1, 4), mode, 0))
 
 
+@pytest.mark.full_on_software
 @pytest.mark.parametrize("dtype", COMPLEXES, ids=str)
 def test_pad_and_concat_of_complex_numbers(rng, dtype):
     x, values = operand(rng, (3, 7), dtype)
@@ -58,6 +60,7 @@ def test_pad_and_concat_of_complex_numbers(rng, dtype):
     check(rd.concat([x, x[:, 2:]], axis=1), np.concat([values, values[:, 2:]], axis=1), dtype)
 
 
+@pytest.mark.full_on_software
 def test_channels_stay_last(rng):
     x, values = operand(rng, (2, 4, 5, 8), rd.float32)
     padded = rd.nn.pad(rd.moveaxis(x, -1, 1), (1, 2, 3, 0), "reflect")
@@ -65,7 +68,7 @@ def test_channels_stay_last(rng):
     check(padded, np.pad(np.moveaxis(values, -1, 1), ((0, 0), (0, 0), (3, 0), (1, 2)), "reflect"))
 
 
-@combinations(1, 3, unit=[1, 2, 8], dtype=ALL_DTYPES)
+@combinations(1, 3, on_software=1, unit=[8, 2, 1], dtype=ALL_DTYPES)
 def test_concat_of_many_parts(rng, unit, dtype):
     x, values = operand(rng, (3, 2, 100 * unit), dtype)
     cuts = [slice(i * unit, (i + size) * unit) for i, size in enumerate([1, 0, 90, 3, 2] * 2)] * 3
@@ -81,6 +84,7 @@ def test_parts_in_memory_share_a_gpus_launch(device, rng):
     assert kernels_for(lambda: rd.stack(tensors, -1)) == (5 if device.runtime_name == "cpu" else 1)
 
 
+@pytest.mark.full_on_software
 def test_pad_forms():
     x = rd.asarray([[1.0, 2.0]])
     assert rd.pad(x, 1).shape == rd.pad(x, (0, 2)).shape == rd.pad(x, [(2, 0)]).shape == (3, 4)
@@ -92,6 +96,7 @@ def test_pad_forms():
 
 @combinations(
     2,
+    on_software=1,
     mode=["constant", "reflect", "replicate", "circular"],
     widths=[(2, 3, 1, 0), (-1, 2, 3, -2), (0, -2, -1, -1), (4, -1, 0, 0)],
 )
@@ -105,31 +110,38 @@ def test_nn_pad(rng, mode, widths):
 ROLLS = [(3, None), (-40, -1), (8, 2), (1, 0), ((1, -2), (0, 2)), (2, (1, 2)), ((1, 2), (2, 2)), (0, 1)]
 
 
-@combinations(2, 10, case=ROLLS, dtype=ALL_DTYPES, view=VIEWS)
+@combinations(2, 10, on_software=2, case=ROLLS, dtype=ALL_DTYPES, view=VIEWS)
 def test_roll(rng, case, dtype, view):
     x, values = operand(rng, (3, 5, 24), dtype, view)
     check(rd.roll(x, case[0], axis=case[1]), np.roll(values, *case), dtype)
 
 
-@combinations(2, 8, repetitions=[(2,), (2, 1, 3), (2, 1, 1, 2), (1, 0, 1), ()], dtype=ALL_DTYPES, view=VIEWS)
+@combinations(
+    2,
+    8,
+    on_software=1,
+    repetitions=[(2,), (2, 1, 3), (2, 1, 1, 2), (1, 0, 1), ()],
+    dtype=ALL_DTYPES,
+    view=VIEWS,
+)
 def test_tile(rng, repetitions, dtype, view):
     x, values = operand(rng, (3, 1, 7), dtype, view)
     check(rd.tile(x, repetitions), np.tile(values, repetitions), dtype)
 
 
-@combinations(2, 10, axis=[None, 0, 1, -1], count=[0, 1, 2, 5], dtype=ALL_DTYPES, view=VIEWS)
+@combinations(2, 10, on_software=1, axis=[None, 0, 1, -1], count=[0, 1, 2, 5], dtype=ALL_DTYPES, view=VIEWS)
 def test_repeat(rng, axis, count, dtype, view):
     x, values = operand(rng, (3, 1, 7), dtype, view)
     check(rd.repeat(x, count, axis=axis), np.repeat(values, count, axis), dtype)
 
 
-@combinations(1, 3, count=[2, 3], dtype=[rd.int16, rd.float32], view=VIEWS)
+@combinations(1, 3, on_software=1, count=[2, 3], dtype=[rd.int16, rd.float32], view=VIEWS)
 def test_repeat_in_short_runs(rng, count, dtype, view):
     x, values = operand(rng, (129, 131), dtype, view)
     check(rd.repeat(x, count, axis=-1), np.repeat(values, count, -1), dtype)
 
 
-@combinations(1, 4, axis=[None, 0, -1], dtype=ALL_DTYPES, view=VIEWS)
+@combinations(1, 4, on_software=1, axis=[None, 0, -1], dtype=ALL_DTYPES, view=VIEWS)
 def test_repeat_with_a_count_for_each(rng, axis, dtype, view):
     x, values = operand(rng, (4, 9), dtype, view)
     counts, numbers = operand(rng, (values.size if axis is None else x.shape[axis],), rd.int32, view, 0, 3)
@@ -139,7 +151,12 @@ def test_repeat_with_a_count_for_each(rng, axis, dtype, view):
 
 
 @combinations(
-    2, 8, case=[(-1, 8, 4), (1, 3, 1), (2, 21, 9), (0, 1, 2), (2, 0, 5)], dtype=ALL_DTYPES, view=VIEWS
+    2,
+    8,
+    on_software=1,
+    case=[(-1, 8, 4), (1, 3, 1), (2, 21, 9), (0, 1, 2), (2, 0, 5)],
+    dtype=ALL_DTYPES,
+    view=VIEWS,
 )
 def test_unfold(rng, case, dtype, view):
     x, values = operand(rng, (3, 4, 21), dtype, view)
@@ -148,6 +165,7 @@ def test_unfold(rng, case, dtype, view):
     check(rd.unfold(x, *case), values.ravel()[positions], dtype)
 
 
+@pytest.mark.full_on_software
 @pytest.mark.usefixtures("fusion")
 def test_windows_of_a_pending_tensor_are_values(rng):
     x, values = operand(rng, (40,), rd.int32, low=-9, high=9)
@@ -158,7 +176,9 @@ def test_windows_of_a_pending_tensor_are_values(rng):
     check(windows, expected)
 
 
-@combinations(1, 4, offset=[0, 2, -3, 9, -(2**63)], axes=[(0, 1), (2, 0), (-2, -1)], view=VIEWS)
+@combinations(
+    1, 4, on_software=1, offset=[0, 2, -3, 9, -(2**63)], axes=[(0, 1), (2, 0), (-2, -1)], view=VIEWS
+)
 def test_diagonal(rng, offset, axes, view):
     x, values = operand(rng, (4, 5, 6), rd.float32, view)
     check(rd.diagonal(x, offset, *axes), np.diagonal(values, max(offset, -99), *axes))
@@ -178,7 +198,9 @@ def test_broadcast_arrays(rng):
     assert rd.broadcast_arrays() == []
 
 
-@combinations(2, 8, n=[0, 1, 2, 12], axis=[0, -1], dtype=[rd.float32, rd.int8, rd.bool], view=VIEWS)
+@combinations(
+    2, 8, on_software=2, n=[0, 1, 2, 12], axis=[0, -1], dtype=[rd.float32, rd.int8, rd.bool], view=VIEWS
+)
 def test_diff(rng, n, axis, dtype, view):
     x, values = operand(rng, (4, 9), dtype, view)
     check(rd.diff(x, n=n, axis=axis), np.diff(values, n, axis), dtype, ulps=2, scale=16)
@@ -189,6 +211,7 @@ def test_diff_joins_its_ends_first():
     check(rd.diff(x, prepend=rd.asarray([0]), append=x[:2]), [1, 3, 5, -8, 3])
 
 
+@pytest.mark.full_on_software
 @pytest.mark.usefixtures("fused")
 def test_each_is_one_kernel_whatever_its_widths(rng):
     x, _ = operand(rng, (6, 40), rd.float32)

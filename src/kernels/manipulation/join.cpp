@@ -1,5 +1,8 @@
 #include "kernels/manipulation/join.h"
 
+#include <algorithm>
+#include <array>
+
 #include "core/arithmetic.h"
 #include "kernels/manipulation/words.h"
 
@@ -8,8 +11,12 @@ namespace {
 
 constexpr int threads = 128;
 
-/// Enough bytes in flight to cover the latency of memory.
-constexpr int items_for(int lanes) { return lanes < 4 ? 8 : 2; }
+/// Enough bytes in flight to cover the latency of memory, unless the loads of so many parts would be slow to
+/// compile.
+int items_for(int lanes, std::size_t parts) {
+  constexpr int most_loaded_lanes = 32;
+  return std::clamp(most_loaded_lanes / (lanes * static_cast<int>(parts)), 1, lanes < 4 ? 8 : 2);
+}
 
 }  // namespace
 
@@ -35,7 +42,7 @@ void Join::write_key(const Problem& problem, const runtime::Capabilities& /*capa
 
 ir::Kernel Join::trace(const Problem& problem, const runtime::Capabilities& /*capabilities*/) const {
   const int lanes = lanes_for(problem);
-  const int items = items_for(lanes);
+  const int items = items_for(lanes, parts_.size());
   const DType word = word_for(problem.operand_dtypes[0]);
   Builder builder("join", threads);
   FusedCode code(builder, problem);
@@ -88,7 +95,7 @@ std::int64_t Join::prepare_launch(const Problem& problem, Launcher& launcher) co
   std::int64_t groups = 0;
   for (const Part& part : parts_) {
     launcher.add({groups, part.width, part.pitch, part.column});
-    groups += ceil_div(rows_ * part.width, std::int64_t{threads} * items_for(lanes) * lanes);
+    groups += ceil_div(rows_ * part.width, std::int64_t{threads} * items_for(lanes, parts_.size()) * lanes);
   }
   return groups;
 }
