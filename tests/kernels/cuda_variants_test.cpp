@@ -7,11 +7,12 @@
 
 #include "kernels/compile_only.h"
 #include "runtime/cuda/compiler.h"
+#include "runtime/window_map.h"
 
 namespace raddle {
 namespace {
 
-class NvrtcBackend final : public CompileOnlyBackend {
+class NvrtcBackend final : public CompileOnlyBackend, public runtime::WindowMapper {
  public:
   explicit NvrtcBackend(int architecture)
       : CompileOnlyBackend(
@@ -30,6 +31,7 @@ class NvrtcBackend final : public CompileOnlyBackend {
         compiler_(architecture) {}
 
   runtime::TensorMap encode_tensor_map(const runtime::TensorMapRequest& /*request*/) override { return {}; }
+  runtime::TensorMap encode_window_map(const runtime::WindowMapRequest& /*request*/) override { return {}; }
   std::unique_ptr<runtime::Executable> build_native(const runtime::NativeKernel& kernel) override {
     return record(kernel.entry, [&] { inspect(kernel.entry, compiler_.compile(kernel)); });
   }
@@ -78,6 +80,25 @@ TEST_P(CudaVariants, Layers) { Workloads(*backend_).layers(); }
 
 TEST_P(CudaVariants, Contractions) {
   Workloads(*backend_).contractions();
+  EXPECT_EQ(backend_->built.count("hopper_gemm"), GetParam() == 90 ? 1 : 0);
+  EXPECT_EQ(backend_->most_spilled_bytes["hopper_gemm"], 0);
+}
+
+TEST_P(CudaVariants, Convolutions) {
+  backend_->built.clear();
+  set_autotune(true);
+  const auto images = [&](const Shape& shape) {
+    return moveaxis(empty(shape, bfloat16, backend_->device()), -1, 1);
+  };
+  const Tensor x = images({64, 56, 56, 128});
+  if (GetParam() == 90) {
+    eval(nn::conv1d(contiguous(images({1, 3000, 80})), images({384, 3, 80}), {}, {.stride = {2}}));
+    eval(nn::conv3d(images({1, 4, 8, 8, 512}), images({64, 3, 3, 3, 512})));
+    eval(nn::conv_weight_gradient(x, {128, 128, 3, 3}, x, {.padding = {1}}));
+  }
+  eval(nn::relu(nn::conv2d(x, images({128, 3, 3, 128}), {}, {.padding = {1}})));
+  eval(nn::conv2d(x, images({128, 3, 3, 1}), {}, {.groups = 128}));
+  EXPECT_THAT(backend_->built, testing::IsSupersetOf({"tensor_core_gemm", "direct_convolution"}));
   EXPECT_EQ(backend_->built.count("hopper_gemm"), GetParam() == 90 ? 1 : 0);
   EXPECT_EQ(backend_->most_spilled_bytes["hopper_gemm"], 0);
 }

@@ -68,10 +68,7 @@ class HopperGemm final : public Variant {
  public:
   explicit HopperGemm(HopperGemmTiling tiling) : tiling_(tiling) {}
 
-  std::string name() const override {
-    return text("hopper {}x{} cluster {} on {} stages {} alternating {}", tiling_.rows, tiling_.columns,
-                tiling_.cluster, tiling_.cluster_axis, tiling_.stages, tiling_.alternating);
-  }
+  std::string name() const override { return name_of(tiling_); }
   void build(const Problem& problem, Backend& backend) override {
     kernel_ = &compile(backend, hopper_gemm_kernel(problem.contraction, tiling_,
                                                    trace_epilogue_function(problem), problem.lanes));

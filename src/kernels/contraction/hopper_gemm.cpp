@@ -37,6 +37,7 @@ struct Problem {
   runtime::TensorMap b;
   std::int32_t m, n, k;
   std::int32_t inner_batches;
+  std::array<std::int32_t, 4> own_sizes;
   std::array<std::int32_t, 2> a_batch_steps;
   std::array<std::int32_t, 2> b_batch_steps;
   std::int32_t row_blocks, column_blocks;
@@ -143,12 +144,13 @@ bool hopper_gemm_accepts(const ContractionGeometry& geometry, const runtime::Bin
 }
 
 runtime::NativeKernel hopper_gemm_kernel(const ContractionGeometry& geometry, HopperGemmTiling tiling,
-                                         const ir::Kernel& epilogue, int lanes) {
+                                         const ir::Kernel& epilogue, int lanes, std::string_view producer) {
   const int chunk_columns = std::min(widest_chunk, 32 * lanes);
   const int runs = interleavable_runs(epilogue, warp_rows * chunk_columns / (32 * lanes), epilogue_registers);
 
   std::string source = text("#define RD_OPERAND_TYPE \"{}\"\n", geometry.dtype == bfloat16 ? "bf16" : "f16");
   source += runs_macro(runs, lanes);
+  source += text("#define RD_OWN_PRODUCER {}\n", producer.empty() ? 0 : 1);
   const auto define = [&](std::string_view name, int value) {
     source += text("constexpr int {} = {};\n", name, value);
   };
@@ -167,7 +169,7 @@ runtime::NativeKernel hopper_gemm_kernel(const ContractionGeometry& geometry, Ho
   define("chunk_columns", chunk_columns);
   define("lanes", lanes);
   define("runs", runs);
-  source.append(ptx_source).append(pipeline_source).append(gemm_source);
+  source.append(ptx_source).append(pipeline_source).append(gemm_source).append(producer);
   return {.entry = "hopper_gemm",
           .source = std::move(source),
           .function = interleave_runs(epilogue, runs),
@@ -186,28 +188,42 @@ void launch_hopper_gemm(runtime::Backend& backend, runtime::CommandStream& strea
   const Operand right = right_of(geometry);
   const int cluster_rows = tiling.cluster_along(along_m);
   const int cluster_columns = tiling.cluster_along(along_n);
-  const std::int64_t row_blocks = ceil_div(geometry.m, tiling.rows * cluster_rows);
-  const std::int64_t column_blocks = ceil_div(geometry.n, tiling.columns * cluster_columns);
+  const HopperLoads loads = {
+      .a = backend.encode_tensor_map(left.request(a, geometry.dtype, tiling.rows, cluster_columns)),
+      .b = backend.encode_tensor_map(right.request(b, geometry.dtype, tiling.columns, cluster_rows)),
+      .a_batch_steps = left.batch_steps(),
+      .b_batch_steps = right.batch_steps(),
+      .stage_bytes = line_bytes * (left.loaded_extent(tiling.rows, cluster_columns) +
+                                   right.loaded_extent(tiling.columns, cluster_rows)),
+      .group_starts = group_starts.address()};
+  launch_hopper_gemm(backend, stream, executable, geometry, tiling, loads, bindings, scalars);
+}
+
+void launch_hopper_gemm(runtime::Backend& backend, runtime::CommandStream& stream,
+                        const runtime::Executable& executable, const ContractionGeometry& geometry,
+                        HopperGemmTiling tiling, const HopperLoads& loads,
+                        std::span<const runtime::Binding> bindings, std::span<const std::uint64_t> scalars) {
+  const std::int64_t row_blocks = ceil_div(geometry.m, tiling.rows * tiling.cluster_along(along_m));
+  const std::int64_t column_blocks = ceil_div(geometry.n, tiling.columns * tiling.cluster_along(along_n));
   const std::int64_t batches = geometry.batches[0] * geometry.batches[1];
   // Only the device knows how many a ragged product has, and this many at most.
   const std::int64_t blocks =
       (tiling.ragged != 0 ? row_blocks + batches : batches * row_blocks) * column_blocks;
   const auto narrow = [](std::int64_t value) { return static_cast<std::int32_t>(value); };
-  const Problem problem = {
-      .a = backend.encode_tensor_map(left.request(a, geometry.dtype, tiling.rows, cluster_columns)),
-      .b = backend.encode_tensor_map(right.request(b, geometry.dtype, tiling.columns, cluster_rows)),
-      .m = narrow(geometry.m),
-      .n = narrow(geometry.n),
-      .k = narrow(geometry.k),
-      .inner_batches = narrow(geometry.batches[1]),
-      .a_batch_steps = left.batch_steps(),
-      .b_batch_steps = right.batch_steps(),
-      .row_blocks = narrow(row_blocks),
-      .column_blocks = narrow(column_blocks),
-      .blocks = narrow(blocks),
-      .stage_bytes = line_bytes * (left.loaded_extent(tiling.rows, cluster_columns) +
-                                   right.loaded_extent(tiling.columns, cluster_rows)),
-      .group_starts = group_starts.address()};
+  const Problem problem = {.a = loads.a,
+                           .b = loads.b,
+                           .m = narrow(geometry.m),
+                           .n = narrow(geometry.n),
+                           .k = narrow(geometry.k),
+                           .inner_batches = narrow(geometry.batches[1]),
+                           .own_sizes = loads.own_sizes,
+                           .a_batch_steps = loads.a_batch_steps,
+                           .b_batch_steps = loads.b_batch_steps,
+                           .row_blocks = narrow(row_blocks),
+                           .column_blocks = narrow(column_blocks),
+                           .blocks = narrow(blocks),
+                           .stage_bytes = loads.stage_bytes,
+                           .group_starts = loads.group_starts};
 
   const std::int64_t resident_clusters = std::max(backend.capabilities().compute_units / tiling.cluster, 1);
   const std::int64_t clusters =

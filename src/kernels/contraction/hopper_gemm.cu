@@ -7,6 +7,7 @@ struct Problem {
   TensorMap b;
   int m, n, k;
   int inner_batches;
+  int own_sizes[4];      // For a caller's own producer.
   int a_batch_steps[2];  // Outer and inner: 0 along an axis that the operand repeats, and else 1.
   int b_batch_steps[2];
   int row_blocks, column_blocks;  // A block is what a cluster computes at once.
@@ -98,6 +99,9 @@ RD_INLINE int step_count(const Problem& problem) {
   return (problem.k + TileOfA::depth * cluster_depth - 1) / (TileOfA::depth * cluster_depth);
 }
 
+#if RD_OWN_PRODUCER
+RD_INLINE void produce(const Problem& problem, const Ring& ring, u32 tiles);
+#else
 RD_INLINE void produce(const Problem& problem, const Ring& ring, u32 tiles) {
   const int steps = step_count(problem);
   const int first_k = cluster_rank() % cluster_depth * steps * TileOfA::depth;
@@ -120,6 +124,7 @@ RD_INLINE void produce(const Problem& problem, const Ring& ring, u32 tiles) {
   }
   ring.finish_filling(cursor);
 }
+#endif
 
 // Starts all of a tile's products, and gives the last stage, which they may still be reading.
 RD_INLINE int multiply(Sums& sums, const Ring& ring, Ring::Cursor& cursor, u32 tiles, int first_panel,
@@ -287,8 +292,9 @@ extern "C" __global__ void __launch_bounds__((1 + consumers) * warpgroup_threads
   rd_begin_kernel();
 
   // Three warpgroups start with 168 registers a thread, too few for 128 sums and an epilogue.
+  constexpr bool has_busy_producer = ragged || RD_OWN_PRODUCER;
   if (warp < warpgroup_warps) {
-    if constexpr (consumers > 1) shrink_registers<ragged ? 40 : 24>();
+    if constexpr (consumers > 1) shrink_registers<has_busy_producer ? 40 : 24>();
     if (warp == 0 && elect_one()) produce(problem, ring, tiles);
     if constexpr (cluster_depth > 1) {
       // Matches `gather_depth`. A cluster that splits k has only one block.
@@ -297,7 +303,7 @@ extern "C" __global__ void __launch_bounds__((1 + consumers) * warpgroup_threads
       cluster_rendezvous();
     }
   } else {
-    if constexpr (consumers > 1) grow_registers<ragged ? 232 : 240>();
+    if constexpr (consumers > 1) grow_registers<has_busy_producer ? 232 : 240>();
     const int consumer_warp = warp - warpgroup_warps;
     consume(problem, arguments, ring, tiles, staging + consumer_warp * staging_bytes, consumer_warp);
   }

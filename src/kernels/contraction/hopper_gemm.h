@@ -1,6 +1,9 @@
 #pragma once
 
+#include <array>
 #include <span>
+#include <string>
+#include <string_view>
 #include <vector>
 
 #include "kernels/geometry.h"
@@ -27,6 +30,8 @@ struct HopperGemmTiling {
   int cluster_along(HopperClusterAxis axis) const { return cluster_axis == axis ? cluster : 1; }
 };
 
+std::string name_of(const HopperGemmTiling& tiling);
+
 /// Every tiling that `hopper_gemm_tilings` may give.
 std::vector<HopperGemmTiling> all_hopper_gemm_tilings();
 
@@ -44,9 +49,10 @@ bool hopper_gemm_accepts(const ContractionGeometry& geometry, const runtime::Bin
 /// Depends on the geometry only through its dtype and whether each operand's stride along k is 1.
 /// `epilogue` is a function named `epilogue` with the inputs (int32 batch, int32 row, int32 column, float32 x
 /// `lanes`). It is called once for each run of `lanes` columns inside the result. `lanes` is 1, 2, 4 or 8,
-/// and divides n.
+/// and divides n. `producer` is source that follows hopper_gemm.cu, and defines `produce` in its place.
 runtime::NativeKernel hopper_gemm_kernel(const ContractionGeometry& geometry, HopperGemmTiling tiling,
-                                         const ir::Kernel& epilogue, int lanes);
+                                         const ir::Kernel& epilogue, int lanes,
+                                         std::string_view producer = {});
 
 /// `bindings` and `scalars` are the epilogue's. A ragged tiling takes `group_starts`: as int32, the first row
 /// of each inner batch, and then m.
@@ -55,5 +61,22 @@ void launch_hopper_gemm(runtime::Backend& backend, runtime::CommandStream& strea
                         HopperGemmTiling tiling, const runtime::Binding& a, const runtime::Binding& b,
                         std::span<const runtime::Binding> bindings, std::span<const std::uint64_t> scalars,
                         const runtime::Binding& group_starts = {});
+
+/// What the kernel's producer reads.
+struct HopperLoads {
+  runtime::TensorMap a;
+  runtime::TensorMap b;
+  std::array<std::int32_t, 4> own_sizes = {};  ///< For a caller's own producer.
+  std::array<std::int32_t, 2> a_batch_steps = {};
+  std::array<std::int32_t, 2> b_batch_steps = {};
+  std::int32_t stage_bytes = 0;
+  const void* group_starts = nullptr;
+};
+
+/// The same with the loads described already. It takes only sizes from the geometry.
+void launch_hopper_gemm(runtime::Backend& backend, runtime::CommandStream& stream,
+                        const runtime::Executable& executable, const ContractionGeometry& geometry,
+                        HopperGemmTiling tiling, const HopperLoads& loads,
+                        std::span<const runtime::Binding> bindings, std::span<const std::uint64_t> scalars);
 
 }  // namespace raddle::kernels

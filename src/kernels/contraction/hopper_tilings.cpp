@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/arithmetic.h"
+#include "core/format.h"
 #include "kernels/contraction/hopper_gemm.h"
 
 namespace raddle::kernels {
@@ -52,6 +53,11 @@ double estimate_time(const Candidate& candidate, const ContractionGeometry& geom
 }
 
 }  // namespace
+
+std::string name_of(const HopperGemmTiling& tiling) {
+  return text("hopper {}x{} cluster {} on {} stages {} alternating {}", tiling.rows, tiling.columns,
+              tiling.cluster, tiling.cluster_axis, tiling.stages, tiling.alternating);
+}
 
 std::vector<HopperGemmTiling> all_hopper_gemm_tilings() {
   std::vector<HopperGemmTiling> tilings;

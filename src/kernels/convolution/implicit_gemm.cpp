@@ -21,6 +21,11 @@ bool is_packed(const ConvolutionGeometry& geometry, const runtime::Capabilities&
   return capabilities.native == runtime::NativeTarget::host && accumulator_of(geometry.dtype) == float32;
 }
 
+bool uses_hopper(const Problem& problem, const ConvolutionGeometry& geometry,
+                 const runtime::Capabilities& capabilities) {
+  return capabilities.native == runtime::NativeTarget::hopper && suits_hopper(problem, geometry);
+}
+
 class ConvolutionCode final : public GemmCode {
  public:
   ConvolutionCode(FusedCode& fused, const ConvolutionGeometry& geometry)
@@ -78,9 +83,10 @@ ImplicitGemm::ImplicitGemm(const ConvolutionGeometry& given)
                    .own_bindings = 0}),
       geometry(given) {}
 
-void ImplicitGemm::write_key(const Problem& problem, const runtime::Capabilities& /*capabilities*/,
+void ImplicitGemm::write_key(const Problem& problem, const runtime::Capabilities& capabilities,
                              KeyWriter& key) const {
   ImageCode::write_key(geometry, key);
+  key.fields(uses_hopper(problem, geometry, capabilities));
   key.fields(geometry.product, geometry.has_mask, has_patch_runs(problem, geometry),
              has_factor_runs(problem, geometry));
   for (const std::int64_t value : {geometry.channels, geometry.output_channels, geometry.groups,
@@ -91,7 +97,12 @@ void ImplicitGemm::write_key(const Problem& problem, const runtime::Capabilities
 
 Variants ImplicitGemm::variants(const Problem& problem, const runtime::Capabilities& capabilities) const {
   if (is_packed(geometry, capabilities)) return host_convolutions(geometry);
-  return GemmRoutine::variants(problem, capabilities);
+  Variants variants = GemmRoutine::variants(problem, capabilities);
+  if (uses_hopper(problem, geometry, capabilities)) {
+    for (std::unique_ptr<Variant>& variant : hopper_convolutions(geometry, capabilities.compute_units))
+      variants.push_back(std::move(variant));
+  }
+  return variants;
 }
 
 std::unique_ptr<Variant> ImplicitGemm::reference(const runtime::Capabilities& capabilities) const {

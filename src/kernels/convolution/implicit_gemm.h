@@ -25,4 +25,8 @@ class ImplicitGemm final : public GemmRoutine {
 /// The CPU's packed product, for floats up to float32. Deformed taps need float32.
 Variants host_convolutions(const ConvolutionGeometry& geometry);
 
+/// Whether Hopper's copy engine can gather the patches.
+bool suits_hopper(const Problem& problem, const ConvolutionGeometry& geometry);
+Variants hopper_convolutions(const ConvolutionGeometry& geometry, int compute_units);
+
 }  // namespace raddle::kernels

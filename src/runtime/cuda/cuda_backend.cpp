@@ -7,6 +7,7 @@
 #include "runtime/cuda/context.h"
 #include "runtime/cuda/executable.h"
 #include "runtime/driver/driver_backend.h"
+#include "runtime/window_map.h"
 
 namespace raddle::runtime::cuda {
 namespace {
@@ -61,7 +62,7 @@ TensorType tensor_type_of(DType dtype) {
   }
 }
 
-class CudaBackend final : public driver::DriverBackend {
+class CudaBackend final : public driver::DriverBackend, public WindowMapper {
  public:
   CudaBackend(const Driver& driver, int ordinal, Card card, CudaCompiler compiler)
       : DriverBackend(driver, ordinal, 0),
@@ -111,6 +112,24 @@ class CudaBackend final : public driver::DriverBackend {
                       extents.data(), strides.data(), box.data(), steps.data(), TensorInterleave::none,
                       TensorSwizzle::bytes_128, TensorPromotion::bytes_128, TensorFill::zeros),
                   "describe an array to the copy engine");
+    return map;
+  }
+
+  TensorMap encode_window_map(const WindowMapRequest& request) override {
+    std::array<std::uint64_t, 5> extents = {};
+    std::array<std::uint64_t, 4> strides = {};
+    std::array<std::uint32_t, 5> steps = {1, 1, 1, 1, 1};
+    std::copy(request.extents.begin(), request.extents.end(), extents.begin());
+    std::copy(request.strides.begin(), request.strides.end(), strides.begin());
+    std::copy_n(request.steps.begin(), request.spatial_axes, steps.begin() + 1);
+    const driver::ContextScope scope(context_);
+    TensorMap map = {};
+    driver_.check(driver_.encode_window_map(
+                      &map, tensor_type_of(request.dtype), request.spatial_axes + 2, request.base.address(),
+                      extents.data(), strides.data(), request.first_starts.data(), request.last_starts.data(),
+                      request.channels, request.windows, steps.data(), TensorInterleave::none,
+                      TensorSwizzle::bytes_128, TensorPromotion::bytes_128, TensorFill::zeros),
+                  "describe images to the copy engine");
     return map;
   }
 

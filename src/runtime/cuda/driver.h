@@ -73,7 +73,11 @@ struct LaunchConfig {
   X(encode_tensor_map, cuTensorMapEncodeTiled,                                                              \
     Result(TensorMap*, TensorType, std::uint32_t, void*, const std::uint64_t*, const std::uint64_t*,        \
            const std::uint32_t*, const std::uint32_t*, TensorInterleave, TensorSwizzle, TensorPromotion,    \
-           TensorFill))
+           TensorFill))                                                                                     \
+  X(encode_window_map, cuTensorMapEncodeIm2col,                                                             \
+    Result(TensorMap*, TensorType, std::uint32_t, void*, const std::uint64_t*, const std::uint64_t*,        \
+           const int*, const int*, std::uint32_t, std::uint32_t, const std::uint32_t*, TensorInterleave,    \
+           TensorSwizzle, TensorPromotion, TensorFill))
 // clang-format on
 
 struct Driver : driver::Api {
