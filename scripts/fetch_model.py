@@ -1,4 +1,4 @@
-"""Prints the folder of a Hugging Face model, after downloading what `generate` needs of it."""
+"""Prints the folder of a Hugging Face model, after downloading what an example program needs of it."""
 
 import argparse
 import json
@@ -9,9 +9,12 @@ from pathlib import Path
 
 from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
 
-DEFAULT_MODELS = ("HuggingFaceTB/SmolLM2-135M-Instruct", "openai-community/gpt2")
-# Checked here too, to spare the download of weights that `generate` would refuse.
-ARCHITECTURES = ("gpt2", "llama", "mistral", "qwen2")
+DEFAULT_MODELS = {
+    "generate": ("HuggingFaceTB/SmolLM2-135M-Instruct", "openai-community/gpt2"),
+    "transcribe": ("openai/whisper-tiny",),
+}
+# Checked here too, to spare the download of weights that the program would refuse.
+ARCHITECTURES = {"generate": ("gpt2", "llama", "mistral", "qwen2"), "transcribe": ("whisper",)}
 WEIGHTS = "model.safetensors"
 INDEX = "model.safetensors.index.json"
 
@@ -24,14 +27,15 @@ def shards_of(index: Path) -> list[str]:
     return sorted(set(json.loads(index.read_text(encoding="utf-8-sig"))["weight_map"].values()))
 
 
-def cached(name: str) -> Path | None:
+def cached(name: str, program: str) -> Path | None:
     """The model's folder, if it can be used without the network."""
     config = try_to_load_from_cache(name, "config.json")
     if not isinstance(config, str):
         return None
     folder = Path(config).parent
     weights = shards_of(folder / INDEX) if (folder / INDEX).exists() else [WEIGHTS]
-    return folder if all((folder / file).exists() for file in ["tokenizer.json", *weights]) else None
+    settings = ["tokenizer.json", *(["generation_config.json"] if program == "transcribe" else [])]
+    return folder if all((folder / file).exists() for file in [*settings, *weights]) else None
 
 
 def download_if_present(name: str, file: str) -> Path | None:
@@ -43,15 +47,15 @@ def download_if_present(name: str, file: str) -> Path | None:
         return None
 
 
-def download(name: str) -> Path:
+def download(name: str, program: str) -> Path:
     """The weights come last, so their presence means that everything else is there."""
     config = download_if_present(name, "config.json")
     if config is None:
         raise UnusableModelError("it has no config.json")
     architecture = json.loads(config.read_text(encoding="utf-8-sig")).get("model_type")
-    if architecture not in ARCHITECTURES:
+    if architecture not in ARCHITECTURES[program]:
         raise UnusableModelError(
-            f"{architecture} is not a supported architecture (only {', '.join(ARCHITECTURES)})"
+            f"{architecture} is not a supported architecture (only {', '.join(ARCHITECTURES[program])})"
         )
     if download_if_present(name, "tokenizer.json") is None:
         raise UnusableModelError("it has no tokenizer.json")
@@ -83,15 +87,17 @@ def cause_of(error: Exception) -> str:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("name", nargs="?", help=f"default: {' or else '.join(DEFAULT_MODELS)}")
-    name = parser.parse_args().name
+    parser.add_argument("name", nargs="?", help="default: the program's usual model")
+    parser.add_argument("--program", choices=list(DEFAULT_MODELS), default="generate")
+    arguments = parser.parse_args()
+    name, program = arguments.name, arguments.program
     # The client logs each retry; its progress bars do not go through the log.
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
 
     failures: list[str] = []
-    for candidate in [name] if name else DEFAULT_MODELS:
+    for candidate in [name] if name else DEFAULT_MODELS[program]:
         try:
-            folder = cached(candidate) or download(candidate)
+            folder = cached(candidate, program) or download(candidate, program)
         except Exception as error:  # The client passes on the errors of whichever HTTP library it uses.
             failures.append(f"cannot fetch {candidate}: {cause_of(error)}")
             continue

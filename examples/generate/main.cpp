@@ -3,10 +3,10 @@
 #include <raddle/raddle.h>
 
 #include <algorithm>
-#include <fstream>
 #include <iostream>
 #include <utility>
 
+#include "float_file.h"
 #include "generation.h"
 #include "gguf.h"
 #include "options.h"
@@ -43,25 +43,6 @@ class Printer {
   const char* separator_ = "";
 };
 
-class LogitsFile {
- public:
-  explicit LogitsFile(std::string path) : path_(std::move(path)), file_(path_, std::ios::binary) { check(); }
-
-  void add(const rd::Tensor& logits) {
-    const std::vector<float> values = logits.to_vector<float>();
-    file_.write(reinterpret_cast<const char*>(values.data()), std::ssize(values) * sizeof(float)).flush();
-    check();
-  }
-
- private:
-  void check() const {
-    if (!file_) fail(path_, ": cannot write the logits there");
-  }
-
-  std::string path_;
-  std::ofstream file_;
-};
-
 /// Checks the prompt against the model, and returns how many tokens may follow it.
 std::int64_t room_after(const Tokens& prompt, const Config& config, std::int64_t max_tokens) {
   const std::int64_t length = std::ssize(prompt);
@@ -93,8 +74,8 @@ void complete(const Options& options, const std::optional<Tokenizer>& tokenizer,
   const std::int64_t room = room_after(prompt, config, options.max_tokens);
   const rd::Device device = device_of(options);
   if (options.seed) rd::random::seed(*options.seed);
-  std::optional<LogitsFile> logits_file;
-  if (options.logits_path) logits_file.emplace(*options.logits_path);
+  std::optional<FloatFile> logits_file;
+  if (options.logits_path) logits_file.emplace(*options.logits_path, "logits");
 
   Report report;
   const LoadedModel loaded = load_model(options, config, device);

@@ -74,13 +74,15 @@ def complete(folder, prompt, count, *arguments, **variables):
 
 
 @functools.cache
-def fetch(name):
+def fetch(name, program):
     script = ROOT / "scripts/fetch_model.py"
-    return subprocess.run([sys.executable, script, name], capture_output=True, text=True, check=False)
+    return subprocess.run(
+        [sys.executable, script, "--program", program, name], capture_output=True, text=True, check=False
+    )
 
 
-def real_model(name):
-    process = fetch(name)
+def real_model(name, program="generate"):
+    process = fetch(name, program)
     if "the hub cannot be reached" in process.stderr or "the hub does not serve it" in process.stderr:
         pytest.skip(process.stderr.strip())
     assert process.returncode == 0, process.stderr
