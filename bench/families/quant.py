@@ -122,11 +122,49 @@ def int8_product(rows: int, columns: int, inner: int) -> Workload:
     )
 
 
+def fp8_product(rows: int, columns: int, inner: int) -> Workload:
+    """Scales for each 128 activations and each 128 x 128 weights, as DeepSeek's models have."""
+    block = 128
+
+    def inputs(device: torch.device, dtype: torch.dtype) -> list[torch.Tensor]:
+        codes = [torch.randn(n, inner, device=device).to(torch.float8_e4m3fn) for n in (rows, columns)]
+        scales = [torch.rand(n, inner // block, device=device) + 0.5 for n in (rows, columns // block)]
+        return [*(x.view(torch.uint8) for x in codes), *scales]
+
+    def reference(*parts: torch.Tensor) -> torch.Tensor:
+        a, b = (x.view(torch.float8_e4m3fn).double() for x in parts[:2])
+        a_scales, b_scales = (x.repeat_interleave(block, 1) for x in parts[2:])
+        return (a * a_scales) @ (b * b_scales.repeat_interleave(block, 0)).T
+
+    def prepare(*parts: rd.Tensor) -> list[rd.quant.QuantizedTensor]:
+        return [rd.quant.from_packed(parts[i], "fp8", scales=parts[i + 2], dtype=rd.bfloat16) for i in (0, 1)]
+
+    def prepare_peer(*parts: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        a, b = (x.view(torch.float8_e4m3fn) for x in parts[:2])
+        return a, b.T, parts[2].T.contiguous().T, parts[3].T
+
+    return Workload(
+        sizes((rows, columns, inner)),
+        [],
+        rd.nn.linear,
+        lambda *parts: torch._scaled_mm(*parts, out_dtype=torch.bfloat16),
+        TARGET,
+        flops=2 * rows * columns * inner,
+        compiles=False,
+        inputs=inputs,
+        prepare=prepare,
+        prepare_peer=prepare_peer,
+        reference=reference,
+        tolerance=0.02,
+    )
+
+
 def workloads(on_gpu: bool) -> dict[str, Workload]:
     return {
         "quant_int4_matvec": int4_product(1, 28672, 8192, on_gpu),
         "quant_int8_matvec": int8_matvec(28672, 8192),
         "quant_q4_k_matvec": q4_k_matvec(28672 if on_gpu else 14336, 8192),
+        "quant_int4_batch": int4_product(32, 14336, 4096, on_gpu),
         "quant_int4_matmul": int4_product(*((2048, 14336, 4096) if on_gpu else (512, 8192, 2048)), on_gpu),
         "quant_int8_matmul": int8_product(*((4096, 14336, 4096) if on_gpu else (512, 8192, 2048))),
-    }
+    } | ({"quant_fp8_matmul": fp8_product(4096, 14336, 4096)} if on_gpu else {})

@@ -11,6 +11,8 @@ std::string emit_cuda_kernel(const ir::Kernel& kernel);
 
 /// The same as a device function for a native kernel to call: see `runtime::NativeKernel::function`.
 std::string emit_cuda_function(const ir::Kernel& kernel);
+/// A function that follows one from `emit_cuda_function`, and takes its `Arguments`.
+std::string emit_further_cuda_function(const ir::Kernel& kernel);
 
 struct HipTarget;
 

@@ -91,14 +91,18 @@ std::string emit_cuda_kernel(const ir::Kernel& kernel) {
 }
 
 std::string emit_cuda_function(const ir::Kernel& kernel) {
+  return declarations(kernel) + emit_further_cuda_function(kernel);
+}
+
+std::string emit_further_cuda_function(const ir::Kernel& kernel) {
   std::string parameters;
   for (int i = 0; i < std::ssize(kernel.inputs); ++i) {
     const ir::Type type = kernel.inputs[i];
     parameters += text(type.lanes > 1 ? ", const {0} (&input{1})[{2}]" : ", const {0} input{1}",
                        CWriter::type_name(type.dtype), i, type.lanes);
   }
-  return text("{}RD_INLINE void {}(const Arguments& arguments{}) {{\n{}}}\n", declarations(kernel),
-              kernel.name, parameters, body(kernel));
+  return text("RD_INLINE void {}(const Arguments& arguments{}) {{\n{}}}\n", kernel.name, parameters,
+              body(kernel));
 }
 
 }  // namespace raddle::codegen

@@ -56,7 +56,11 @@ ir::Kernel trace_epilogue_function(const Problem& problem) {
   const FusedCode code(builder, problem);
   std::array<Value, 3> place;
   for (Value& coordinate : place) coordinate = cast(builder.input({int32}), problem.index_dtype);
-  const Value values = builder.input({float32, static_cast<std::uint16_t>(problem.lanes)});
+  Value values = builder.input({float32, static_cast<std::uint16_t>(problem.lanes)});
+  // Native kernels pass integer sums in the same registers.
+  for (const Step& step : problem.steps) {
+    if (step.kind == StepKind::anchor && step.dtype == int32) values = bitcast(values, int32);
+  }
   finish_run(code, place[0], place[1], place[2], values);
   return ir::finalize(builder.take());
 }

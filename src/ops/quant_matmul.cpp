@@ -116,7 +116,8 @@ Tensor multiply(const Factor& left, const Factor& right, std::int64_t k, const S
                               .m = left.outer,
                               .n = right.outer,
                               .k = k,
-                              .dtype = left.is_bare() && right.is_bare() ? float16 : dtype};
+                              .dtype = left.is_bare() && right.is_bare() ? float16 : dtype,
+                              .has_narrow_result = is_narrow_float(dtype)};
   Tensor sums = left.is_bare_int8() && right.is_bare_int8() ? integer_sums(product, left, right)
                                                             : run_product(product, left, right);
   if (is_floating(dtype)) sums = astype(sums, float32);

@@ -28,8 +28,6 @@ constexpr int warpgroup_threads = 128;
 constexpr int warpgroup_rows = 64;
 constexpr int warp_rows = 16;
 constexpr int widest_chunk = 64;  ///< The columns that a warp's epilogue takes at once.
-/// What a consumer has beside its sums, less room for addresses and the epilogue's arithmetic.
-constexpr int epilogue_registers = 88;
 
 /// The kernel's first parameter, as in hopper_gemm.cu.
 struct Problem {
@@ -47,7 +45,7 @@ struct Problem {
 };
 
 int consumers_of(const HopperGemmTiling& tiling) {
-  return tiling.alternating != 0 ? 2 : tiling.rows / warpgroup_rows;
+  return tiling.alternating != 0 ? 2 : std::min(tiling.rows / warpgroup_rows, 2);
 }
 
 /// For each consumer warp: one chunk of the epilogue, or all of its sums if the cluster must add them up.
@@ -144,7 +142,8 @@ bool hopper_gemm_accepts(const ContractionGeometry& geometry, const runtime::Bin
 }
 
 runtime::NativeKernel hopper_gemm_kernel(const ContractionGeometry& geometry, HopperGemmTiling tiling,
-                                         const ir::Kernel& epilogue, int lanes, std::string_view producer) {
+                                         const ir::Kernel& epilogue, int lanes, std::string_view producer,
+                                         int epilogue_registers) {
   const int chunk_columns = std::min(widest_chunk, 32 * lanes);
   const int runs = interleavable_runs(epilogue, warp_rows * chunk_columns / (32 * lanes), epilogue_registers);
 

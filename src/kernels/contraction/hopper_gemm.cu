@@ -243,6 +243,22 @@ RD_INLINE void write_sums(const Problem& problem, const Arguments& arguments, co
   }
 }
 
+// Source that follows this file may replace `multiply`, or replace `produce` with work for its whole
+// warpgroup.
+#ifdef RD_OWN_PRODUCT
+RD_INLINE int multiply_own(const Problem& problem, const Arguments& arguments, int block, Sums& sums,
+                           const Ring& ring, Ring::Cursor& cursor, u32 tiles, int first_panel, int steps);
+#endif
+#ifdef RD_STORING_PRODUCER
+RD_INLINE void produce_and_store(const Problem& problem, const Arguments& arguments, const Ring& ring,
+                                 u32 tiles);
+constexpr int storing_warps = warpgroup_warps;
+constexpr int producer_registers = own_producer_registers;
+#else
+constexpr int storing_warps = 0;
+constexpr int producer_registers = ragged || RD_OWN_PRODUCER ? 40 : 24;
+#endif
+
 // `warp` counts from the first consumer's first.
 RD_INLINE void consume(const Problem& problem, const Arguments& arguments, const Ring& ring, u32 tiles,
                        u32 staging, int warp) {
@@ -259,7 +275,12 @@ RD_INLINE void consume(const Problem& problem, const Arguments& arguments, const
        block += cluster_count() * (alternating ? 2 : 1)) {
     // A barrier's parity tells only two laps apart, so a consumer must not look at the ring before its turn.
     if (alternating && block != cluster_index()) named_barrier_wait(1 + turn, 2 * warpgroup_threads);
+#ifdef RD_OWN_PRODUCT
+    const int last_stage =
+        multiply_own(problem, arguments, block, sums, ring, cursor, tiles, first_panel, steps);
+#else
     const int last_stage = multiply(sums, ring, cursor, tiles, first_panel, steps);
+#endif
     if (alternating) {
       if (block + cluster_count() < schedule.blocks()) named_barrier_arrive(2 - turn, 2 * warpgroup_threads);
       cursor.skip(steps);
@@ -288,14 +309,17 @@ extern "C" __global__ void __launch_bounds__((1 + consumers) * warpgroup_threads
     prefetch_tensor_map(problem.a);
     prefetch_tensor_map(problem.b);
   }
-  ring.initialize(tile_consumers * warpgroup_warps);
+  ring.initialize(tile_consumers * warpgroup_warps, storing_warps);
   rd_begin_kernel();
 
   // Three warpgroups start with 168 registers a thread, too few for 128 sums and an epilogue.
-  constexpr bool has_busy_producer = ragged || RD_OWN_PRODUCER;
   if (warp < warpgroup_warps) {
-    if constexpr (consumers > 1) shrink_registers<has_busy_producer ? 40 : 24>();
+    if constexpr (consumers > 1) shrink_registers<producer_registers>();
+#ifdef RD_STORING_PRODUCER
+    produce_and_store(problem, arguments, ring, tiles);
+#else
     if (warp == 0 && elect_one()) produce(problem, ring, tiles);
+#endif
     if constexpr (cluster_depth > 1) {
       // Matches `gather_depth`. A cluster that splits k has only one block.
       __syncwarp();
@@ -303,7 +327,7 @@ extern "C" __global__ void __launch_bounds__((1 + consumers) * warpgroup_threads
       cluster_rendezvous();
     }
   } else {
-    if constexpr (consumers > 1) grow_registers<has_busy_producer ? 232 : 240>();
+    if constexpr (consumers > 1) grow_registers<(3 * 168 - producer_registers) / 2>();
     const int consumer_warp = warp - warpgroup_warps;
     consume(problem, arguments, ring, tiles, staging + consumer_warp * staging_bytes, consumer_warp);
   }

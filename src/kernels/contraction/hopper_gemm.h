@@ -18,7 +18,7 @@ enum HopperClusterAxis : std::uint8_t { along_m, along_n, along_k };
 
 /// The compile-time shape of the kernel. Sizes and strides are run-time arguments.
 struct HopperGemmTiling {
-  int rows = 0;     ///< 64 or 128.
+  int rows = 0;     ///< 64, 128, or with up to 128 columns 256.
   int columns = 0;  ///< 64, 128 or 256.
   int cluster = 1;  ///< Workgroups that work together.
   int cluster_axis = along_m;
@@ -50,9 +50,10 @@ bool hopper_gemm_accepts(const ContractionGeometry& geometry, const runtime::Bin
 /// `epilogue` is a function named `epilogue` with the inputs (int32 batch, int32 row, int32 column, float32 x
 /// `lanes`). It is called once for each run of `lanes` columns inside the result. `lanes` is 1, 2, 4 or 8,
 /// and divides n. `producer` is source that follows hopper_gemm.cu, and defines `produce` in its place.
+/// `epilogue_registers` is what a consumer has beside its sums, less room for addresses and arithmetic.
 runtime::NativeKernel hopper_gemm_kernel(const ContractionGeometry& geometry, HopperGemmTiling tiling,
                                          const ir::Kernel& epilogue, int lanes,
-                                         std::string_view producer = {});
+                                         std::string_view producer = {}, int epilogue_registers = 88);
 
 /// `bindings` and `scalars` are the epilogue's. A ragged tiling takes `group_starts`: as int32, the first row
 /// of each inner batch, and then m.

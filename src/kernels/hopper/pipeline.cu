@@ -32,10 +32,11 @@ struct Pipeline {
   RD_INLINE u32 filled(int stage) const { return barriers + stage * mbarrier_bytes; }
   RD_INLINE u32 drained(int stage) const { return filled(stages + stage); }
 
-  // For the whole workgroup. `reader_warps` is the number of its warps that read each stage.
-  RD_INLINE void initialize(int reader_warps) const {
+  // For the whole workgroup. `reader_warps` is the number of its warps that read each stage, and
+  // `storing_warps` of those that fill a part of it themselves and then arrive.
+  RD_INLINE void initialize(int reader_warps, int storing_warps = 0) const {
     if (threadIdx.x < stages) {
-      mbarrier_initialize(filled(threadIdx.x), 1);
+      mbarrier_initialize(filled(threadIdx.x), 1 + storing_warps);
       mbarrier_initialize(drained(threadIdx.x), reader_warps * sharers);
       mbarrier_publish();
     }
@@ -43,10 +44,12 @@ struct Pipeline {
     if constexpr (sharers > 1) cluster_rendezvous();
   }
 
+  RD_INLINE void wait_until_drained(const Cursor& at) const { mbarrier_wait(drained(at.stage), at.lap ^ 1); }
+
   // Waits for the stage to be free, and gives the barrier for its copies. `incoming_bytes` includes what the
   // other producers send.
   RD_INLINE u32 begin_filling(const Cursor& at, int incoming_bytes) const {
-    mbarrier_wait(drained(at.stage), at.lap ^ 1);
+    wait_until_drained(at);
     mbarrier_arrive_expecting(filled(at.stage), incoming_bytes);
     return filled(at.stage);
   }
@@ -54,7 +57,7 @@ struct Pipeline {
   // A workgroup must outlive the arrivals that others send to its barriers.
   RD_INLINE void finish_filling(Cursor at) const {
     if constexpr (sharers > 1) {
-      for (int i = 0; i < stages; ++i, at.advance()) mbarrier_wait(drained(at.stage), at.lap ^ 1);
+      for (int i = 0; i < stages; ++i, at.advance()) wait_until_drained(at);
     }
   }
 

@@ -1,6 +1,7 @@
 // A team takes a few rows of each operand, so that each run that it loads and decodes serves several sums.
 
 #include <algorithm>
+#include <utility>
 
 #include "core/arithmetic.h"
 #include "core/format.h"
@@ -19,6 +20,7 @@ struct MatvecTiling {
   int columns = 1;
   int run = 1;  ///< A thread's steps along k at a time.
   int lanes = 1;
+  bool fetches_ahead = false;  ///< On a GPU: the loads for the next run start before this one is decoded.
 };
 
 class MatvecTracer {
@@ -33,7 +35,12 @@ class MatvecTracer {
         right_(builder_, problem, product_.right.layout, product_.first_right_operand()),
         m_(code_.extent(problem.axes[1])),
         n_(code_.extent(problem.axes[2])) {
-    if (!team_.is_gpu()) right_.prefetch_rows(tiling.columns);
+    if (team_.is_gpu()) {
+      // With fewer registers, a compiler puts loads off until their values are needed.
+      builder_.kernel().resident_groups = 4;
+    } else {
+      right_.prefetch_rows(tiling.columns);
+    }
   }
 
   ir::Kernel trace() {
@@ -54,11 +61,12 @@ class MatvecTracer {
  private:
   int count() const { return tiling_.rows * tiling_.columns; }
 
-  std::vector<PackedRun> read(const PackedReader& reader, Value first, int count, Value stop, Value k) const {
+  std::vector<PackedRun> read(const PackedReader& reader, Value first, int count, Value stop, Value k,
+                              LoadTape* tape = nullptr) const {
     std::vector<PackedRun> runs;
     runs.reserve(count);
     for (int i = 0; i < count; ++i)
-      runs.push_back(reader.read(minimum(first + i, stop - 1), k, tiling_.run, tiling_.lanes));
+      runs.push_back(reader.read(minimum(first + i, stop - 1), k, tiling_.run, tiling_.lanes, tape));
     return runs;
   }
 
@@ -67,9 +75,26 @@ class MatvecTracer {
     const Value zero = builder_.constant(0, product_.sums_integers ? int32 : float32);
     std::vector<Variable> sums(count());
     for (Variable& sum : sums) sum = Variable(splat(zero, tiling_.lanes));
-    team_.for_each(code_.index(0), code_.index(product_.k / tiling_.run), 1, [&](const Span& span) {
+    const std::int64_t runs = product_.k / tiling_.run;
+    const auto fetch = [&](Value run) {
+      LoadTape tape;
+      read(right_, column, tiling_.columns, n_, minimum(run, runs - 1) * tiling_.run, &tape);
+      return tape.loads();
+    };
+    std::vector<Variable> ahead;
+    if (tiling_.fetches_ahead) {
+      for (const Value loaded : fetch(cast(builder_.thread_id() % tiling_.team.size, n_.dtype())))
+        ahead.emplace_back(loaded);
+    }
+    team_.for_each(code_.index(0), code_.index(runs), 1, [&](const Span& span) {
       const Value k = span.index * tiling_.run;
-      const std::vector<PackedRun> right = read(right_, column, tiling_.columns, n_, k);
+      std::vector<Value> loads = ahead.empty() ? std::vector<Value>() : fetch(span.index + tiling_.team.size);
+      for (std::size_t i = 0; i < ahead.size(); ++i) {
+        const Value next = std::exchange(loads[i], ahead[i].get());
+        ahead[i].set(next);
+      }
+      LoadTape tape(std::move(loads));
+      const std::vector<PackedRun> right = read(right_, column, tiling_.columns, n_, k, &tape);
       const std::vector<PackedRun> left = read(left_, row, tiling_.rows, m_, k);
       for (int i = 0; i < tiling_.columns; ++i) {
         for (int j = 0; j < tiling_.rows; ++j) {
@@ -139,7 +164,8 @@ class PackedMatvec final : public Variant {
   explicit PackedMatvec(const MatvecTiling& tiling) : tiling_(tiling) {}
 
   std::string name() const override {
-    return text("matvec {}x{} run {} team {}", tiling_.rows, tiling_.columns, tiling_.run, tiling_.team.size);
+    return text("matvec {}x{} run {} team {}{}", tiling_.rows, tiling_.columns, tiling_.run,
+                tiling_.team.size, tiling_.fetches_ahead ? " ahead" : "");
   }
   void build(const Problem& problem, runtime::Backend& backend) override {
     kernel_ = &compile(backend, MatvecTracer(problem, tiling_, backend.capabilities().subgroup_size).trace());
@@ -184,24 +210,24 @@ std::vector<MatvecTiling> gpu_tilings(const PackedProduct& product, const Capabi
   const int run = longest_run(product, format.block_codes == 1 ? 16 : 32);
   const auto widest_team =
       static_cast<int>(std::min<std::int64_t>(group_threads, power_of_two_above(product.k / run)));
-  const auto tiling = [&](int team, int columns) {
+  const auto tiling = [&](int team, int columns, bool fetches_ahead) {
     team = std::min(team, widest_team);
-    return MatvecTiling{
-        {.size = team, .teams = group_threads / team}, rows, std::min(columns, 16 / rows), run};
+    // Blocks that are only aligned to 2 bytes take a register for each.
+    const int most_ahead = format.block_bytes % 4 == 2 ? 2 : 4;
+    columns = std::min({columns, 16 / rows, fetches_ahead ? most_ahead : columns});
+    return MatvecTiling{{.size = team, .teams = group_threads / team}, rows, columns, run, 1, fetches_ahead};
   };
   // Each further row costs a software GPU more in compiling than it saves.
-  if (capabilities.software) return {tiling(32, 2)};
+  if (capabilities.software) return {tiling(32, 2, false)};
   // A small product needs wide teams to have enough loads in flight.
   const bool is_small = power_of_two_above(product.n) < 64 * capabilities.compute_units;
-  return {is_small ? tiling(128, 4) : tiling(32, 4),
-          tiling(32, 4),
-          tiling(64, 4),
-          tiling(128, 4),
-          tiling(32, 8),
-          tiling(64, 8),
-          tiling(128, 8),
-          tiling(32, 2),
-          tiling(128, 2)};
+  return {tiling(is_small ? 128 : 32, 4, false),
+          tiling(32, 4, false),
+          tiling(128, 4, false),
+          tiling(64, 8, false),
+          tiling(32, 4, true),
+          tiling(64, 4, true),
+          tiling(32, 2, true)};
 }
 
 }  // namespace

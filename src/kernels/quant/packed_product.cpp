@@ -15,8 +15,6 @@ using runtime::Capabilities;
 /// Up to this many rows, the matvec is the first choice, and up to four times as many it is worth a trial.
 std::int64_t few_rows(const Capabilities& capabilities) { return capabilities.is_gpu() ? 4 : 16; }
 
-bool lies_along_k(const PackedProduct& product) { return product.left.along_k && product.right.along_k; }
-
 class DecodedOperand final : public GemmOperand {
  public:
   DecodedOperand(const FusedCode& code, const PackedOperand& operand, int first_operand)
@@ -82,23 +80,29 @@ class PackedProductRoutine final : public GemmRoutine {
     product.left.layout.write_key(key);
     product.right.layout.write_key(key);
     key.fields(product.left.along_k, product.right.along_k, product.dtype, product.sums_integers);
+    key.fields(product.has_narrow_result);
   }
 
   Variants variants(const Problem& problem, const Capabilities& capabilities) const override {
-    const std::int64_t few = lies_along_k(product) ? few_rows(capabilities) : 0;
+    const std::int64_t few = product.lies_along_k() ? few_rows(capabilities) : 0;
     Variants matvecs = product.m <= 4 * few ? packed_matvec_variants(product, capabilities) : Variants();
-    if (product.sums_integers || product.m <= few / 2) return matvecs;
-    Variants tiled = capabilities.native == runtime::NativeTarget::host
-                         ? packed_host_variants(product)
-                         : GemmRoutine::variants(problem, capabilities);
+    if (product.m <= few / 2) return matvecs;
+    Variants tiled = packed_hopper_variants(problem, capabilities);
+    if (tiled.empty() && !product.sums_integers) {
+      tiled = capabilities.native == runtime::NativeTarget::host
+                  ? packed_host_variants(product)
+                  : GemmRoutine::variants(problem, capabilities);
+    }
     Variants& first = product.m <= few ? matvecs : tiled;
     Variants& second = product.m <= few ? tiled : matvecs;
     std::move(second.begin(), second.end(), std::back_inserter(first));
     return std::move(first);
   }
 
-  /// The heuristic's choice has been tested against others' results, and is far faster than a sum a thread.
-  std::unique_ptr<Variant> reference(const Capabilities&) const override { return nullptr; }
+  /// On a CPU, scalar sums would take longer than all the trials.
+  std::unique_ptr<Variant> reference(const Capabilities& capabilities) const override {
+    return capabilities.is_gpu() ? GemmRoutine::reference(capabilities) : nullptr;
+  }
 
   GemmSizes sizes(const Problem&) const override {
     return {.dtype = product.dtype, .m = product.m, .n = product.n};
@@ -118,7 +122,8 @@ class PackedProductRoutine final : public GemmRoutine {
 }  // namespace
 
 bool can_sum_integers(const PackedProduct& product, const Capabilities& capabilities) {
-  return lies_along_k(product) && product.m <= few_rows(capabilities);
+  return (product.lies_along_k() && product.m <= few_rows(capabilities)) ||
+         suits_hopper(product, capabilities);
 }
 
 std::shared_ptr<const Routine> packed_product_routine(const PackedProduct& product) {

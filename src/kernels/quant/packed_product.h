@@ -23,7 +23,11 @@ struct PackedProduct {
   std::int64_t k = 0;
   DType dtype = float32;       ///< What decoded operands may be rounded to.
   bool sums_integers = false;  ///< The result is int32. Only where `can_sum_integers`.
+  /// The result is rounded to 16 bits, which hides the few that some tensor cores drop from 8-bit floats'
+  /// sums.
+  bool has_narrow_result = false;
 
+  bool lies_along_k() const { return left.along_k && right.along_k; }
   int first_right_operand() const { return left.layout.operands(); }
 };
 
@@ -38,6 +42,10 @@ std::shared_ptr<const Routine> packed_product_routine(const PackedProduct& produ
 const PackedProduct& product_of(const Problem& problem);
 /// For a few rows, whose product is bound by reading the right operand. Both must lie along k.
 Variants packed_matvec_variants(const PackedProduct& product, const runtime::Capabilities& capabilities);
+/// Whether the device is a Hopper whose copy engine can read 8- or 16-bit operands of these sizes.
+bool suits_hopper(const PackedProduct& product, const runtime::Capabilities& capabilities);
+/// None if its native product does not take these formats.
+Variants packed_hopper_variants(const Problem& problem, const runtime::Capabilities& capabilities);
 /// The CPU's blocked product, which decodes a block at a time into its cache.
 Variants packed_host_variants(const PackedProduct& product);
 

@@ -44,7 +44,7 @@ class PackedReader::RunReader {
         count_(count),
         lanes_(lanes),
         tape_(tape),
-        run_{.format = layout_.format, .part_columns = count} {}
+        run_{.format = layout_.format, .part_columns = count, .one = matrix.one_} {}
 
   PackedRun read() {
     if (!layout_.format) {
@@ -229,7 +229,11 @@ class PackedReader::RunReader {
 
 PackedReader::PackedReader(Builder& builder, const Problem& problem, const PackedLayout& layout,
                            int first_operand)
-    : layout_(layout), is_gpu_(builder.kernel().threads > 1) {
+    : layout_(layout), is_gpu_(builder.kernel().threads > 1), one_(builder.constant(1, uint32)) {
+  if (is_gpu_) {
+    const Value batches = builder.argument(static_cast<int>(problem.scalars.size()), int32);
+    one_ = bitcast(minimum(builder.thread_id() + batches, 1), uint32);
+  }
   const auto array = [&](int operand) { return builder.global(operand, problem.operand_dtypes[operand]); };
   if (layout.format) {
     units_ = {builder.global(first_operand, uint8), builder.global(first_operand, uint16),

@@ -30,6 +30,10 @@ struct PackedRun {
   bool swaps_nibbles = false;
   bool is_signed = false;  ///< The codes are in two's complement.
   Value zero_point = {};
+  /// The uint32 1, which a GPU's compiler does not know to be so. Masks that are made of it stay in
+  /// registers, and then one instruction both masks a code and sets its exponent: it can hold only one
+  /// constant.
+  Value one = {};
 
   const Part& part_at(int first) const { return parts[first / part_columns]; }
   /// The float32 codes from `first` on, less their zero point.
@@ -73,6 +77,7 @@ class PackedReader {
 
   PackedLayout layout_;
   bool is_gpu_;
+  Value one_;
   std::int64_t bytes_ahead_ = 0;
   Array elements_;              ///< Of a plain matrix.
   std::array<Array, 3> units_;  ///< The data as 1, 2 and 4 bytes.

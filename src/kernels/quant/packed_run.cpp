@@ -42,7 +42,7 @@ Value decode_integers(const PackedRun& run, const Fields& fields) {
   const Value one = fields.words.builder().constant(1, uint32);
   const int sign = run.is_signed ? 1 << (run.width - 1) : 0;
   const Value exponent = (integer_exponent - fields.shift) << mantissa_bits;
-  const Value mask = (one * ((1 << run.width) - 1)) << fields.shift;
+  const Value mask = (run.one * ((1 << run.width) - 1)) << fields.shift;
   const Value bits = (fields.words & mask) ^ (exponent | ((one * sign) << fields.shift));
   return bitcast(bits, float32) - (bitcast(exponent, float32) + sign + run.zero_point);
 }
