@@ -146,6 +146,7 @@ class HipVariants : public testing::TestWithParam<Card> {
 TEST_P(HipVariants, Maps) { Workloads(*backend_).maps(); }
 TEST_P(HipVariants, Layers) { Workloads(*backend_).layers(); }
 TEST_P(HipVariants, Rows) { Workloads(*backend_).rows(); }
+TEST_P(HipVariants, ScansSortsAndScatters) { Workloads(*backend_).scans_sorts_and_scatters(); }
 
 TEST_P(HipVariants, Contractions) {
   Workloads(*backend_).contractions();

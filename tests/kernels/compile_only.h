@@ -207,6 +207,18 @@ class Workloads {
       expect_built({"gated_delta_triangles", "gated_delta_fragments"});
   }
 
+  void scans_sorts_and_scatters() const {
+    eval(cumulative_sum(input({1 << 24})));
+    eval(logcumsumexp(input({1024, 1024}), 0));
+    eval(argsort(input({1 << 24})));
+    eval(top_k(input({4096, 64}, float32), 8).indices);
+    eval(top_k(input({64, 128000}), 50).indices);
+    const Tensor rows = input({4096, 1024}, float32);
+    eval(index_copy(rows, input({4096}, int64), rows));
+    eval(index_add(rows, input({4096}, int64), rows));
+    expect_built({"scan", "short_sort", "count_digits", "move_by_digit", "select_in_tiles", "scatter"});
+  }
+
  private:
   Tensor input(const Shape& shape, DType dtype = bfloat16) const { return empty(shape, dtype, device_); }
   bool has(DType dtype) const { return device_.supports(dtype); }

@@ -27,6 +27,11 @@ class CudaVariants : public testing::TestWithParam<int> {
 TEST_P(CudaVariants, Maps) { Workloads(*backend_).maps(); }
 TEST_P(CudaVariants, Rows) { Workloads(*backend_).rows(); }
 
+TEST_P(CudaVariants, ScansSortsAndScatters) {
+  Workloads(*backend_).scans_sorts_and_scatters();
+  EXPECT_EQ(backend_->most_spilled_bytes["move_by_digit"], 0);
+}
+
 TEST_P(CudaVariants, Attention) {
   Workloads(*backend_).attention();
   EXPECT_EQ(backend_->built.count("hopper_attention"), GetParam() == 90 ? 1 : 0);

@@ -36,6 +36,7 @@ class MslVariants : public runtime::OnMetal<EngineTest> {
 TEST_F(MslVariants, Maps) { workloads().maps(); }
 TEST_F(MslVariants, Rows) { workloads().rows(); }
 TEST_F(MslVariants, Layers) { workloads().layers(); }
+TEST_F(MslVariants, ScansSortsAndScatters) { workloads().scans_sorts_and_scatters(); }
 TEST_F(MslVariants, Contractions) { workloads().contractions(); }
 TEST_F(MslVariants, Attention) { workloads().attention(); }
 

@@ -66,7 +66,7 @@ def test_index_copy(rng, steps, dtype, index_dtype, view, axis):
     check(x, scattered(values, (*[slice(None)] * axis, positions.astype(np.int64)), written, None), dtype)
 
 
-@combinations(1, 3, dtype=[rd.float32, rd.bfloat16, rd.int64, rd.int32, rd.complex64], width=[1, 24, 33])
+@combinations(2, 5, width=[1, 24, 33], dtype=[rd.float32, rd.bfloat16, rd.int64, rd.int32, rd.complex64])
 def test_index_add_with_long_runs(rng, dtype, width):
     x, values = operand(rng, (300, width), dtype)
     positions = np.where(rng.random(700) < 0.6, 7, rng.integers(-300, 300, 700))

@@ -4,7 +4,18 @@ import pytest
 import torch
 
 import raddle as rd
-from support import DTYPES, FLOATS, VIEWS, check, combinations, draw, operand, place, sized
+from support import (
+    DTYPES,
+    FLOATS,
+    VIEWS,
+    check,
+    combinations,
+    draw,
+    only_first_on_software,
+    operand,
+    place,
+    sized,
+)
 
 pytestmark = pytest.mark.usefixtures("device")
 
@@ -47,10 +58,12 @@ def test_short_rows(rng, where, dtype, view, descending):
     check_sorts(with_ties(rng, where[0], dtype), dtype, where[1], descending, view)
 
 
-@combinations(1, 2, dtype=[rd.float32, rd.bfloat16, rd.int64, rd.uint8], descending=[False, True])
-def test_long_rows(device, rng, dtype, descending):
+@pytest.mark.parametrize(
+    "dtype", only_first_on_software([rd.bfloat16, rd.float32, rd.int64, rd.uint8]), ids=str
+)
+def test_long_rows(device, rng, dtype):
     shape = sized(device, simulated=(2, 8203), software=(2, 1100), cpu=(1, 70_001), gpu=(3, 700_001))
-    check_sorts(with_ties(rng, shape, dtype), dtype, 1, descending)
+    check_sorts(with_ties(rng, shape, dtype), dtype, 1, descending=dtype.itemsize > 2)
 
 
 def test_many_rows(device, rng):
