@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "bindings.h"
+#include "choices.h"
 
 namespace raddle::python {
 namespace {
@@ -21,13 +22,7 @@ Interpolation mode_named(const std::string& operation, const std::string& name) 
   throw ValueError(operation + ": there is no mode '" + name + "'. Use 'nearest', 'linear' or 'cubic'.");
 }
 
-GridPadding padding_named(const std::string& name) {
-  if (name == "zeros") return GridPadding::zeros;
-  if (name == "border") return GridPadding::border;
-  if (name == "reflection") return GridPadding::reflection;
-  throw ValueError("grid_sample: padding_mode must be 'zeros', 'border' or 'reflection', not '" + name +
-                   "'.");
-}
+constexpr Choices<GridPadding, 3> paddings = {"padding_mode", {"zeros", "border", "reflection"}};
 
 void bind_maximum(nb::module_& module, const char* name, decltype(&nn::max_pool1d) function) {
   module.def(
@@ -97,9 +92,9 @@ void bind_pooling(nb::module_& module) {
       "grid_sample",
       [](const Tensor& x, const Tensor& grid, const std::string& mode, const std::string& padding_mode,
          std::optional<bool> align_corners) {
-        return nn::grid_sample(
-            x, grid,
-            {mode_named("grid_sample", mode), padding_named(padding_mode), align_corners.value_or(false)});
+        return nn::grid_sample(x, grid,
+                               {mode_named("grid_sample", mode), paddings.parse("grid_sample", padding_mode),
+                                align_corners.value_or(false)});
       },
       "x"_a, "grid"_a, "mode"_a = "bilinear", "padding_mode"_a = "zeros", "align_corners"_a = nb::none(),
       without_gil,

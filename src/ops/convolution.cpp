@@ -41,20 +41,40 @@ Tensor mix_channels(const Tensor& x, const Tensor& weight, const Shape& shape, b
   return reshape(matmul(matrix, reshape(x, {x.shape(0), x.shape(1), -1})), shape);
 }
 
-/// A GPU reads channels in runs only if they fill whole ones.
-Tensor with_whole_runs(const Tensor& x) {
-  constexpr std::int64_t run = 8;
-  const Tensor pixels = channels_to_end(x);
-  Shape spare = pixels.shape();
-  spare.back() = round_up(spare.back(), run) - spare.back();
-  return channels_from_end(concat({pixels, zeros(spare, x.dtype(), x.device())}, -1));
+/// A GPU reads channels in runs only if they fill whole ones. For a small product, that is not worth two
+/// copies.
+bool lacks_whole_runs(const Tensor& x, const Tensor& weight, const Shape& shape) {
+  constexpr std::int64_t least_multiplications = 1 << 20;
+  return is_on_gpu(x) && x.shape(1) * size_of(x.dtype()) % kernels::piece_bytes != 0 &&
+         element_count(shape) >= least_multiplications / (weight.size() / weight.shape(0));
 }
 
-bool lacks_whole_runs(const Tensor& x) {
-  // With fewer, the zeros would cost more than single loads do.
-  constexpr std::int64_t least_channels = 16;
-  return is_on_gpu(x) && x.shape(1) > least_channels &&
-         x.shape(1) * size_of(x.dtype()) % kernels::piece_bytes != 0;
+/// Fills up the channels with zeros. If they are few, a row of taps then counts as the channels of one tap,
+/// in a view whose pixels overlap.
+Tensor multiply_padded(const Tensor& x, const Tensor& weight, Windows windows, bool channels_last) {
+  constexpr std::int64_t few_channels = 16;
+  const std::int64_t channels = round_up(x.shape(1), kernels::piece_bytes / size_of(x.dtype()));
+  kernels::WindowAxis& across = windows[kernels::width_axis];
+  const bool joins_taps = channels <= few_channels && across.dilation == 1 && across.padding >= 0;
+  Shape widths = {0, channels - x.shape(1)};
+  Tensor weights = nn::pad(channels_to_end(weight), widths);
+  if (joins_taps) widths = {0, widths[1], across.padding, std::max<std::int64_t>(across.overhang(), 0)};
+  Tensor pixels = nn::pad(channels_to_end(x), widths);
+  if (joins_taps) {
+    const int axis = x.ndim() - 2;
+    const auto joined = [&](const Tensor& dense, std::int64_t columns) {
+      Shape shape = dense.shape();
+      Strides strides = dense.strides();
+      shape[axis] = columns;
+      shape.back() = across.taps * channels;
+      strides[axis] = across.stride * channels;
+      return fusion::view(dense, shape, strides, fusion::offset_of(dense));
+    };
+    pixels = joined(contiguous(pixels), across.output);
+    weights = joined(contiguous(weights), 1);
+    across = {.input = across.output, .output = across.output};
+  }
+  return multiply_patches({channels_from_end(pixels), channels_from_end(weights)}, windows, 1, channels_last);
 }
 
 Tensor convolution(const char* name, int rank, const Tensor& input, const Tensor& weight, const Tensor& bias,
@@ -154,8 +174,8 @@ Tensor convolve(const Tensor& x, const Tensor& weight, const Windows& windows, s
   if (element_count(shape) == 0 || x.size() == 0) return zeros(shape, x.dtype(), x.device());
   if (is_direct(weight, groups)) return convolve_directly(x, weight, windows, groups, channels_last);
   if (groups == 1 && is_pointwise(windows)) return mix_channels(x, weight, shape, channels_last);
-  if (groups == 1 && lacks_whole_runs(x))
-    return multiply_patches({with_whole_runs(x), with_whole_runs(weight)}, windows, 1, channels_last);
+  if (groups == 1 && lacks_whole_runs(x, weight, shape))
+    return multiply_padded(x, weight, windows, channels_last);
   return multiply_patches({x, weight}, windows, groups, channels_last);
 }
 

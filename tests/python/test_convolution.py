@@ -77,6 +77,12 @@ def test_many_tiles(device, rng, layout, dtype):
     convolve_and_check(rng, "conv", case, dtype, layout, layout)
 
 
+@combinations(limit=3, channels=[3, 21], dtype=FLOATS[:3], layout=LAYOUTS)
+def test_channels_that_fill_no_whole_run(device, rng, channels, dtype, layout):
+    case = ((1, channels, 30, 31), (32, channels, 7 if channels == 3 else 1, 7), {"stride": 2, "padding": 3})
+    convolve_and_check(rng, "conv", case, dtype, layout)
+
+
 @combinations(case=["stem", "depthwise"], dtype=[rd.int32, rd.int8, rd.int64])
 def test_integers_wrap(device, rng, case, dtype):
     shape, weight_shape, options = CASES[case]

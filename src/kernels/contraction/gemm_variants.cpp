@@ -97,6 +97,8 @@ class TiledGemm final : public Variant {
 constexpr std::array copied_tilings = {GemmTiling{128, 256, 64, 2, 4, 3}, GemmTiling{128, 256, 32, 2, 4, 3},
                                        GemmTiling{128, 128, 32, 2, 2, 3}, GemmTiling{64, 64, 64, 2, 2, 3},
                                        GemmTiling{16, 64, 64, 1, 4, 4}};
+// For a result that is one tile wide, or high, and very long.
+constexpr std::array narrow_tilings = {GemmTiling{256, 64, 32, 4, 1, 3}, GemmTiling{64, 256, 32, 1, 4, 3}};
 // A load from memory outlasts a block, so the largest tiles, which run alone, keep two on their way. The
 // others have one stage, which leaves shared memory for a second workgroup.
 constexpr std::array prefetched_tilings = {
@@ -143,6 +145,19 @@ Variants choose_tilings(GemmOf gemm_of, const GemmSizes& sizes, const Capabiliti
   return variants;
 }
 
+void add_narrow_tiling(Variants& variants, GemmOf gemm_of, const GemmSizes& sizes,
+                       const Capabilities& capabilities) {
+  const GemmSizes rounded = sizes.rounded();
+  const GemmTiling& tiling = narrow_tilings[rounded.m >= rounded.n ? 0 : 1];
+  const std::int64_t width = std::min(rounded.m, rounded.n);
+  if (width > ir::tile_size && width <= std::min(tiling.rows, tiling.columns) &&
+      fits(tiling, sizes.dtype, capabilities, true) &&
+      std::max(rounded.m, rounded.n) >= std::max(tiling.rows, tiling.columns) &&
+      rounded.tiles(tiling.rows, tiling.columns) >= 2 * capabilities.compute_units) {
+    variants.push_back(std::make_unique<TiledGemm>(gemm_of, tiling, true));
+  }
+}
+
 /// Copying pays once each element is used a few times. Without a compiler, vectors are wider than any
 /// register.
 Variants choose_cpu_tilings(GemmOf gemm_of, const GemmSizes& sizes, const Capabilities& capabilities) {
@@ -168,6 +183,7 @@ Variants tiled_variants(const Problem& problem, const Capabilities& capabilities
     variants = choose_tilings(
         gemm_of, sizes, capabilities,
         capabilities.async_copies ? std::span<const GemmTiling>(copied_tilings) : prefetched_tilings, true);
+    if (capabilities.async_copies) add_narrow_tiling(variants, gemm_of, sizes, capabilities);
   }
   if (variants.empty()) variants = choose_tilings(gemm_of, sizes, capabilities, plain_tilings, false);
   return variants;

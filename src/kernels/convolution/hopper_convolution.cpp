@@ -153,11 +153,13 @@ bool suits_hopper(const Problem& problem, const ConvolutionGeometry& geometry) {
   // The spatial axes share 16 bits for their corners, and as many for their shifts.
   const std::int64_t range = std::int64_t{1} << (16 / rank_of(geometry));
   const auto is_corner = [&](std::int64_t start) { return start >= -range / 2 && start < range / 2; };
-  std::int64_t elements = geometry.images * geometry.channels;
+  std::int64_t pixels = geometry.images;
+  std::int64_t reach = (geometry.images - 1) * geometry.image_stride + geometry.channels;
   bool fits = geometry.images == 1 || geometry.image_stride > 0;
   for (int axis = 0; axis < spatial_axes; ++axis) {
     const WindowAxis& window = geometry.axes[axis];
-    elements *= window.input;
+    pixels *= window.input;
+    reach += (window.input - 1) * geometry.strides[axis];
     fits &= window.stride <= most_stride && window.span() <= range && is_corner(-window.padding) &&
             is_corner(last_start(window)) && (window.input == 1 || geometry.strides[axis] > 0);
   }
@@ -166,9 +168,8 @@ bool suits_hopper(const Problem& problem, const ConvolutionGeometry& geometry) {
                                                                    : geometry.channels >= line_channels / 2;
   return fits && has_whole_lines && is_narrow_float(geometry.dtype) && geometry.groups == 1 &&
          geometry.offset_groups == 0 && has_patch_runs(problem, geometry) && is_piece_aligned(problem, 1) &&
-         elements * element_bytes >= least_bytes &&
-         std::max({elements / geometry.channels, geometry.images * geometry.pixels(),
-                   geometry.patch_size()}) < most_count / 2;
+         reach * element_bytes >= least_bytes &&
+         std::max({pixels, geometry.images * geometry.pixels(), geometry.patch_size()}) < most_count / 2;
 }
 
 Variants hopper_convolutions(const ConvolutionGeometry& geometry, int compute_units) {

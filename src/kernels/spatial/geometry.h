@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <cstdlib>
 
 #include "raddle/dtype.h"
 
@@ -25,6 +26,8 @@ struct WindowAxis {
   std::int64_t span() const { return (taps - 1) * dilation + 1; }
   /// How far the last window reaches past the last element.
   std::int64_t overhang() const { return (output - 1) * stride - padding + span() - input; }
+  /// More than any coordinate that a kernel forms, also in its spare lanes.
+  std::int64_t reach() const { return input + std::abs(padding) + span() + (output + 1024) * stride; }
   bool leaves_input() const { return padding > 0 || overhang() > 0; }
   bool is_trivial() const { return input == 1 && output == 1 && taps == 1 && padding == 0; }
 };

@@ -53,7 +53,7 @@ void ImageCode::write_key(const SpatialGeometry& geometry, KeyWriter& key) {
     key.fields(stride_class(geometry.strides[axis]), window.is_trivial(), window.leaves_input());
     for (const std::int64_t value : {window.taps, window.stride, window.dilation, window.padding})
       key.word(value);
-    key.reach(window.input + std::abs(window.padding) + window.span() + (window.output + 64) * window.stride);
+    key.reach(window.reach());
   }
 }
 
@@ -73,11 +73,6 @@ Divider ImageCode::next_divider(FusedCode& code) const { return {code, divides_q
 Value ImageCode::split(int axis, Value& rest) const {
   return geometry.axes[axis].is_trivial() ? rest.builder().constant(0, rest.dtype())
                                           : outputs[axis].split(rest);
-}
-
-Value ImageCode::contains(int axis, Value coordinate) const {
-  const DType bits = unsigned_of_size(size_of(coordinate.dtype()));
-  return bitcast(coordinate, bits) < bitcast(inputs[axis], bits);
 }
 
 }  // namespace raddle::kernels

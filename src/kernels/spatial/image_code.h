@@ -14,6 +14,11 @@ using Position = std::array<Value, spatial_axes>;
 /// Conditions that are not set hold.
 inline Value both(Value a, Value b) { return a && b ? a & b : a ? a : b; }
 inline Value widen(Value value) { return cast(value, accumulator_of(value.dtype())); }
+/// Whether `index` is from 0 up to `stop`.
+inline Value is_below(Value index, Value stop) {
+  const DType bits = unsigned_of_size(size_of(index.dtype()));
+  return bitcast(index, bits) < bitcast(stop, bits);
+}
 
 /// The images of a routine's first operand inside a kernel. Windows are constants; sizes and strides are
 /// arguments.
@@ -36,7 +41,7 @@ class ImageCode {
   Value window_start(int axis, Value output) const {
     return output * geometry.axes[axis].stride - geometry.axes[axis].padding;
   }
-  Value contains(int axis, Value coordinate) const;
+  Value contains(int axis, Value coordinate) const { return is_below(coordinate, inputs[axis]); }
   /// The same for a place in a window, but not set if no window leaves the input.
   Value window_contains(int axis, Value coordinate) const {
     return geometry.axes[axis].leaves_input() ? contains(axis, coordinate) : Value();

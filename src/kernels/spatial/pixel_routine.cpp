@@ -23,6 +23,17 @@ Shape epilogue_space_of(const SpatialGeometry& geometry) {
   return {geometry.images * geometry.output_channels, rows, width};
 }
 
+/// A CPU counts in 64 bits, which would double the work on vectors of coordinates, and each gather.
+DType index_dtype_of(const Problem& problem, const SpatialGeometry& geometry, bool is_gpu) {
+  constexpr std::int64_t most = 1 << 30;
+  if (is_gpu || geometry.channels_last) return problem.index_dtype;
+  bool fits = true;
+  for (const runtime::Binding& binding : problem.bindings) fits &= binding.size < most;
+  for (const Access& access : problem.accesses) fits &= access.binding >= 0;
+  for (const WindowAxis& axis : geometry.axes) fits &= axis.reach() < most && axis.input < most / axis.output;
+  return fits ? int32 : int64;
+}
+
 }  // namespace
 
 PixelCode::PixelCode(FusedCode& fused, const SpatialGeometry& given, PixelGrain chosen, bool on_gpu)
@@ -93,13 +104,16 @@ void PixelRoutine::write_key(const Problem& problem, const runtime::Capabilities
                              KeyWriter& key) const {
   const PixelGrain chosen = grain(problem, capabilities.is_gpu());
   ImageCode::write_key(geometry_, key);
-  key.fields(chosen.lanes, chosen.strip, last_extent_of(geometry_) % chosen.lanes != 0);
+  key.fields(chosen.lanes, chosen.strip, last_extent_of(geometry_) % chosen.lanes != 0,
+             index_dtype_of(problem, geometry_, capabilities.is_gpu()));
   key.fields(ImageCode::has_channel_runs(problem, geometry_, geometry_.channels, chosen.lanes),
              ImageCode::has_column_runs(problem, geometry_, chosen.lanes));
 }
 
-ir::Kernel PixelRoutine::trace(const Problem& problem, const runtime::Capabilities& capabilities) const {
+ir::Kernel PixelRoutine::trace(const Problem& given, const runtime::Capabilities& capabilities) const {
   const bool is_gpu = capabilities.is_gpu();
+  Problem problem = given;
+  problem.index_dtype = index_dtype_of(given, geometry_, is_gpu);
   Builder builder(std::string(traits().name), is_gpu ? gpu_threads : 1);
   FusedCode code(builder, problem);
   const PixelCode in(code, geometry_, grain(problem, is_gpu), is_gpu);

@@ -104,8 +104,12 @@ class WindowTracer {
     const Value last = first + ((taps - 1) * across_.dilation + lanes_ - 1);
     const auto load_vectors = [&] {
       fold(row, taps, [&](std::int64_t distance) {
-        const Value real = both(row.real, in_.window_contains(width_axis, columns + distance));
-        return or_identity(real, in_.array.load(first + distance, lanes_));
+        const Value values = in_.array.load(first + distance, lanes_);
+        if (!across_.leaves_input()) return or_identity(row.real, values);
+        // One comparison for both conditions: a row outside the input has no columns.
+        const Value width = in_.inputs[width_axis];
+        return or_identity(is_below(columns + distance, row.real ? select(row.real, width, 0) : width),
+                           values);
       });
     };
     builder_.when((first >= bounds_[0]) & (last <= bounds_[1]), load_vectors, gather);
