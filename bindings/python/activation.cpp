@@ -1,6 +1,7 @@
 #include "raddle/activation.h"
 
 #include "bindings.h"
+#include "choices.h"
 
 namespace raddle::python {
 namespace {
@@ -11,12 +12,7 @@ Scalar to_scalar(Number number) {
   return std::visit([](auto value) { return Scalar(value); }, number);
 }
 
-nn::GeluOptions gelu_options(const std::string& operation, const std::string& approximate) {
-  if (approximate != "none" && approximate != "tanh") {
-    throw ValueError(operation + ": approximate is 'none' or 'tanh', not '" + approximate + "'.");
-  }
-  return {approximate == "tanh" ? nn::GeluApproximation::tanh : nn::GeluApproximation::none};
-}
+constexpr Choices<nn::GeluApproximation, 2> approximations{"approximate", {"none", "tanh"}};
 
 }  // namespace
 
@@ -60,7 +56,7 @@ void bind_activation(nb::module_& module) {
   module.def(
       "gelu",
       [](const Tensor& x, const std::string& approximate) {
-        return nn::gelu(x, gelu_options("gelu", approximate));
+        return nn::gelu(x, {approximations.parse("gelu", approximate)});
       },
       "x"_a, "approximate"_a = "none", without_gil,
       "`x` times the normal distribution function of `x`, or with 'tanh' the usual approximation.");
@@ -73,7 +69,7 @@ void bind_activation(nb::module_& module) {
   module.def(
       "geglu",
       [](const Tensor& gate, const OptionalTensor& up, const std::string& approximate) {
-        return nn::geglu(gate, up.value_or(Tensor()), gelu_options("geglu", approximate));
+        return nn::geglu(gate, up.value_or(Tensor()), {approximations.parse("geglu", approximate)});
       },
       "gate"_a, "up"_a = nb::none(), nb::kw_only(), "approximate"_a = "none", without_gil,
       "`gelu(gate) * up`.\n\nWithout `up`, the first half of the last axis is the gate and the second is "

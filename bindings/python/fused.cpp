@@ -2,16 +2,13 @@
 
 #include <nanobind/stl/pair.h>
 
+#include "choices.h"
 #include "rope_options.h"
 
 namespace raddle::python {
 namespace {
 
-nn::GateActivation to_activation(const std::string& operation, const std::string& name) {
-  if (name == "silu") return nn::GateActivation::silu;
-  if (name == "sigmoid") return nn::GateActivation::sigmoid;
-  throw ValueError(operation + ": activation is 'silu' or 'sigmoid', not '" + name + "'.");
-}
+constexpr Choices<nn::GateActivation, 2> activations{"activation", {"silu", "sigmoid"}};
 
 Tensor rope_and_append(const nn::RopeOptions& options, const Tensor& q, const Tensor& k, const Tensor& v,
                        Guarded<nn::KeyValueCache>& object) {
@@ -48,7 +45,7 @@ void bind_fused(nb::module_& module) {
          std::optional<std::int64_t> group_size, const std::string& activation) {
         return nn::gated_rms_norm(
             x, gate, weight.value_or(Tensor()), eps,
-            {norm_before_gate, group_size, to_activation("gated_rms_norm", activation)});
+            {norm_before_gate, group_size, activations.parse("gated_rms_norm", activation)});
       },
       "x"_a, "gate"_a, "weight"_a = nb::none(), "eps"_a = 1e-6, nb::kw_only(), "norm_before_gate"_a = true,
       "group_size"_a = nb::none(), "activation"_a = "silu", without_gil,
@@ -62,7 +59,7 @@ void bind_fused(nb::module_& module) {
          const std::string& activation) {
         return nn::gated_layer_norm(
             x, gate, weight.value_or(Tensor()), bias.value_or(Tensor()), eps,
-            {norm_before_gate, group_size, to_activation("gated_layer_norm", activation)});
+            {norm_before_gate, group_size, activations.parse("gated_layer_norm", activation)});
       },
       "x"_a, "gate"_a, "weight"_a = nb::none(), "bias"_a = nb::none(), "eps"_a = 1e-5, nb::kw_only(),
       "norm_before_gate"_a = true, "group_size"_a = nb::none(), "activation"_a = "silu", without_gil,

@@ -3,17 +3,13 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings.h"
+#include "choices.h"
 #include "raddle/positional.h"
 
 namespace raddle::python {
 
-inline nn::SectionLayout to_section_layout(const std::string& operation, const std::string& name) {
-  if (name == "consecutive") return nn::SectionLayout::consecutive;
-  if (name == "cyclic") return nn::SectionLayout::cyclic;
-  if (name == "independent") return nn::SectionLayout::independent;
-  throw ValueError(operation + ": section_layout is 'consecutive', 'cyclic' or 'independent', not '" + name +
-                   "'.");
-}
+inline constexpr Choices<nn::SectionLayout, 3> section_layouts{"section_layout",
+                                                               {"consecutive", "cyclic", "independent"}};
 
 /// Defines `function(options, leading...)`, with a keyword for each field of `RopeOptions`. `before` names
 /// the leading arguments and gives the other annotations.
@@ -35,7 +31,7 @@ void def_with_rope_options(nb::module_& module, const char* name,
                          .positions = positions.value_or(Tensor()),
                          .rotary_size = rotary_size,
                          .sections = sections.value_or(std::vector<std::int64_t>()),
-                         .section_layout = to_section_layout(name, section_layout)},
+                         .section_layout = section_layouts.parse(name, section_layout)},
                         leading...);
       },
       before..., nb::kw_only(), "offset"_a = 0, "base"_a = 10000.0, "interleaved"_a = false,

@@ -3,6 +3,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings.h"
+#include "choices.h"
 #include "raddle/creation.h"
 
 namespace raddle::python {
@@ -15,12 +16,7 @@ Tensor to_tensor(const Lengths& lengths, Device device) {
   return tensor != nullptr ? *tensor : asarray(std::get<std::vector<std::int64_t>>(lengths), device);
 }
 
-nn::Reduction to_reduction(const std::string& operation, const std::string& name) {
-  if (name == "none") return nn::Reduction::none;
-  if (name == "mean") return nn::Reduction::mean;
-  if (name == "sum") return nn::Reduction::sum;
-  throw ValueError(operation + ": reduction is 'none', 'mean' or 'sum', not '" + name + "'.");
-}
+constexpr Choices<nn::Reduction, 3> reductions{"reduction", {"none", "mean", "sum"}};
 
 }  // namespace
 
@@ -44,7 +40,7 @@ void bind_softmax(nb::module_& module) {
         return nn::cross_entropy(logits, target,
                                  {.weight = weight.value_or(Tensor()),
                                   .ignore_index = ignore_index,
-                                  .reduction = to_reduction("cross_entropy", reduction),
+                                  .reduction = reductions.parse("cross_entropy", reduction),
                                   .label_smoothing = label_smoothing});
       },
       "logits"_a, "target"_a, "weight"_a = nb::none(), nb::kw_only(), "ignore_index"_a = -100,
@@ -60,7 +56,7 @@ void bind_softmax(nb::module_& module) {
         return nn::ctc_loss(log_probs, targets, to_tensor(input_lengths, log_probs.device()),
                             to_tensor(target_lengths, log_probs.device()),
                             {.blank = blank,
-                             .reduction = to_reduction("ctc_loss", reduction),
+                             .reduction = reductions.parse("ctc_loss", reduction),
                              .zero_infinity = zero_infinity});
       },
       "log_probs"_a, "targets"_a, "input_lengths"_a, "target_lengths"_a, "blank"_a = 0,

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <deque>
-#include <mutex>
 #include <numbers>
-#include <tuple>
+#include <optional>
+#include <vector>
 
+#include "ops/table_cache.h"
 #include "raddle/creation.h"
 
 namespace raddle::ops {
@@ -83,30 +83,31 @@ Tensor make_frequencies(std::int64_t size, const RopeOptions& options, Device de
   return asarray(table, sections == 0 ? Shape{pairs} : Shape{sections, pairs}, device);
 }
 
+TableKey key_of(std::int64_t size, const RopeOptions& options, DType dtype, Device device) {
+  TableKey key{"rope", device, dtype, {size, key_bits(options.base)}};
+  const auto add = [&](std::initializer_list<double> numbers) {
+    for (const double number : numbers) key.numbers.push_back(key_bits(number));
+  };
+  if (const std::optional<Llama3Scaling>& scaling = options.scaling) {
+    key.name = "llama3 rope";
+    add({scaling->factor, scaling->low_freq_factor, scaling->high_freq_factor});
+    key.numbers.push_back(scaling->original_max_position_embeddings);
+  }
+  if (const std::optional<YarnScaling>& yarn = options.yarn) {
+    key.name = yarn->truncate ? "truncated yarn rope" : "yarn rope";
+    add({yarn->factor, yarn->beta_fast, yarn->beta_slow});
+    key.numbers.push_back(yarn->original_max_position_embeddings);
+  }
+  if (!options.sections.empty()) key.numbers.push_back(static_cast<std::int64_t>(options.section_layout));
+  for (const std::int64_t pairs : options.sections) key.numbers.push_back(pairs);
+  return key;
+}
+
 }  // namespace
 
-/// Every layer asks for the same table at every step, so the last few are kept.
 Tensor rope_frequencies(std::int64_t size, const RopeOptions& options, DType dtype, Device device) {
-  constexpr std::size_t most_tables = 16;
-  const Llama3Scaling scaling = options.scaling.value_or(Llama3Scaling{.factor = 0});
-  const YarnScaling yarn = options.yarn.value_or(YarnScaling{.factor = 0});
-  const std::tuple key(device, dtype, size, options.base, options.sections, options.section_layout,
-                       scaling.factor, scaling.low_freq_factor, scaling.high_freq_factor,
-                       scaling.original_max_position_embeddings, yarn.factor,
-                       yarn.original_max_position_embeddings, yarn.beta_fast, yarn.beta_slow, yarn.truncate);
-  struct Tables {
-    std::mutex mutex;
-    std::deque<std::pair<std::remove_const_t<decltype(key)>, Tensor>> entries;
-  };
-  // Never destroyed: its tensors must not outlive their devices' drivers.
-  static auto* tables = new Tables;
-  const std::lock_guard lock(tables->mutex);
-  for (const auto& [known, table] : tables->entries) {
-    if (known == key) return table;
-  }
-  if (tables->entries.size() == most_tables) tables->entries.pop_front();
   const auto make = dtype == float64 ? make_frequencies<double> : make_frequencies<float>;
-  return tables->entries.emplace_back(key, make(size, options, device)).second;
+  return cached_table(key_of(size, options, dtype, device), [&] { return make(size, options, device); });
 }
 
 double attention_factor(const YarnScaling& yarn) {
