@@ -1,6 +1,7 @@
 #include "raddle/positional.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <numeric>
@@ -8,6 +9,8 @@
 #include "core/arithmetic.h"
 #include "ops/layer_arguments.h"
 #include "ops/positional_frequencies.h"
+#include "ops/reinterpret.h"
+#include "raddle/complex.h"
 #include "raddle/creation.h"
 #include "raddle/elementwise.h"
 #include "raddle/indexing.h"
@@ -118,10 +121,59 @@ Tensor sides(bool interleaved, Device device) {
   return fusion::positions(interleaved ? Shape{2} : Shape{2, 1}, int32, device);
 }
 
+template <DType half>
+Tensor words_as_complex(const Tensor& words) {
+  static constexpr ElementwiseOp op(
+      half == float16 ? "unpack_float16_pair" : "unpack_bfloat16_pair", [](Value word, Value, Value) {
+        const Value first = cast(bitcast(cast(word, uint16), half), float32);
+        return ir::make_complex(first, cast(bitcast(cast(word >> 16, uint16), half), float32));
+      });
+  return fusion::apply(op, std::array{Operand(words)}, uint32, complex64, words.shape(), words.device());
+}
+
+template <DType half>
+Tensor complex_as_words(const Tensor& z) {
+  static constexpr ElementwiseOp op(
+      half == float16 ? "pack_float16_pair" : "pack_bfloat16_pair", nullptr, ElementwiseOp::plain,
+      [](Value pair, Value, Value) {
+        const Value first = cast(bitcast(cast(ir::real_part(pair), half), uint16), uint32);
+        return first | (cast(bitcast(cast(ir::imaginary_part(pair), half), uint16), uint32) << 16);
+      });
+  return fusion::apply(op, std::array{Operand(z)}, complex64, uint32, z.shape(), z.device());
+}
+
+/// A kernel's vectors run along one axis, which for neighbours would be 2 long. Read as one number each,
+/// pairs fill whole vectors. That needs `x` in memory, so it only pays for a large one.
+bool rotates_as_complex(const Tensor& x, const RopeOptions& options) {
+  constexpr std::int64_t least_size = 32 << 10;
+  return options.interleaved && x.size() >= least_size && x.strides().back() == 1 &&
+         (x.dtype() == float32 || is_narrow_float(x.dtype()));
+}
+
+Tensor rotate_as_complex(const Tensor& x, std::int64_t size, const RopeOptions& options) {
+  const DType dtype = x.dtype();
+  Tensor pairs = ops::reinterpret_rows(x, dtype == float32 ? complex64 : uint32);
+  const Shape rows = pairs.shape();
+  if (dtype != float32)
+    pairs = (dtype == float16 ? words_as_complex<float16> : words_as_complex<bfloat16>)(pairs);
+  const std::int64_t blocks = x.shape(-1) / size;
+  Shape blocked = rows;
+  blocked.back() = blocks;
+  blocked.push_back(size / 2);
+  pairs = reshape(pairs, blocked);
+  const double factor = options.yarn ? ops::attention_factor(*options.yarn) : 1;
+  Tensor rotated = pairs * polar(factor, expand_dims(angles_for(x, size, options), -2));
+  if (blocks > 1) rotated = where(fusion::positions({blocks, 1}, int32, x.device()) == 0, rotated, pairs);
+  if (dtype != float32)
+    rotated = (dtype == float16 ? complex_as_words<float16> : complex_as_words<bfloat16>)(rotated);
+  return fusion::take_as(rotated, dtype, x.shape());
+}
+
 /// Rotates the first `size` elements of each row, whose length is a multiple of that.
 Tensor rotate(const Tensor& x, std::int64_t size, const RopeOptions& options) {
   static constexpr ElementwiseOp turn(
       "rope_turn", [](Value partner, Value sine, Value side) { return partner * sine * (side * 2 - 1); });
+  if (rotates_as_complex(x, options)) return rotate_as_complex(x, size, options);
   const int side_axis = options.interleaved ? -1 : -2;
   const std::int64_t blocks = x.shape(-1) / size;
   Shape paired = x.shape();

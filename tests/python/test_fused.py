@@ -18,7 +18,9 @@ def launches(work):
     return counted("kernels_launched", lambda: rd.eval(*work()))
 
 
-@combinations(2, 6, shape=[SMALL, LARGE], dtype=FLOATS, view=VIEWS, name=["rms_norm", "layer_norm"])
+@combinations(
+    2, 6, on_software=1, shape=[SMALL, LARGE], dtype=FLOATS, view=VIEWS, name=["rms_norm", "layer_norm"]
+)
 def test_add_and_norm(rng, shape, dtype, view, name):
     (x, values), (residual, residuals) = (operand(rng, shape, dtype, view) for _ in range(2))
     weight, weights = operand(rng, shape[-1:], dtype)
@@ -37,7 +39,9 @@ def test_a_residual_may_be_wider(rng):
     check(total, values + residuals, rd.float32, ulps=1)
 
 
-@combinations(2, 6, model=["qwen3_next", "zamba2"], dtype=FLOATS, view=VIEWS, shape=[SMALL, LARGE])
+@combinations(
+    2, 6, on_software=1, model=["qwen3_next", "zamba2"], dtype=FLOATS, view=VIEWS, shape=[SMALL, LARGE]
+)
 def test_gated_rms_norm_matches_transformers(rng, model, dtype, view, shape):
     from transformers.models.qwen3_next.modeling_qwen3_next import Qwen3NextRMSNormGated
     from transformers.models.zamba2.modeling_zamba2 import Zamba2RMSNormGated
@@ -86,7 +90,7 @@ def rotated(values, first):
     return np.concatenate([turned.real, turned.imag], -1)
 
 
-@combinations(1, 3, length=[1, 66], dtype=FLOATS, normalized=[True, False])
+@combinations(1, 3, on_software=1, length=[1, 66], dtype=FLOATS, normalized=[True, False])
 def test_norm_rope_and_append(device, rng, length, dtype, normalized):
     # As a projection leaves them: side by side, with the heads inside the positions.
     packed, values = operand(rng, (2, length, 8, 64), dtype)
@@ -137,7 +141,7 @@ def check_cache(cache, expected):
     check(cache.values(), expected[1])
 
 
-@combinations(1, 2, span=[(2, 0), (1, 4), (5, 4), (0, 3)], dtype=FLOATS)
+@combinations(1, 2, on_software=1, span=[(2, 0), (1, 4), (5, 4), (0, 3)], dtype=FLOATS)
 def test_slide(rng, span, dtype):
     count, keep = span
     cache, both = filled_cache(rng, dtype)
@@ -147,7 +151,7 @@ def test_slide(rng, span, dtype):
     assert cache.length == 10 - count
 
 
-@combinations(1, 2, shape=[(4,), (2, 1, 3), (2, 3, 5), (0,)], dtype=FLOATS, keep=[0, 3])
+@combinations(1, 2, on_software=1, shape=[(4,), (2, 1, 3), (2, 3, 5), (0,)], dtype=FLOATS, keep=[0, 3])
 def test_compact(rng, shape, dtype, keep):
     cache, both = filled_cache(rng, dtype)
     indices, places = operand(rng, shape, rd.int32, low=0, high=8)

@@ -20,7 +20,7 @@ def affine(rng, size, dtype, view, count):
     )
 
 
-@combinations(1, 3, dtype=[*FLOATS, FLOAT8S[0]], view=VIEWS)
+@combinations(1, 3, on_software=1, dtype=[*FLOATS, FLOAT8S[0]], view=VIEWS)
 def test_rms_norm_adds_its_offset_in_float32(rng, dtype, view):
     x, values = operand(rng, (5, 37), dtype, view)
     weight, weights = operand(rng, (37,), dtype, view, -0.1, 0.1)
@@ -28,7 +28,9 @@ def test_rms_norm_adds_its_offset_in_float32(rng, dtype, view):
     check(rd.nn.rms_norm(x, weight, weight_offset=1), expected, dtype, ulps=1 if dtype.itemsize < 4 else 16)
 
 
-@combinations(2, 8, shape=IMAGES, dtype=FLOATS, view=VIEWS, groups=[1, 3], parameters=[0, 1, 2])
+@combinations(
+    2, 8, on_software=2, shape=IMAGES, dtype=FLOATS, view=VIEWS, groups=[1, 3], parameters=[0, 1, 2]
+)
 def test_group_norm(rng, shape, dtype, view, groups, parameters):
     x, values = operand(rng, shape, dtype, view)
     tensors, arrays = affine(rng, shape[1], dtype, view, parameters)
@@ -36,7 +38,7 @@ def test_group_norm(rng, shape, dtype, view, groups, parameters):
     check(rd.nn.group_norm(x, groups, *tensors, 0.01), expected, dtype, ulps=64, scale=1)
 
 
-@combinations(2, 8, shape=IMAGES, dtype=FLOATS, view=VIEWS, parameters=[0, 1, 2])
+@combinations(2, 8, on_software=2, shape=IMAGES, dtype=FLOATS, view=VIEWS, parameters=[0, 1, 2])
 def test_batch_norm(rng, shape, dtype, view, parameters):
     x, values = operand(rng, shape, dtype, view)
     mean, means = operand(rng, shape[1:2], dtype, view)
@@ -46,7 +48,7 @@ def test_batch_norm(rng, shape, dtype, view, parameters):
     check(rd.nn.batch_norm(x, mean, variance, *tensors, eps=0.01), expected, dtype, ulps=16, scale=2)
 
 
-@combinations(2, 8, p=[2, 1, 3.5, math.inf], dtype=FLOATS, view=VIEWS, axis=[0, 1, -1])
+@combinations(2, 8, on_software=1, p=[2, 1, 3.5, math.inf], dtype=FLOATS, view=VIEWS, axis=[0, 1, -1])
 def test_normalize(rng, p, dtype, view, axis):
     x, values = operand(rng, (3, 5, 33), dtype, view)
     check(rd.nn.normalize(x, p, axis), by_torch(functional.normalize, values, p, axis), dtype, ulps=32)
@@ -75,7 +77,13 @@ def sparsemax_by_sorting(values, axis):
 
 
 @combinations(
-    2, 8, shape=[(1,), (70, 3), (3, 2, 64), (3, 1031), "long"], dtype=FLOATS, view=VIEWS, spread=[1e-3, 3]
+    2,
+    8,
+    on_software=4,
+    shape=[(1,), (70, 3), (3, 2, 64), (3, 1031), "long"],
+    dtype=FLOATS,
+    view=VIEWS,
+    spread=[1e-3, 3],
 )
 def test_sparsemax(device, rng, shape, dtype, view, spread):
     shape = sized(device, simulated=(1, 4100), cpu=(3, 50_004)) if shape == "long" else shape

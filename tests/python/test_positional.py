@@ -33,6 +33,7 @@ def rope_by_transformers(values, offset, base, scaling, kind="llama3"):
 @combinations(
     3,
     40,
+    on_software=1,
     offset=[0, 7, 3000],
     scaled=[False, True],
     size=[2, 64, 80],
@@ -58,12 +59,20 @@ def test_llama3_scaling_reaches_every_band(rng):
     np.testing.assert_allclose(result, rope_by_transformers(values, 5000, 500_000.0, LLAMA3), atol=5e-3)
 
 
-@combinations(1, dtype=FLOATS, view=VIEWS)
+@combinations(1, on_software=1, dtype=FLOATS, view=VIEWS)
 def test_interleaved_rope_is_a_complex_rotation(rng, dtype, view):
     x, values = operand(rng, (3, 5, 16), dtype, view)
     angles = np.arange(2, 7)[:, None] * 100.0 ** (-np.arange(8) / 8)
     expected = (np.ascontiguousarray(values).view(np.complex128) * np.exp(1j * angles)).view(np.float64)
     check(rd.nn.rope(x, offset=2, base=100, interleaved=True), expected, dtype, ulps=16, scale=2)
+
+
+@combinations(1, 4, on_software=1, dtype=FLOATS[2::-1], view=VIEWS[::5], rotary_size=[64, 16])
+def test_large_interleaved_rope_agrees_with_small(rng, dtype, view, rotary_size):
+    x, _ = operand(rng, (2, 4, 65, 64), dtype, view)
+    options = {"interleaved": True, "rotary_size": rotary_size, "yarn": rd.nn.YarnScaling(factor=4)}
+    expected = np.asarray(rd.nn.rope(x[1, 2:], **options)).astype(np.float64)
+    check(rd.nn.rope(x, **options)[1, 2:], expected, dtype, ulps=2, scale=2)
 
 
 def check_near(result, expected, dtype):
@@ -93,7 +102,7 @@ def test_yarn_matches_transformers(rng, model):
     check_near(result, rope_by_transformers(values, 90, 10_000.0, YARNS[model], "yarn"), rd.float32)
 
 
-@combinations(2, 6, index_dtype=[rd.int64, rd.int32, rd.float32], dtype=FLOATS, view=VIEWS)
+@combinations(2, 6, on_software=1, index_dtype=[rd.int64, rd.int32, rd.float32], dtype=FLOATS, view=VIEWS)
 def test_positions_on_the_device(rng, index_dtype, dtype, view):
     x, values = operand(rng, (2, 3, 5, 16), dtype, view)
     positions, places = operand(rng, (2, 5), index_dtype, view, 0, 90)
@@ -104,7 +113,7 @@ def test_positions_on_the_device(rng, index_dtype, dtype, view):
     )
 
 
-@combinations(2, 6, size=[32, 21, 8], interleaved=[False, True], dtype=FLOATS, view=VIEWS)
+@combinations(2, 6, on_software=2, size=[32, 21, 8], interleaved=[False, True], dtype=FLOATS, view=VIEWS)
 def test_partial_rope(rng, size, interleaved, dtype, view):
     from transformers import GlmConfig, GPTNeoXConfig
     from transformers.models.glm import modeling_glm
@@ -131,7 +140,7 @@ def test_partial_rope_leaves_the_rest_alone():
     check(rd.nn.rope(place(values, rd.float32), rotary_size=0), values)
 
 
-@combinations(1, 4, layout=["consecutive", "cyclic"], dtype=FLOATS, view=VIEWS)
+@combinations(1, 4, on_software=1, layout=["consecutive", "cyclic"], dtype=FLOATS, view=VIEWS)
 def test_multi_axis_rope(rng, layout, dtype, view):
     from transformers import Qwen2VLTextConfig, Qwen3VLTextConfig
     from transformers.models.qwen2_vl.modeling_qwen2_vl import Qwen2VLRotaryEmbedding
@@ -198,7 +207,7 @@ def test_alibi_matches_mpt():
     check(bias, by_torch(build_mpt_alibi_tensor, 6, 9, 16), rd.bfloat16, ulps=2)
 
 
-@combinations(1, dtype=FLOATS)
+@combinations(1, on_software=1, dtype=FLOATS)
 def test_sinusoidal_matches_transformers(dtype):
     from transformers.models.distilbert.modeling_distilbert import create_sinusoidal_embeddings
     from transformers.models.whisper.modeling_whisper import sinusoids

@@ -38,7 +38,8 @@ def linear_by_definition(a, b, axis, state):
 @combinations(
     2,
     8,
-    case=[((2, 75, 36), -2), ((3, 9, 5, 7), 1), ((5, 1040), -1), ((2, 3, 37), 2), ((1, 70), 0), ((11,), 0)],
+    on_software=2,
+    case=[((2, 75, 36), -2), ((5, 1040), -1), ((3, 9, 5, 7), 1), ((2, 3, 37), 2), ((1, 70), 0), ((11,), 0)],
     dtype=[*FLOATS, FLOAT8S[0]],
     view=VIEWS,
     starts=[False, True],
@@ -95,6 +96,7 @@ def scan_by_transformers(arrays, softplus):
 @combinations(
     2,
     6,
+    on_software=1,
     sizes=[(2, 37, 16, 9), (1, 20, 3, 131), (2, 5, 35, 4), (1, 1, 1, 1)],
     dtype=FLOATS,
     view=VIEWS,
@@ -108,7 +110,7 @@ def test_selective_scan_matches_mamba(rng, sizes, dtype, view, whole):
     check_near(last, expected[1], wide(dtype), 1e-5)
 
 
-@combinations(1, 3, groups=[None, 3], dtype=FLOATS, view=VIEWS)
+@combinations(1, 3, on_software=1, groups=[None, 3], dtype=FLOATS, view=VIEWS)
 def test_a_scan_in_pieces_and_steps_is_the_whole(rng, groups, dtype, view):
     tensors, arrays = scan_operands(rng, (2, 18, 4, 104), dtype, view, groups)
     outputs, state = [], None
@@ -162,6 +164,7 @@ def check_delta_rule(rng, sizes, dtype, view, normalizes, starts):
 @combinations(
     2,
     6,
+    on_software=2,
     sizes=[(2, 21, 1, 2, 16, 8), (1, 70, 2, 2, 5, 3), (1, 7, 1, 1, 130, 20), (2, 2, 2, 4, 1, 1)],
     dtype=[*FLOATS, FLOAT8S[0]],
     view=VIEWS,
@@ -175,6 +178,7 @@ def test_gated_delta_rule_matches_qwen3_next(rng, sizes, dtype, view, normalizes
 @combinations(
     1,
     4,
+    on_software=1,
     sizes=[(2, 37, 1, 2, 32, 32), (1, 16, 1, 1, 48, 16), (1, 100, 1, 1, 128, 128)],
     dtype=[rd.bfloat16, rd.float16],
     normalizes=[False, True],
@@ -184,7 +188,7 @@ def test_gated_delta_rule_in_whole_tiles(rng, sizes, dtype, normalizes, starts):
     check_delta_rule(rng, sizes, dtype, "contiguous", normalizes, starts)
 
 
-@combinations(1, 3, sizes=[(2, 3, 1, 2, 64, 40), (1, 3, 2, 2, 7, 5)], dtype=FLOATS, view=VIEWS)
+@combinations(1, 3, on_software=1, sizes=[(2, 3, 1, 2, 64, 40), (1, 3, 2, 2, 7, 5)], dtype=FLOATS, view=VIEWS)
 def test_gated_delta_steps_match_qwen3_next(rng, sizes, dtype, view):
     (*tensors, state), (*arrays, first) = delta_operands(rng, sizes, dtype, view, True)
     outputs, last = delta_by_transformers(arrays, first, True, "recurrent")
@@ -210,7 +214,7 @@ def test_a_gate_may_forget_everything(rng, dtype):
     )
 
 
-@combinations(1, 2, dtype=FLOATS, view=VIEWS)
+@combinations(1, 2, on_software=1, dtype=FLOATS, view=VIEWS)
 def test_gated_delta_inputs(rng, dtype, view):
     shapes = [(2, 5, 2 * 2 * 8 + 4 * 3), (2, 5, 4), (2, 5, 4), (4,), (4,)]
     tensors, (qkv, a, b, a_log, bias) = zip(

@@ -14,13 +14,15 @@ pytestmark = pytest.mark.usefixtures("device")
 REDUCTIONS = ["mean", "none", "sum"]
 
 
-@combinations(1, 4, dtype=FLOATS, view=VIEWS, axis=[0, -1])
+@combinations(1, 4, on_software=1, dtype=FLOATS, view=VIEWS, axis=[0, -1])
 def test_softmin(rng, dtype, view, axis):
     x, values = operand(rng, (5, 67), dtype, view, -4, 4)
     check(rd.nn.softmin(x, axis), by_torch(functional.softmin, values, axis), dtype, ulps=32)
 
 
-@combinations(2, 8, axis=[-1, 0, (0, 2), None], dtype=FLOATS, view=VIEWS, keepdims=[False, True])
+@combinations(
+    2, 8, on_software=1, axis=[-1, 0, (0, 2), None], dtype=FLOATS, view=VIEWS, keepdims=[False, True]
+)
 def test_logsumexp(rng, axis, dtype, view, keepdims):
     x, values = operand(rng, (3, 5, 67), dtype, view, -200, 200)
     expected = by_torch(torch.logsumexp, values, (0, 1, 2) if axis is None else axis, keepdims)
@@ -38,7 +40,8 @@ def test_logsumexp_of_extreme_rows(device, rng):
 @combinations(
     3,
     12,
-    shape=[(7,), (9, 1), (9, 131), (4, 6, 3, 5)],
+    on_software=1,
+    shape=[(9, 131), (7,), (9, 1), (4, 6, 3, 5)],
     dtype=FLOATS,
     view=VIEWS,
     reduction=REDUCTIONS,
@@ -99,6 +102,7 @@ def ctc_inputs(rng, time, longest, dtype, blank):
 @combinations(
     2,
     8,
+    on_software=2,
     longest=[2, 17, 40],
     dtype=FLOATS,
     view=VIEWS[:4],
