@@ -64,6 +64,14 @@ TEST_P(CudaVariants, Convolutions) {
   EXPECT_EQ(backend_->most_spilled_bytes["hopper_gemm"], 0);
 }
 
+TEST_P(CudaVariants, FourierTransforms) {
+  set_autotune(true);
+  if (GetParam() == 90) eval(fft::fft(empty({16, 1 << 20}, complex64, backend_->device())));
+  eval(fft::rfft(empty({65536, 400}, float32, backend_->device())));
+  EXPECT_EQ(backend_->built.count("fft"), 1);
+  EXPECT_EQ(backend_->most_spilled_bytes["fft"], 0);
+}
+
 INSTANTIATE_TEST_SUITE_P(Architectures, CudaVariants, testing::Values(80, 90));
 
 }  // namespace

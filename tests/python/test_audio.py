@@ -42,6 +42,7 @@ def test_pad_or_trim(device, rng):
 
 @combinations(
     limit=4,
+    on_software=1,
     framing=[(32, 8, 32), (25, 10, 20), (40, 50, None)],
     pad_mode=["reflect", "constant", "circular", None],
     view=VIEWS,
@@ -62,6 +63,7 @@ def test_stft(device, rng, framing, pad_mode, view, normalized, dtype):
 @pytest.mark.filterwarnings("ignore:The length of signal is shorter")
 @combinations(
     limit=4,
+    on_software=1,
     framing=[(32, 8), (25, 10)],
     center=[True, False],
     length=[None, 50, 200],
@@ -136,7 +138,15 @@ def reference_spectrum(values, at):
     return bins.abs().numpy() ** at.power
 
 
-@combinations(limit=3, power=[2, 1, 0.6], n_fft=[64, 45], center=[True, False], view=VIEWS, dtype=PRECISIONS)
+@combinations(
+    limit=3,
+    on_software=1,
+    power=[2, 1, 0.6],
+    n_fft=[64, 45],
+    center=[True, False],
+    view=VIEWS,
+    dtype=PRECISIONS,
+)
 def test_power_spectrum(device, rng, power, n_fft, center, view, dtype):
     at = SMALL.replace(power=power, n_fft=n_fft, win_length=40, window="hamming", center=center)
     x, values = operand(rng, (2, 200), dtype, view)
@@ -150,7 +160,10 @@ def test_power_spectrum_of_long_frames(cpu, rng):
 
 
 @combinations(
-    limit=2, logarithm=["natural", "decibels"], dtype=[rd.float32, rd.float64, rd.bfloat16, rd.int16]
+    limit=2,
+    on_software=0,
+    logarithm=["natural", "decibels"],
+    dtype=[rd.float32, rd.float64, rd.bfloat16, rd.int16],
 )
 def test_log_mel(device, rng, logarithm, dtype):
     at = SMALL.replace(logarithm=logarithm, mel_scale="htk", floor=1e-3, offset=2, scale=0.5)
@@ -160,7 +173,7 @@ def test_log_mel(device, rng, logarithm, dtype):
     assert_near(rd.audio.log_mel(x, at), (expected + 2) / 2, 1e-5)
 
 
-@combinations(n_mels=[80, 128], view=["contiguous", "misaligned"])
+@combinations(on_software=1, n_mels=[80, 128], view=["contiguous", "misaligned"])
 def test_whispers_features_equal_transformers(device, rng, n_mels, view):
     length = sized(device, simulated=1000, cpu=480000, software=16000)
     # A fade into silence reaches the dynamic range, which each signal has for itself.

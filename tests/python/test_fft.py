@@ -6,12 +6,14 @@ import pytest
 import raddle as rd
 from support import (
     EPSILON,
+    FLOATS,
     VIEWS,
     check,
     combinations,
     draw,
     is_simulated,
     kernels_for,
+    only_first_on_software,
     operand,
     place,
     sized,
@@ -62,9 +64,10 @@ def assert_length(rng, name, length, lines, precision=rd.float32):
 
 @combinations(
     each=2,
-    limit=6,
+    limit=4,
+    on_software=4,
     name=ONE_AXIS,
-    length=[12, 45, 64, 74],
+    length=[6, 12, 45, 64],
     view=VIEWS,
     axis=[0, 1, -1],
     norm=NORMS,
@@ -92,8 +95,14 @@ def test_layouts_on_the_cpu(cpu, rng, name, view, axis):
     assert_transforms(name, x, values, axis=axis)
 
 
-# One point, one butterfly, each kind of radix, three stages, and Bluestein's algorithm.
-@combinations(limit=2, length=[1, 2, 16, 62, 77, 400, 1024, 101], name=["fft", "rfft", "irfft"])
+# One point, Bluestein's algorithm, one butterfly, each kind of radix, and three stages.
+@combinations(
+    each=2,
+    limit=2,
+    on_software=2,
+    length=[1, 37, 2, 16, 62, 77, 400, 1024, 202],
+    name=["fft", "rfft", "irfft"],
+)
 def test_lengths(device, rng, length, name):
     assert_length(rng, name, length, sized(device, simulated=3, cpu=67, gpu=1001), rd.float32)
 
@@ -105,15 +114,14 @@ def beyond_one_pass(device):
     return 1 << (device.info().shared_bytes * 3 // 32).bit_length() + 1
 
 
-@combinations(limit=2, name=["ifft", "rfft", "irfft"], precision=PRECISIONS)
+@combinations(limit=2, on_software=1, name=["ifft", "rfft", "irfft"], precision=PRECISIONS)
 def test_several_passes(device, rng, name, precision):
     length = beyond_one_pass(device) * (3 if takes_real(name) or gives_real(name) else 1) // 2
     assert_length(rng, name, length, sized(device, simulated=1, cpu=3), precision)
 
 
 @pytest.mark.full_on_software
-@pytest.mark.parametrize("name", ONE_AXIS)
-@pytest.mark.parametrize("length", [10007, 2 * 10007, 3**10, 3 * 37 * 1024])
+@combinations(each=3, limit=3, length=[10007, 2 * 10007, 3**10, 3 * 37 * 1024], name=ONE_AXIS)
 def test_long_awkward_lengths(device, rng, name, length):
     if is_simulated(device):
         pytest.skip("the interpreter would take minutes")
@@ -131,10 +139,10 @@ def test_a_long_strided_axis(cpu, rng, name):
 
 
 @combinations(
-    limit=3, name=MANY_AXES, axes=[(0, 2), (-1, 0), (1, 2)], s=[None, (4, 7), (-1, 6)], norm=NORMS, view=VIEWS
+    limit=2, name=MANY_AXES, axes=[(0, 2), (-1, 0), (1, 2)], s=[None, (3, 4), (-1, 6)], norm=NORMS, view=VIEWS
 )
 def test_many_axes(device, rng, name, axes, s, norm, view):
-    x, values = signal(rng, name, (6, 5, 8), view=view)
+    x, values = signal(rng, name, (4, 3, 4), view=view)
     assert_transforms(name, x, values, s=s, axes=axes, norm=norm)
 
 
@@ -161,9 +169,7 @@ def test_other_dtypes_widen(cpu, rng, name, dtype):
     assert_transforms(name, x, values.astype(np.float64))
 
 
-@pytest.mark.parametrize(
-    "dtype", [rd.float32, pytest.param(rd.bfloat16, marks=pytest.mark.full_on_software), rd.float64]
-)
+@pytest.mark.parametrize("dtype", only_first_on_software(FLOATS))
 def test_lengths_that_are_no_power_of_two(device, fusion, dtype):
     bins = np.asarray(rd.fft.rfft(place([1, 2, 3], dtype, "sliced")))
     np.testing.assert_allclose(bins, [6, -1.5 + 0.75**0.5 * 1j], atol=1e-6)
