@@ -1,6 +1,8 @@
 #include "ops/fft_passes.h"
 
 #include <algorithm>
+#include <array>
+#include <cstdlib>
 #include <utility>
 
 #include "kernels/fft/factors.h"
@@ -10,6 +12,7 @@
 #include "raddle/complex.h"
 #include "raddle/creation.h"
 #include "raddle/elementwise.h"
+#include "raddle/indexing.h"
 #include "raddle/manipulation.h"
 
 namespace raddle::ops {
@@ -111,19 +114,24 @@ Tensor run_pass(Pass pass, Tensor x, int axis, Progress progress, std::int64_t r
                      std::span(operands).first(window.defined() ? 3 : 2), shape, dtype, x.device());
 }
 
+/// The longest padded length that is best left in one pass.
+std::int64_t longest_whole(const Tensor& x, int axis) {
+  // A CPU's lanes and threads need lines, and a split makes many.
+  constexpr std::int64_t enough_lines = 64;
+  const bool lacks_lines = !capabilities_of(x).is_gpu() && x.size() / x.shape(axis) < enough_lines;
+  return lacks_lines ? 1024 : longest_pass(x);
+}
+
 /// The lengths of the passes that transform `total` points. Empty if a prime factor is too large for one.
 std::vector<std::int64_t> plan_passes(const Tensor& x, int axis, std::int64_t total) {
   const std::int64_t longest = longest_pass(x);
-  const bool on_gpu = capabilities_of(x).is_gpu();
-  const std::int64_t lines = x.size() / x.shape(axis);
   // Lines that are not contiguous must be taken several at once, to use whole cache lines.
-  const std::int64_t longest_strided = std::min<std::int64_t>(longest / 4, 2048);
-  std::int64_t whole = longest;
-  if (on_gpu && lines > 1 && axis < x.ndim() - 1) whole = longest / 4;
-  // A CPU's lanes need lines, and a split makes many.
-  if (!on_gpu && lines < 4) whole = 1024;
+  const bool is_strided =
+      capabilities_of(x).is_gpu() && std::abs(x.strides()[axis]) > 1 && x.size() > x.shape(axis);
+  const std::int64_t whole = is_strided ? longest / 4 : longest_whole(x, axis);
   if (padded_length(total) <= whole) return {total};
-  std::vector<std::int64_t> lengths = kernels::fft::split_evenly(total, std::min(whole, longest_strided));
+  std::vector<std::int64_t> lengths =
+      kernels::fft::split_evenly(total, std::min<std::int64_t>({whole, longest / 4, 2048}));
   const auto fits = [&](std::int64_t length) { return padded_length(length) <= longest; };
   if (!std::all_of(lengths.begin(), lengths.end(), fits)) lengths.clear();
   return lengths;
@@ -190,9 +198,12 @@ Tensor long_transform_from_real(const Tensor& x, Fourier fourier) {
   const std::vector<std::int64_t> lengths = plan_pairs(x, axis, length);
   if (lengths.empty()) return span_of(complex_transform(astype(x, dtype), fourier), axis, 0, length / 2 + 1);
   const Tensor points = run_passes(x, lengths, {axis, false, fourier.scale}, dtype);
-  const Tensor closed = concat({points, span_of(points, axis, 0, 1)}, axis);
-  const Tensor opposite = conj(flip(closed, axis));
-  const Tensor bins = opposite + fold_weights(x, axis, length) * (closed - opposite);
+  // The transform of the pairs is periodic, so the last bin takes its first point again.
+  const std::int64_t half = length / 2;
+  const Tensor k = fusion::positions({half + 1}, fusion::integers_for(0, half), x.device());
+  const Tensor opposite = conj(take(points, where(k == 0, 0, half - k), axis));
+  const Tensor bins =
+      opposite + fold_weights(x, axis, length) * (take(points, where(k == half, 0, k), axis) - opposite);
   return fourier.inverse ? conj(bins) : bins;
 }
 
@@ -240,7 +251,7 @@ Tensor transform_from_real(const Tensor& x, Fourier fourier, const RealExtras& e
   const DType dtype = extras.squared ? x.dtype() : complex_dtype_of(x.dtype());
   if (x.size() == 0) return empty(with_length(x.shape(), fourier.axis, length / 2 + 1), dtype, x.device());
   const bool windowed = extras.window.defined();
-  if (padded_length(points) > longest_pass(x)) {
+  if (padded_length(points) > longest_whole(x, fourier.axis)) {
     const Tensor bins = long_transform_from_real(windowed ? x * extras.window : x, fourier);
     return extras.squared ? real(bins * conj(bins)) : bins;
   }
@@ -258,7 +269,8 @@ Tensor transform_to_real(const Tensor& bins, std::int64_t length, Fourier fourie
   const std::int64_t points = points_of_real(length);
   const DType dtype = real_dtype_of(bins.dtype());
   if (bins.size() == 0) return empty(with_length(bins.shape(), fourier.axis, length), dtype, bins.device());
-  if (padded_length(points) > longest_pass(bins)) return long_transform_to_real(bins, length, fourier);
+  if (padded_length(points) > longest_whole(bins, fourier.axis))
+    return long_transform_to_real(bins, length, fourier);
   return run_pass({.form = length % 2 == 0 ? Form::to_pairs : Form::to_real,
                    .length = points,
                    .input = {.conjugated = fourier.inverse},

@@ -3,6 +3,7 @@
 import os
 import re
 import struct
+import sys
 import threading
 import wave
 
@@ -12,6 +13,7 @@ import scipy.io.wavfile
 import soundfile
 
 import raddle as rd
+from support import run_python
 
 pytestmark = pytest.mark.usefixtures("cpu")
 
@@ -137,3 +139,20 @@ def test_what_is_not_audio(tmp_path):
 def test_a_bad_rate(tmp_path):
     with pytest.raises(ValueError, match="load: the rate must be"):
         rd.audio.load(tmp_path / "a.wav", 0)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="LD_LIBRARY_PATH is Linux's")
+@pytest.mark.parametrize(
+    ("file", "package"), [("libsndfile.so.1", "libsndfile1"), ("libsoxr.so.0", "libsoxr0")]
+)
+def test_a_library_that_does_not_open_is_named(tmp_path, file, package):
+    soundfile.write(tmp_path / "a.wav", tones(8000), 8000)
+    (tmp_path / file).write_text("no library" * 100)
+    source = f"""
+        try:
+            rd.audio.load("{tmp_path}/a.wav", 16000, device="cpu")
+        except OSError as error:
+            print(error)
+    """
+    search = os.pathsep.join([str(tmp_path), os.environ.get("LD_LIBRARY_PATH", str(tmp_path))])
+    assert f"apt install {package}" in run_python(source, LD_LIBRARY_PATH=search)

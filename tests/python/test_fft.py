@@ -83,8 +83,8 @@ def test_one_axis(device, rng, name, length, view, axis, norm, precision):
 @pytest.mark.parametrize("precision", PRECISIONS)
 @pytest.mark.parametrize("name", ["fft", "rfft", "irfft"])
 def test_every_short_length(cpu, rng, name, precision):
-    for length in [*range(1, 131), 243, 256, 400, 625, 961, 1000, 1024, 2310, 4096]:
-        assert_length(rng, name, length, 19, precision)
+    for length in [*range(1, 131), 243, 256, 400, 625, 961, 1000, 1024, 2310, 8192]:
+        assert_length(rng, name, length, 67 if length > 1024 else 19, precision)
 
 
 @pytest.mark.parametrize("name", ["fft", "rfft", "irfft"])
@@ -126,6 +126,13 @@ def test_long_awkward_lengths(device, rng, name, length):
     if is_simulated(device):
         pytest.skip("the interpreter would take minutes")
     assert_length(rng, name, length, 2)
+
+
+def test_a_long_real_line_takes_one_kernel_more(cpu, fused, rng):
+    x, _ = signal(rng, "rfft", (1 << 15,))
+    bins = rd.fft.rfft(x)
+    assert kernels_for(lambda: rd.fft.rfft(x)) == 3
+    assert kernels_for(lambda: rd.fft.irfft(bins)) == 3
 
 
 def test_three_passes(cpu, rng):
