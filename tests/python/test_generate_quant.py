@@ -252,12 +252,11 @@ def test_the_documented_perplexities(tmp_path, weights):
         path = tmp_path / "a.gguf"
         converted(model, path, encode_matrix, lambda w: add_tokenizer(w, tokenizer.read_text(), "smollm"))
     options = ["--quantize", weights] if weights.startswith("int") else []
-    process = launch(path, "--perplexity", LICENCE, "--max-tokens", 1024, "--device", "cpu", *options)
-    measured = float(process.stdout)
-    print(weights, measured, process.stderr)
+    output = output_of(path, "--perplexity", LICENCE, "--max-tokens", 1024, "--device", "cpu", *options)
+    measured = float(output)
     if weights == "unquantised":
         ids = transformers.PreTrainedTokenizerFast(tokenizer_file=str(tokenizer)).encode(LICENCE.read_text())
-        print(reference_perplexity(model, [ids[:1024]]))
+        assert measured == pytest.approx(reference_perplexity(model, [ids[:1024]]), rel=1e-3)
     row = next(
         line for line in (ROOT / "docs/generate.md").read_text().splitlines() if f"| {weights} |" in line
     )
