@@ -25,7 +25,7 @@ def workloads(on_gpu: bool) -> dict[str, Workload]:
         "embedding": lookup(
             (32768,), (32768, 4096 if on_gpu else 768), rd.nn.embedding, functional.embedding
         ),
-        "embedding bag": lookup(
+        "embedding_bag": lookup(
             (16384 if on_gpu else 8192, 32), (1 << 19, 128), rd.nn.embedding_bag, functional.embedding_bag
         ),
     }

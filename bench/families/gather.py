@@ -32,7 +32,7 @@ def workloads(on_gpu: bool) -> dict[str, Workload]:
     shape = (16384, 4096) if on_gpu else (16384, 1024)
     square = (4096, 4096) if on_gpu else (2048, 2048)
     return {
-        "gather index_copy": Workload(
+        "gather_index_copy": Workload(
             sizes(shape),
             [],
             rd.index_copy,
@@ -41,7 +41,7 @@ def workloads(on_gpu: bool) -> dict[str, Workload]:
             compiles=False,
             inputs=rows(*shape, repeats=False),
         ),
-        "gather index_add": Workload(
+        "gather_index_add": Workload(
             sizes(shape),
             [],
             rd.index_add,
@@ -50,7 +50,7 @@ def workloads(on_gpu: bool) -> dict[str, Workload]:
             compiles=False,
             inputs=rows(*shape, repeats=True),
         ),
-        "gather scatter_add": Workload(
+        "gather_scatter_add": Workload(
             f"{sizes(square)} float32",
             [],
             rd.scatter_add,
@@ -59,7 +59,7 @@ def workloads(on_gpu: bool) -> dict[str, Workload]:
             compiles=False,
             inputs=elements(*square),
         ),
-        "gather mask": Workload(
+        "gather_mask": Workload(
             sizes(square), [square], lambda x: x[x > 0], lambda x: x[x > 0], TARGET, compiles=False
         ),
     }

@@ -27,7 +27,7 @@ def cumulative_sum(shape: Shape, axis: int) -> Workload:
 def workloads(on_gpu: bool) -> dict[str, Workload]:
     side = 8192 if on_gpu else 4096
     return {
-        "scan rows": cumulative_sum((side * side // 1024, 1024), 1),
-        "scan one row": cumulative_sum((side * side,), 0),
-        "scan columns": cumulative_sum((side, side), 0),
+        "scan_rows": cumulative_sum((side * side // 1024, 1024), 1),
+        "scan_one_row": cumulative_sum((side * side,), 0),
+        "scan_columns": cumulative_sum((side, side), 0),
     }

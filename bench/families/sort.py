@@ -25,10 +25,10 @@ def workloads(on_gpu: bool) -> dict[str, Workload]:
     rows = (16384 if on_gpu else 4096, 1024)
     length = 16 << 20 if on_gpu else 4 << 20
     return {
-        "sort rows": Workload(
+        "sort_rows": Workload(
             sizes(rows), [rows], rd.sort, lambda x: torch.sort(x).values, TARGET, np.sort, compiles=False
         ),
-        "sort argsort one row": Workload(
+        "sort_argsort_one_row": Workload(
             f"{length} float32",
             [(length,)],
             rd.argsort,
@@ -37,6 +37,6 @@ def workloads(on_gpu: bool) -> dict[str, Workload]:
             compiles=False,
             inputs=lambda device, _: [torch.randn(length, device=device)],
         ),
-        "sort top_k experts": top_k((131072, 64), 8),
-        "sort top_k vocabulary": top_k((128, 128000), 50),
+        "sort_top_k_experts": top_k((131072, 64), 8),
+        "sort_top_k_vocabulary": top_k((128, 128000), 50),
     }

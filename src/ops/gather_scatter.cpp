@@ -85,8 +85,10 @@ class ScatterPlan {
       return adds && has_atomic ? ScatterMethod::atomic : ScatterMethod::sorted;
     }
     const ScatterGeometry rows = collapsed(geometry_);
+    // Looking ahead saves two launches, but reads every index for each row.
     const std::int64_t row_words = rows.shape.back() * size_of(dtype) / 4;
-    if (rows.indices.back() == 0 && steps_ <= std::clamp<std::int64_t>(row_words, 32, 512))
+    const std::int64_t always_short = element_count(rows.shape) <= (64 << 10) ? 128 : 16;
+    if (rows.indices.back() == 0 && steps_ <= std::clamp<std::int64_t>(row_words, always_short, 512))
       return ScatterMethod::look_ahead;
     // Clearing a table of claims must not cost more than sorting would.
     constexpr std::int64_t small_table = 8 << 20;
@@ -125,12 +127,9 @@ class ScatterPlan {
 
   void claim() {
     Tensor claims = zeros(own_shape(target_.extent), uint32, x_.device());
-    Shape along_axis = Shape::filled(target_.shape.size(), 1);
-    along_axis[target_.axis] = steps_;
-    const Tensor numbers = reshape(arange(1, steps_ + 1, 1, uint32, x_.device()), along_axis);
     const ScatterTarget table{
         own_shape(steps_), target_.axis, {claims.strides()}, target_.extent, own_indices()};
-    ScatterPlan(claims, table, numbers, ScatterReduce::max).run(ScatterMethod::atomic);
+    ScatterPlan(claims, table, table.indices, ScatterReduce::none).run(ScatterMethod::claiming);
     geometry_.table = table_strides(claims);
     operands_.push_back(claims);
   }

@@ -39,7 +39,7 @@ def along(positions, shape, axis):
     return tuple(subscript)
 
 
-@combinations(3, 13, reduce=[None, *UFUNCS], dtype=DTYPES, view=VIEWS, axis=[0, 1, -1], steps=[1, 9, 40])
+@combinations(3, 13, reduce=[None, *UFUNCS], dtype=DTYPES, view=VIEWS, axis=[0, 1, -1], steps=[1, 9, 130])
 def test_scatter(rng, reduce, dtype, view, axis, steps):
     x, values = operand(rng, (5, 6, 7), dtype, view)
     shape = [5, 6, 7]
@@ -52,7 +52,7 @@ def test_scatter(rng, reduce, dtype, view, axis, steps):
         expected,
         dtype,
         ulps=4 * (reduce == "add"),
-        scale=4,
+        scale=8,
     )
     check(x, values)
 
@@ -101,9 +101,9 @@ def test_many_rows(device, rng):
 
 def test_few_values_in_a_long_axis(rng):
     x = rd.empty(9 << 20, rd.int8)
-    positions = rng.choice([0, 77, (9 << 20) - 1], 50)
-    x[positions] = rd.arange(50)
-    last = dict(zip(positions.tolist(), range(50), strict=True))
+    positions = rng.choice([0, 77, (9 << 20) - 1], 150)
+    x[positions] = rd.arange(-75, 75)
+    last = dict(zip(positions.tolist(), range(-75, 75), strict=True))
     check(x[list(last)], list(last.values()))
 
 
@@ -173,7 +173,7 @@ def test_nd(rng, depth, dtype, view, reduce):
 
 
 @pytest.mark.parametrize("position", [4, -5, 2**32 + 1, -(2**63)])
-@pytest.mark.parametrize(("steps", "reduce"), [(1, None), (3, None), (40, None), (40, "add"), (40, "min")])
+@pytest.mark.parametrize(("steps", "reduce"), [(1, None), (3, None), (130, None), (40, "add"), (40, "min")])
 def test_an_index_out_of_range_raises(position, steps, reduce):
     x = rd.zeros(4)
     with pytest.raises(IndexError, match=r"^scatter: .* size 4"):

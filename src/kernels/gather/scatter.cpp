@@ -53,7 +53,7 @@ class Scatter final : public SingleKernelRoutine {
     if (walks_axis) {
       work *= steps;
       // Each owner reads every index, which only long rows make up for.
-      if (at.indices.back() == 0 && row >= 16)
+      if (at.indices.back() == 0 && row * size_of(problem.operand_dtypes[0]) >= 64)
         owners = power_of_two_above(
             std::min(ceil_div(capabilities.compute_units, tasks), ceil_div(work, cpu_group_elements)));
       tasks *= owners;
@@ -81,7 +81,7 @@ class Scatter final : public SingleKernelRoutine {
     const std::int64_t row = at.shape.back();
     const bool has_vectors =
         at.indices.back() == 0 && at.target.back() == 1 && stride_class(at.values.back()) <= 1;
-    if (!has_vectors || at.method == ScatterMethod::atomic) return 1;
+    if (!has_vectors || at.method == ScatterMethod::atomic || at.method == ScatterMethod::claiming) return 1;
     if (!capabilities.is_gpu()) {
       const int widest = std::max(capabilities.vector_lanes, at.method == ScatterMethod::sorted ? 64 : 1);
       return static_cast<int>(std::min<std::int64_t>(widest, power_of_two_above(row)));

@@ -16,7 +16,8 @@ enum class ScatterMethod : std::uint8_t {
   look_ahead,
   /// On a GPU, to assign: the table, a third operand, holds 1 + the last step that has each index.
   claimed,
-  atomic,  ///< On a GPU, for what the opcode takes.
+  claiming,  ///< Fills in such a table, which is its target, and ignores the values.
+  atomic,    ///< On a GPU, to add the dtypes that the opcode takes.
   /// The indices are sorted along the axis. Two more operands, laid out like them, give the step that each
   /// came from, and where its run of equal ones stops. With a `block`, the table follows: see `fold_blocks`.
   sorted,

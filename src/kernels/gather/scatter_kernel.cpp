@@ -121,14 +121,16 @@ class ScatterTracer {
     return {cast(select(is_inside, position, 0), code_.problem().index_dtype), is_inside};
   }
 
+  static Value claim_of(const Place& place) { return cast(place.step + 1, uint32); }
+
   Choice choose(const Place& place) {
     auto [position, writes] = resolve(place, place.step);
     report_bad_index(code_, ~writes);
     if (geometry_.method == ScatterMethod::in_order) {
       writes = writes & ((position & (owners_ - 1)) == owner_);
     } else if (geometry_.method == ScatterMethod::claimed) {
-      writes = writes & (operand_array(code_, claims_operand).load(at(place, in_table, position)) ==
-                         cast(place.step + 1, uint32));
+      writes = writes &
+               (operand_array(code_, claims_operand).load(at(place, in_table, position)) == claim_of(place));
     } else if (geometry_.method == ScatterMethod::look_ahead) {
       writes = writes & (last_step_with(place, position) == place.step);
     }
@@ -151,10 +153,10 @@ class ScatterTracer {
   }
 
   void write(Value index, Value values, const Span& span) {
+    if (geometry_.method == ScatterMethod::claiming) return lang::atomic(Op::maximum, result_, index, values);
     if (geometry_.method == ScatterMethod::atomic) {
       const DType word = is_floating(values.dtype()) ? float32 : uint32;
-      return lang::atomic(geometry_.reduce == ScatterReduce::add ? Op::add : Op::maximum,
-                          builder_.global(result_binding(code_.problem()), word), index,
+      return lang::atomic(Op::add, builder_.global(result_binding(code_.problem()), word), index,
                           bitcast(values, word));
     }
     if (geometry_.reduce != ScatterReduce::none)
@@ -164,7 +166,8 @@ class ScatterTracer {
 
   void write_row(const Place& row) {
     const auto write_span = [&](const Place& place, const Choice& choice, const Span& span) {
-      const Value values = load_values(place, place.step, span);
+      const Value values = geometry_.method == ScatterMethod::claiming ? claim_of(place)
+                                                                       : load_values(place, place.step, span);
       const Value index = at(place, in_target, choice.position);
       return [=, this] { builder_.when(choice.writes, [&] { write(index, values, span); }); };
     };
