@@ -104,6 +104,7 @@ TEST_F(SpirvEmitter, AllVariantsAreValidForNvidia) {
   workloads.rows();
   workloads.contractions();
   workloads.attention();
+  workloads.attention_options();
   EXPECT_THAT(card.opcodes, testing::IsSupersetOf(
                                 {spirv::OpCooperativeMatrixMulAddKHR, spirv::OpGroupNonUniformShuffleXor}));
   EXPECT_THAT(card.needs, testing::Contains(spirv::CapabilityBFloat16CooperativeMatrixKHR));

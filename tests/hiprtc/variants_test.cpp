@@ -158,6 +158,8 @@ TEST_P(HipVariants, Attention) {
   EXPECT_EQ(backend_->products.size(), 2);
 }
 
+TEST_P(HipVariants, AttentionOptions) { Workloads(*backend_).attention_options(); }
+
 INSTANTIATE_TEST_SUITE_P(
     Architectures, HipVariants,
     testing::Values(Card{"gfx90a", 64, 110, 0, "v_mfma_f32_16x16x16f16", "v_mfma_f32_16x16x16bf16_1k"},

@@ -165,23 +165,6 @@ class Workloads {
     attend(1, 128, bfloat16, {});
     attend(8, 64, bfloat16, {.mask = input({8, 4096}, float32)});
     attend(1, 64, float32, {});
-    const auto by_head = [slopes = input({32}, float32)](
-                             const Tensor& score, const Tensor&, const Tensor& head, const Tensor& query,
-                             const Tensor& key) { return score + take(slopes, head) * (key - query); };
-    attend(4096, 128, bfloat16, {.window = {1023, 0}, .soft_cap = 30, .sinks = input({32}, float32)});
-    attend(4096, 64, float16,
-           {.score_function = by_head,
-            .key_lengths = input({4}, int32),
-            .block_mask = input({1, 1, 32, 32}, bool_)});
-    const Tensor pages = input({1000, 8, 16, 128});
-    eval(nn::partial_attention(input({4096, 32, 128}), pages, pages,
-                               {.causal = true,
-                                .key_lengths = input({4}, int32),
-                                .query_offsets = input({5}, int32),
-                                .page_table = input({4, 200}, int32)})
-             .log_sum_exp);
-    eval(nn::latent_attention(input({4, 128, 1, 576}), input({4, 1, 4096, 576}), 512,
-                              {.key_indices = input({4, 1, 1, 2048}, int32)}));
     expect_built({"portable_attention", "attention_merge"});
     if (backend_.capabilities().matrix_rows) expect_built({"flash_attention"});
   }
@@ -217,6 +200,27 @@ class Workloads {
     eval(index_copy(rows, input({4096}, int64), rows));
     eval(index_add(rows, input({4096}, int64), rows));
     expect_built({"scan", "short_sort", "count_digits", "move_by_digit", "select_in_tiles", "scatter"});
+  }
+
+  void attention_options() const {
+    const Tensor slopes = input({32}, float32);
+    const auto alibi = [&](const Tensor& score, const Tensor& /*batch*/, const Tensor& head,
+                           const Tensor& query,
+                           const Tensor& key) { return score + take(slopes, head) * (key - query); };
+    const Tensor x = input({1, 32, 256, 64}, float16);
+    eval(nn::attention(x, x, x,
+                       {.sinks = slopes, .score_function = alibi, .block_mask = input({1, 1, 2, 2}, bool_)}));
+    const Tensor pages = input({1000, 8, 16, 128});
+    eval(nn::partial_attention(input({256, 32, 128}), pages, pages,
+                               {.window = {1023, 0},
+                                .soft_cap = 30,
+                                .key_lengths = input({4}, int32),
+                                .query_offsets = input({5}, int32),
+                                .page_table = input({4, 200}, int32)})
+             .log_sum_exp);
+    eval(nn::latent_attention(input({1, 16, 1, 576}), input({1, 1, 4096, 576}), 512,
+                              {.key_indices = input({1, 1, 1, 2048}, int32)}));
+    expect_built({"sequence_table", "block_lists", "key_lists"});
   }
 
  private:

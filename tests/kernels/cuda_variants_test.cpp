@@ -33,7 +33,9 @@ TEST_P(CudaVariants, ScansSortsAndScatters) {
 }
 
 TEST_P(CudaVariants, Attention) {
-  Workloads(*backend_).attention();
+  const Workloads workloads(*backend_);
+  workloads.attention();
+  if (GetParam() == 90) workloads.attention_options();
   EXPECT_EQ(backend_->built.count("hopper_attention"), GetParam() == 90 ? 1 : 0);
   EXPECT_EQ(backend_->most_spilled_bytes["hopper_attention"], 0);
 }

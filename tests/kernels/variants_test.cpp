@@ -145,6 +145,20 @@ class EveryVariant : public DeviceTest {
     check(result, expected, dtype == bfloat16 ? 0.03 : dtype == float16 ? 0.004 : 1e-5);
   }
 
+  /// Against the CPU's own kernel, which the Python suite compares with PyTorch.
+  void check_attention_on(FunctionRef<Tensor(Device)> attend) {
+    const std::vector<double> expected = attend(Device::cpu()).to_vector<double>();
+    const Tensor result = attend(device_);
+    // Its tables are kernels of their own.
+    const fusion::Node& node = fusion::TensorAccess::node(result);
+    std::vector<Tensor> operands;
+    operands.reserve(node.inputs.size());
+    for (const fusion::Input& input : node.inputs)
+      operands.push_back(fusion::TensorAccess::make(*input.node, {}, {}, 0));
+    fusion::Queue::current(device_)->flush(&node);
+    check(result, expected, 0.004);
+  }
+
   int seed_ = 0;
   std::set<std::string> names_;
   bool has_run_wide_ = false;
@@ -245,6 +259,40 @@ TEST_P(EveryVariant, Attention) {
   EXPECT_GE(kinds_of("flash"), !capabilities().matrix_rows                ? 0
                                : capabilities().shared_bytes < (64 << 10) ? 2
                                                                           : 8);
+}
+
+TEST_P(EveryVariant, AttentionOptions) {
+  if (!capabilities().matrix_rows) return;
+  const auto halves = [](const Shape& shape, Device device, int seed) {
+    return small_numbers(shape, float16, device, seed);
+  };
+  check_attention_on([&](Device on) {
+    const Tensor slopes = asarray({0.01F, -0.02F}, on);
+    const auto alibi = [&](const Tensor& score, const Tensor& /*batch*/, const Tensor& head,
+                           const Tensor& query,
+                           const Tensor& key) { return score + take(slopes, head) * (key - query); };
+    return nn::attention(halves({1, 2, 130, 16}, on, 1), halves({1, 1, 300, 16}, on, 2),
+                         halves({1, 1, 300, 16}, on, 3),
+                         {.causal = true,
+                          .sinks = slopes,
+                          .score_function = alibi,
+                          .block_mask = astype(asarray({1, 0, 1, 0, 1, 1}, {1, 1, 2, 3}, on), bool_)});
+  });
+  check_attention_on([&](Device on) {
+    const Tensor table = astype(arange(24, int32, on) * 7 % 24, int64);
+    return nn::attention(halves({140, 2, 16}, on, 1), halves({24, 1, 16, 16}, on, 2),
+                         halves({24, 1, 16, 16}, on, 3),
+                         {.window = {150, 0},
+                          .soft_cap = 3,
+                          .key_lengths = asarray({190, 21}, on),
+                          .query_offsets = asarray({0, 135, 139}, on),
+                          .page_table = reshape(table, {2, 12})});
+  });
+  for (const std::int64_t heads : {3, 20, 40}) {
+    check_attention_on([&](Device on) {
+      return nn::latent_attention(halves({1, heads, 1, 328}, on, 1), halves({1, 1, 70, 328}, on, 2), 264);
+    });
+  }
 }
 
 INSTANTIATE_TEST_SUITE_P(Devices, EveryVariant,

@@ -35,7 +35,9 @@ RAGGED = {
 }
 
 
-@combinations(2, 6, name=list(RAGGED), dtype=FLOATS, causal=[True, False], integer=[rd.int32, rd.int64])
+@combinations(
+    2, 6, name=list(RAGGED), dtype=FLOATS, causal=[True, False], integer=[rd.int32, rd.int64], on_software=1
+)
 def test_ragged_batches(rng, name, dtype, causal, integer):
     queries, keys = map(offsets_of, RAGGED[name])
     # Three tokens belong to no sequence.
@@ -62,6 +64,7 @@ def test_ragged_batches(rng, name, dtype, causal, integer):
 
 
 @combinations(2, 4, queries=[1, 20], dtype=FLOATS)
+@pytest.mark.full_on_software
 def test_keys_past_a_length_are_never_read(rng, queries, dtype):
     lengths = [200, 0, 7, 65]
     (q, _, _), (q_values, k, v) = inputs(rng, (4, 2, 1, queries, 200, 16), dtype)
@@ -86,7 +89,7 @@ def shuffled_table(rng, lengths, page_size):
     return table, int(used.sum()) + 2
 
 
-@combinations(1, 4, page_size=[16, 1, 5, 128], dtype=FLOATS)
+@combinations(1, 4, page_size=[16, 1, 5, 128], dtype=FLOATS, on_software=1)
 def test_a_paged_cache_through_prefill_and_decode(rng, page_size, dtype):
     prompts = np.array([40, 0, 75])
     table, pages = shuffled_table(rng, prompts + 1, page_size)
@@ -109,7 +112,7 @@ def test_a_paged_cache_through_prefill_and_decode(rng, page_size, dtype):
     step(lambda parts: np.stack([x[-1, :, None] for x in parts]), key_lengths=rd.asarray(prompts + 1))
 
 
-@combinations(1, dtype=[rd.float32, rd.float16])
+@combinations(1, dtype=[rd.float32, rd.float16], on_software=1)
 def test_bad_pages_offsets_and_lengths_raise(dtype):
     q, pages = rd.ones((2, 1, 1, 16), dtype), rd.ones((3, 1, 4, 16), dtype)
 
@@ -156,6 +159,7 @@ def test_writing_pages():
         rd.nn.write_pages(pages, pages[:1], rd.asarray([[0]]), rd.asarray([2]))
 
 
+@pytest.mark.full_on_software
 def test_growing_lengths_and_tables_compile_nothing_new(rng):
     q, pages = rd.ones((2, 4, 1, 16), rd.float16), rd.ones((40, 2, 16, 16), rd.float16)
 
@@ -168,7 +172,7 @@ def test_growing_lengths_and_tables_compile_nothing_new(rng):
     assert counted("kernels_compiled", lambda: [attend(count) for count in (2, 7, 30)]) == 0
 
 
-@combinations(1, 3, is_ragged=[False, True], dtype=GPU_FLOATS)
+@combinations(1, 3, is_ragged=[False, True], dtype=GPU_FLOATS, on_software=1)
 def test_packed_projections(rng, is_ragged, dtype):
     qkv, values = operand(rng, (2, 37, 8 * 16), dtype)
     q, k, v = np.split(values.reshape(2, 37, 8, 16).swapaxes(1, 2), [4, 6], axis=1)
@@ -180,7 +184,9 @@ def test_packed_projections(rng, is_ragged, dtype):
     check_attention(result, expected.reshape(74, 64) if is_ragged else expected, dtype)
 
 
-@combinations(2, 4, sizes=[(576, 512), (40, 24), (296, 264)], heads=[3, 20, 40], dtype=GPU_FLOATS)
+@combinations(
+    2, 4, sizes=[(576, 512), (40, 24), (296, 264)], heads=[3, 20, 40], dtype=GPU_FLOATS, on_software=1
+)
 def test_latent_attention(device, rng, sizes, heads, dtype):
     size, value_size = sizes
     keys = sized(device, simulated=70, cpu=700)

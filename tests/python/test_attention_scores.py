@@ -21,7 +21,13 @@ def grid(q, k):
 
 
 @combinations(
-    2, 6, window=[(5, 0), (70, None), (0, 9), (3, 2)], queries=QUERIES, dilation=[1, 3], dtype=FLOATS
+    2,
+    6,
+    window=[(5, 0), (70, None), (0, 9), (3, 2)],
+    queries=QUERIES,
+    dilation=[1, 3],
+    dtype=FLOATS,
+    on_software=1,
 )
 def test_windows(rng, window, queries, dilation, dtype):
     tensors, arrays = inputs(rng, (1, 2, 1, queries, 260, 16), dtype)
@@ -34,6 +40,7 @@ def test_windows(rng, window, queries, dilation, dtype):
 
 
 @combinations(1, dtype=GPU_FLOATS, queries=QUERIES)
+@pytest.mark.full_on_software
 def test_keys_before_the_window_are_never_read(rng, dtype, queries):
     (q, _, _), (q_values, k, v) = inputs(rng, (1, 2, 1, queries, 260, 16), dtype)
     expected = attention_by_torch(q_values, k, v, distances(queries, 260) >= -20, causal=True)
@@ -42,7 +49,7 @@ def test_keys_before_the_window_are_never_read(rng, dtype, queries):
     check_attention(result, expected, dtype)
 
 
-@combinations(2, 4, queries=QUERIES, dtype=FLOATS, scale=[None, -0.25])
+@combinations(2, 4, queries=QUERIES, dtype=FLOATS, scale=[None, -0.25], on_software=1)
 def test_soft_cap_then_bias_beside_a_mask(rng, queries, dtype, scale):
     tensors, arrays = inputs(rng, (2, 4, 2, queries, 75, 16), dtype)
     bias, bias_values = operand(rng, (4, queries, 75), dtype, "transposed")
@@ -53,7 +60,7 @@ def test_soft_cap_then_bias_beside_a_mask(rng, queries, dtype, scale):
     check_attention(result, attention_by_torch(*arrays, change, causal=True, scale=scale), dtype)
 
 
-@combinations(2, 4, queries=QUERIES, dtype=FLOATS, keys=[30, 300])
+@combinations(2, 4, queries=QUERIES, dtype=FLOATS, keys=[30, 300], on_software=1)
 def test_sinks_and_log_sum_exp(rng, queries, dtype, keys):
     tensors, (q, k, v) = inputs(rng, (2, 4, 2, queries, keys, 16), dtype)
     sinks = np.array([3, -math.inf, 0.5, -2])
@@ -67,7 +74,7 @@ def test_sinks_and_log_sum_exp(rng, queries, dtype, keys):
     check(log_sum_exp, scipy.special.logsumexp(scores, axis=3), wide, ulps=64, scale=1)
 
 
-@combinations(1, 4, queries=QUERIES, dtype=FLOATS)
+@combinations(1, 4, queries=QUERIES, dtype=FLOATS, on_software=1)
 def test_merged_parts_equal_the_whole(rng, queries, dtype):
     (q, k, v), arrays = inputs(rng, (1, 2, 2, queries, 90, 16), dtype)
     mask, keep = operand(rng, (2, queries, 90), rd.bool)
@@ -101,7 +108,9 @@ def functions_for(xp, rng, queries, keys):
     }
 
 
-@combinations(2, 4, name=["alibi", "documents", "relative", "huge_fill"], queries=QUERIES, dtype=FLOATS)
+@combinations(
+    2, 4, name=["relative", "alibi", "documents", "huge_fill"], queries=QUERIES, dtype=FLOATS, on_software=1
+)
 def test_score_and_mask_functions(rng, name, queries, dtype):
     tensors, (q, k, v) = inputs(rng, (2, 4, 2, queries, 75, 16), dtype)
     score, mask = functions_for(rd, np.random.default_rng(0), queries, 75)[name]
@@ -117,7 +126,7 @@ def test_score_and_mask_functions(rng, name, queries, dtype):
     check_attention(rd.astype(result, rd.float32) if dtype == rd.float64 else result, expected, None)
 
 
-@combinations(1, dtype=GPU_FLOATS, queries=QUERIES)
+@combinations(1, dtype=GPU_FLOATS, queries=QUERIES, on_software=1)
 def test_an_index_in_a_function_is_checked_only_where_the_score_shows(rng, dtype, queries):
     tensors, arrays = inputs(rng, (1, 2, 1, queries, 75, 16), dtype)
     table, values = operand(rng, (8,), rd.float32)
@@ -142,6 +151,7 @@ def test_a_function_may_read_more_tensors_than_a_device_has_bindings(rng):
     check_attention(result, attention_by_torch(*arrays, sum(values)), rd.float32)
 
 
+@pytest.mark.full_on_software
 def test_numbers_in_a_function_compile_nothing_new(rng):
     tensors, _ = inputs(rng, (1, 1, 1, 20, 30, 8), rd.float32)
 
@@ -153,6 +163,7 @@ def test_numbers_in_a_function_compile_nothing_new(rng):
     assert counted("kernels_compiled", lambda: attend(4)) == 0
 
 
+@pytest.mark.full_on_software
 def test_a_function_survives_a_flush_and_builds_no_score_matrix(device, rng):
     length = sized(device, simulated=256, cpu=2048)
     tensors, arrays = inputs(rng, (1, 1, 1, length, length, 16), rd.float16)
@@ -211,6 +222,7 @@ def test_bad_options():
         rd.nn.merge_attention([(x, x)])
 
 
+@pytest.mark.full_on_software
 def test_eight_bit_floats(rng):
     tensors = [rd.astype(x, rd.float8_e4m3fn) for x in next(inputs(rng, (1, 2, 1, 5, 40, 16), rd.float32))]
     result = rd.nn.attention(*tensors)

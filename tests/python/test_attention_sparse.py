@@ -25,6 +25,7 @@ def expanded(blocks, block_size, heads, queries, keys):
     queries=[1, 70],
     dtype=FLOATS,
     causal=[False, True],
+    on_software=1,
 )
 def test_block_masks(rng, block_size, heads, queries, dtype, causal):
     (q, _, _), (q_values, k, v) = inputs(rng, (2, 4, 2, queries, 150, 16), dtype)
@@ -40,7 +41,7 @@ def test_block_masks(rng, block_size, heads, queries, dtype, causal):
     )
 
 
-@combinations(1, 3, dtype=GPU_FLOATS, block_size=[(32, 64), (9, 11)])
+@combinations(1, 3, dtype=GPU_FLOATS, block_size=[(32, 64), (9, 11)], on_software=1)
 def test_a_block_mask_from_a_mask_function(rng, dtype, block_size):
     tensors, arrays = inputs(rng, (1, 2, 1, 140, 140, 16), dtype)
     documents = np.repeat([0, 1, 2], [30, 65, 45])
@@ -57,7 +58,7 @@ def test_a_block_mask_from_a_mask_function(rng, dtype, block_size):
     check_attention(result, attention_by_torch(*arrays, keep), dtype)
 
 
-@combinations(1, 4, queries=[1, 19], heads=[1, 2, 4], dtype=FLOATS, causal=[False, True])
+@combinations(1, 4, queries=[1, 19], heads=[1, 2, 4], dtype=FLOATS, causal=[False, True], on_software=1)
 def test_key_indices(rng, queries, heads, dtype, causal):
     tensors, arrays = inputs(rng, (2, 4, 2, queries, 150, 16), dtype)
     indices = np.argsort(rng.random((2, heads, queries, 150)))[..., :70]
@@ -69,6 +70,7 @@ def test_key_indices(rng, queries, heads, dtype, causal):
 
 
 @combinations(1, dtype=GPU_FLOATS)
+@pytest.mark.full_on_software
 def test_top_k_latent_attention_on_pages(rng, dtype):
     q, q_values = operand(rng, (2, 4, 1, 48), dtype)
     pages, values = operand(rng, (6, 1, 8, 48), dtype)
@@ -97,7 +99,7 @@ def test_selecting_blocks(rng):
     check(rd.nn.select_blocks(q, k, 3, block_size=8, causal=True), best_three(scores), rd.bool)
 
 
-@combinations(1, is_weighted=[False, True], count=[9, 25])
+@combinations(1, is_weighted=[False, True], count=[9, 25], on_software=1)
 def test_selecting_keys(rng, is_weighted, count):
     (q, k, _), (q_values, k_values, _) = inputs(rng, (2, 4, 2, 17, 20, 8), rd.float32)
     weights, factors = operand(rng, (2, 4, 17), rd.float32)

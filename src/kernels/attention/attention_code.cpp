@@ -7,27 +7,16 @@
 #include "kernels/epilogue.h"
 
 namespace raddle::kernels {
-namespace {
-
-/// `score + term * log2(e)`. The largest finite terms, which callers use in place of infinity, stay finite.
-Value add_in_base_2(Value score, Value term) {
-  const Scalar hidden = lowest_of(term.dtype());
-  const double largest = term.dtype() == float32 ? 2e38 : 1e308;
-  const Value bounded = maximum(term, -largest);
-  return select(term == hidden, hidden,
-                score ? fma(bounded, std::numbers::log2e, score) : bounded * std::numbers::log2e);
-}
-
-}  // namespace
 
 std::int64_t AttentionCode::workspace_row_length(const AttentionGeometry& geometry) {
   return round_up(geometry.value_size + 2, 8);
 }
 
-AttentionCode::AttentionCode(FusedCode& code, bool splits_keys)
+AttentionCode::AttentionCode(FusedCode& code, bool splits_keys, bool scales_late)
     : scores(code, program_of(code.problem())),
       code_(code),
       geometry_(attention_of(code.problem())),
+      scales_late_(scales_late),
       row_length_(workspace_row_length(geometry_)) {
   const DType wide = accumulator_of(geometry_.dtype);
   for (Value* size : {&heads, &queries, &keys, &parts, &last_sequence_, &search_rounds_, &sequence_stride_,
@@ -35,8 +24,9 @@ AttentionCode::AttentionCode(FusedCode& code, bool splits_keys)
     *size = code.next_argument();
   }
   if (!splits_keys) parts = code.index(1);
-  scale = code.next_argument(wide);
-  natural_scale_ = code.next_argument(wide);
+  exponent_scale_ = code.next_argument(wide);
+  if (!scales_late) exponent_scale_ = code.builder().constant(std::numbers::log2e, wide);
+  scale_ = code.next_argument(wide);
   const auto read = [&](Operand& operand, int binding) {
     operand.strides = code.next_arguments<3>();
     if (binding >= 0) operand.array = operand_array(code, binding);
@@ -166,12 +156,9 @@ AttentionCode::Tile AttentionCode::locate_tile(Value index, const std::array<Val
 Value AttentionCode::rescored(Value product, const ScoreCode::Known& known, Value key,
                               const Variable& is_bad) const {
   const Scalar hidden = lowest_of(product.dtype());
-  const auto times = [&](Value factor) {
-    return geometry_.scale > 0 ? product * factor : select(product == hidden, hidden, product * factor);
-  };
-  if (program_of(code_.problem()).new_score < 0)
-    return scores.apply(known, key, scales_first() ? times(scale) : product, is_bad);
-  return add_in_base_2({}, scores.apply(known, key, times(natural_scale_), is_bad));
+  Value score = scales_late_ ? product : product * scale_;
+  if (geometry_.scale <= 0) score = select(product == hidden, hidden, score);
+  return scores.apply(known, key, score, is_bad);
 }
 
 Value AttentionCode::masked(Value score, Value batch, Value head, Value query, Value key) const {
@@ -179,13 +166,27 @@ Value AttentionCode::masked(Value score, Value batch, Value head, Value query, V
   const Scalar hidden = lowest_of(score.dtype());
   const Value entry = mask_.array.load(mask_.at(batch, head, query) + key * mask_key_stride_);
   if (geometry_.mask == MaskKind::keep) return select(entry, score, hidden);
-  const Value sum = add_in_base_2(score, cast(entry, score.dtype()));
-  return program_of(code_.problem()).empty() ? sum : select(score == hidden, hidden, sum);
+  const Value bias = cast(entry, score.dtype());
+  const Value is_hidden =
+      program_of(code_.problem()).empty() ? bias == hidden : (bias == hidden) | (score == hidden);
+  return select(is_hidden, hidden, score + bias);
 }
 
-Value AttentionCode::sink(Value head, Value part) const {
-  const Value given = add_in_base_2({}, operand_array(code_, geometry_.operands.sinks).load(head));
-  return select(part == 0, given, lowest_of(given.dtype()));
+Value AttentionCode::first_peak(Value head, Value part) const {
+  const Value none = code_.builder().constant(lowest_of(scale_.dtype()), head.type().with(scale_.dtype()));
+  if (geometry_.operands.sinks < 0) return none;
+  const Value sink = operand_array(code_, geometry_.operands.sinks).load(head);
+  return select(part == 0, scales_late_ ? sink / scale_ : sink, none);
+}
+
+Value AttentionCode::weight_of(Value score, Value peak) const {
+  // Callers fill in scores near the largest float, which must not overflow.
+  if (!scales_late_) return decay(score, peak);
+  return exp2(fma(score, exponent_scale_, -(peak * exponent_scale_)));
+}
+
+Value AttentionCode::decay(Value earlier, Value peak) const {
+  return exp2((earlier - peak) * exponent_scale_);
 }
 
 Value AttentionCode::result_row(const Sequence& sequence, Value head, Value query) const {
@@ -207,12 +208,13 @@ void AttentionCode::finish(const Sequence& sequence, Value head, Value query, Va
 
 void AttentionCode::store_log_sum_exp(Value row, Value peak, Value total) const {
   if (geometry_.operands.log_sum_exp < 0) return;
-  operand_array(code_, geometry_.operands.log_sum_exp).store(row, peak * std::numbers::ln2 + log(total));
+  operand_array(code_, geometry_.operands.log_sum_exp)
+      .store(row, (scales_late_ ? peak * scale_ : peak) + log(total));
 }
 
 void AttentionCode::store_weight(Value row, Value part, Value peak, Value total) const {
   if (workspace.memory() < 0) return store_log_sum_exp(row, peak, total);
-  workspace.store(workspace_row(row, part) + geometry_.value_size, peak);
+  workspace.store(workspace_row(row, part) + geometry_.value_size, scales_late_ ? peak * scale_ : peak);
   workspace.store(workspace_row(row, part) + geometry_.value_size + 1, total);
 }
 

@@ -13,7 +13,8 @@ namespace raddle::kernels {
 /// Attention's sizes and operands inside a kernel.
 class AttentionCode {
  public:
-  AttentionCode(FusedCode& code, bool splits_keys);
+  /// For `scales_late`, see `can_scale_late`.
+  AttentionCode(FusedCode& code, bool splits_keys, bool scales_late);
   /// Adds the arguments that the constructor reads. Without a `workspace` there must be one part.
   static void add_arguments(const Problem& problem, std::int64_t parts, const runtime::Block& workspace,
                             Launcher& launcher);
@@ -82,13 +83,17 @@ class AttentionCode {
   /// Where a key of the sequence starts in `k` or `v`.
   Value locate_key(const Operand& operand, const Sequence& sequence, Value key_head, Value key) const;
 
-  bool scales_first() const { return kernels::scales_first(code_.problem()); }
-  /// Takes a product of a query and a key, and applies the program.
+  /// Makes a score of the product of a query and a key. Minus infinity marks one whose indices go unchecked,
+  /// but does not stay hidden.
   Value rescored(Value product, const ScoreCode::Known& known, Value key, const Variable& is_bad) const;
-  /// `score`, already scaled, with the mask applied. The position must be inside the mask.
+  /// The position must be inside the mask.
   Value masked(Value score, Value batch, Value head, Value query, Value key) const;
-  /// A head's sink in the first part, as a power of two. Else minus infinity.
-  Value sink(Value head, Value part) const;
+  /// The peak to start from: a head's sink in the first part, and else minus infinity.
+  Value first_peak(Value head, Value part) const;
+  /// The weight of a score against a finite peak.
+  Value weight_of(Value score, Value peak) const;
+  /// The same for an earlier peak, which must give exactly 1 if it is unchanged.
+  Value decay(Value earlier, Value peak) const;
 
   /// A query's row in the result.
   Value result_row(const Sequence& sequence, Value head, Value query) const;
@@ -106,7 +111,6 @@ class AttentionCode {
   Value queries;
   Value keys;
   Value parts;
-  Value scale;  ///< Times log2(e): scores are kept as powers of two.
   Operand q;
   Operand k;
   Operand v;
@@ -118,7 +122,10 @@ class AttentionCode {
 
   const FusedCode& code_;
   const AttentionGeometry& geometry_;
-  Value natural_scale_;
+  bool scales_late_;
+  Value scale_;
+  Value exponent_scale_;  ///< From a score to its power of two.
+
   Value last_sequence_;
   Value search_rounds_;
   Value sequence_stride_;

@@ -45,10 +45,11 @@ inline bool has_aligned_operands(const Problem& problem) {
          is_piece_aligned(problem, 1) && is_piece_aligned(problem, 2);
 }
 
-/// Whether a GPU scales its scores before anything else, rather than inside their exponentials.
-inline bool scales_first(const Problem& problem) {
+/// Whether a kernel may keep bare products as its scores, and scale them inside their exponentials. That
+/// saves an instruction a score.
+inline bool can_scale_late(const Problem& problem) {
   const AttentionGeometry& at = attention_of(problem);
-  return at.mask != MaskKind::none || at.scale <= 0 || program_of(problem).new_score >= 0;
+  return at.mask != MaskKind::additive && at.scale > 0 && program_of(problem).new_score < 0;
 }
 
 /// Whether the values are the first columns of the keys, as in latent attention.

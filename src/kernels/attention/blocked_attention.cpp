@@ -35,7 +35,8 @@ ir::Kernel trace_rescoring(const Problem& problem, int lanes, bool is_transposed
   const auto rescore = [&](const ScoreCode::Known& known, Value key, Value line, const Span& span) {
     const Value at = line * stride + span.index;
     const Value score = span.mask(scores.load(at, lanes, span.count), lowest_of(float32));
-    scores.store(at, program.apply(known, key, score, is_bad), span.count);
+    const Value changed = program.apply(known, key, score, is_bad);
+    scores.store(at, select(score == lowest_of(float32), score, changed), span.count);
   };
   if (is_transposed) {
     team.for_each(code.index(0), rows, lanes, [&](const Span& span) {

@@ -48,7 +48,7 @@ class FlashTracer {
         has_runs_(!geometry_.is_sparse() || geometry_.block_keys % tiling.keys == 0),
         builder_("flash_attention", tiling.subgroups * subgroup_size),
         code_(builder_, problem),
-        in_(code_, tiling.splits_keys),
+        in_(code_, tiling.splits_keys, can_scale_late(problem)),
         fragments_(builder_, subgroup_size),
         q_(in_.q.array, tiling.rows(), padded(geometry_.key_size), 1),
         k_(in_.k.array, tiling.keys, padded(geometry_.key_size), shares_tile_ ? 2 : 1),
@@ -107,8 +107,7 @@ class FlashTracer {
     is_bad_ = Variable(fragments_.filled(0) != 0);
     for (int i = 0; i < tiling_.row_tiles; ++i) {
       const Value row = rows_in_tile(i);
-      const Value highest = geometry_.operands.sinks >= 0 ? in_.sink(head_of(row), tile_.part) / late_scale()
-                                                          : fragments_.filled(lowest_of(float32).as<float>());
+      const Value highest = in_.first_peak(head_of(row), tile_.part);
       highest_.emplace_back(highest);
       weight_.emplace_back(select(highest == lowest_of(float32), fragments_.filled(0), 1));
       for (int j = 0; j < value_tiles_; ++j) sums_.emplace_back(fragments_.filled(0));
@@ -207,9 +206,6 @@ class FlashTracer {
     for (int at = 0; at < std::ssize(scores); ++at) scores[at] = cells[at].get();
   }
 
-  /// What is left to multiply the scores by. Folding it into the exponent saves an instruction a score.
-  Value late_scale() { return in_.scales_first() ? builder_.constant(1, float32) : in_.scale; }
-
   /// Rescales the running sums to the new maximum, and returns the keys' weights as left fragments.
   std::vector<Value> update_softmax(const std::vector<Value>& scores) {
     std::vector<Value> shares;
@@ -220,12 +216,12 @@ class FlashTracer {
       for (const Value score : row) after = maximum(after, score);
       after = fragments_.reduce_rows(Op::maximum, after);
       highest_[i].set(after);
-      const Value shift = -(select(after == lowest_of(float32), 0, after) * late_scale());
-      const Value rescale = exp2(fma(before, late_scale(), shift));
+      const Value peak = select(after == lowest_of(float32), 0, after);
+      const Value rescale = in_.decay(before, peak);
       // Every element holds its row's total, so each adds a sixteenth back in.
       Value weight = weight_[i].get() * (rescale * (1.0 / tile_size));
       for (const Value score : row) {
-        const Value share = exp2(fma(score, late_scale(), shift));
+        const Value share = in_.weight_of(score, peak);
         weight = weight + share;
         shares.push_back(fragments_.as_left(share, geometry_.dtype));
       }
@@ -262,7 +258,7 @@ class FlashTracer {
       for (int j = 0; j < value_tiles_; ++j)
         store(subgroup_column_ + j * tile_size, sums_[i * value_tiles_ + j].get() * inverse);
       if (!has_weight) continue;
-      const Value both = select(fragments_.columns() == 0, highest_[i].get() * late_scale(), weight);
+      const Value both = select(fragments_.columns() == 0, highest_[i].get(), weight);
       builder_.when(subgroup_column_ == 0, [&] { store(weight_column, both); });
     }
     const auto write_run = [&](Value tile_row, Value column, Value values) {

@@ -118,6 +118,7 @@ class HopperAttention final : public Variant {
     define("take_turns", takes_turns_);
     define("has_first_keys", at.before.has_value());
     define("has_lengths", at.operands.sequences >= 0);
+    define("scales_late", can_scale_late(problem));
     define("has_lists", at.is_sparse());
     define("checks_indices", program_of(problem).checks_indices());
     source.append(ptx_source).append(pipeline_source).append(loads_source).append(attention_source);
@@ -146,7 +147,7 @@ class HopperAttention final : public Variant {
         .maps = {},
         .steps = {},
         .tiles = static_cast<std::int32_t>(tiles),
-        .scale = scales_first(problem) ? 1 : static_cast<float>(at.scale * std::numbers::log2e)};
+        .scale = static_cast<float>((can_scale_late(problem) ? at.scale : 1) * std::numbers::log2e)};
     for (int index = 0; index < 3; ++index) {
       const Operand operand(at, index);
       parameter.maps[index] =

@@ -145,14 +145,17 @@ struct Consumer {
       f32 peak = fmaxf(highest[row][0], highest[row][1]);
       peak = fmaxf(peak, rd_shuffle_xor(peak, 1));
       peak = fmaxf(peak, rd_shuffle_xor(peak, 2));
-      shifts[row] = peak == hidden() ? 0 : -peak * problem.scale;
-      factors[row] = rd_exp2(fmaf(peaks[row], problem.scale, shifts[row]));
+      shifts[row] = peak == hidden() ? 0 : peak;
+      factors[row] = rd_exp2((peaks[row] - shifts[row]) * problem.scale);
       peaks[row] = peak;
       totals[row] *= factors[row];
     }
 #pragma unroll
     for (int i = 0; i < step_keys / 2; ++i) {
-      scores[i] = rd_exp2(fmaf(scores[i], problem.scale, shifts[row_of(i)]));
+      // As `AttentionCode::weight_of`.
+      const f32 shift = shifts[row_of(i)];
+      scores[i] = rd_exp2(scales_late ? fmaf(scores[i], problem.scale, -shift * problem.scale)
+                                      : (scores[i] - shift) * problem.scale);
       totals[row_of(i)] += scores[i];
     }
     pin_registers(scores);
@@ -212,8 +215,7 @@ struct Consumer {
       total += rd_shuffle_xor(total, 2);
       factors[row] = total == 0 ? 0 : rd_reciprocal(total);
       if (lane_index() % 4 == 0 && query_of(row * 8 + lane_index() / 4) < tile.stop_query)
-        traced.ask(weight_job, tile.batch, tile.head, queries[row], tile.query_start, 0,
-                   peaks[row] * problem.scale, total);
+        traced.ask(weight_job, tile.batch, tile.head, queries[row], tile.query_start, 0, peaks[row], total);
     }
     constexpr int chunk_threads = chunk_columns / lanes;
     const u32 staging = rings.shared + staging_at + warp * warp_rows * staging_stride * 4;

@@ -1,7 +1,6 @@
 // The part of Hopper's attention that is traced. A native kernel is given one function, so this one does many
 // jobs; each call names its job with a constant, and the compiler drops the others.
 
-#include "core/numbers.h"
 #include "ir/passes.h"
 #include "kernels/attention/attention_kernels.h"
 #include "kernels/attention/hopper_attention.h"
@@ -12,7 +11,7 @@ ir::Kernel trace_hopper_attention_jobs(const Problem& problem, int box_keys) {
   const AttentionGeometry& geometry = attention_of(problem);
   Builder builder("attention_job");
   FusedCode code(builder, problem);
-  const AttentionCode in(code, false);
+  const AttentionCode in(code, false, can_scale_late(problem));
   const std::array<Value, 3> counts = code.next_arguments<3>();
   const Array answers = code.next_array(int32);
   const Value job = builder.input({int32});
@@ -60,11 +59,7 @@ ir::Kernel trace_hopper_attention_jobs(const Problem& problem, int box_keys) {
     if (geometry.page_size == 0) return std::vector{given[0]};
     return std::vector{in.page_of(given[0], select(given[1] < given[2], given[1], 0))};
   });
-  define(sink_job, [&] {
-    if (geometry.operands.sinks < 0) return std::vector{builder.constant(lowest_of(float32), float32)};
-    const Value sink = in.sink(given[0], code.index(0));
-    return std::vector{in.scales_first() ? sink : sink / in.scale};
-  });
+  define(sink_job, [&] { return std::vector{in.first_peak(given[0], code.index(0))}; });
   define(rescore_job, [&] {
     const Variable is_bad(builder.constant(false, bool_));
     const ScoreCode::Known known = in.scores.for_queries(given[0], given[1], given[2], given[2] + given[3]);

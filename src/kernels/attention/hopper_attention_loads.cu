@@ -6,7 +6,7 @@ struct Problem {
   TensorMap maps[3];  // q, k and v.
   int steps[3][2];    // For each, along heads and batches: 0 where it repeats, and else 1.
   int tiles;
-  f32 scale;  // What is left to multiply the scores by, in base 2.
+  f32 scale;  // From a score to its power of two.
 };
 
 constexpr int consumers = 2;

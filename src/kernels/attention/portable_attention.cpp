@@ -81,7 +81,7 @@ ir::Kernel trace_portable_attention(const Problem& problem, lang::TeamShape shap
   const DType wide = accumulator_of(geometry.dtype);
   Builder builder("portable_attention", shape.threads());
   FusedCode code(builder, problem);
-  const AttentionCode in(code, splits_keys);
+  const AttentionCode in(code, splits_keys, false);
   lang::Team team(builder, subgroup_size, shape, problem.index_dtype);
   const auto tasks = code.next_arguments<2>();
   const int lanes = team.is_gpu() ? 1 : problem.lanes;
@@ -103,8 +103,7 @@ ir::Kernel trace_portable_attention(const Problem& problem, lang::TeamShape shap
     HeadVector sums(team, shape.size, lanes, code.index(geometry.value_size), geometry.value_size);
     q.start(wide, [&](const Span& span) { return read(in.q.array, q_start, span); });
     sums.start(wide, [&](const Span&) { return splat(zero, lanes); });
-    const bool has_sinks = geometry.operands.sinks >= 0;
-    const Variable highest(has_sinks ? in.sink(query.head, part) : builder.constant(lowest_of(wide), wide));
+    const Variable highest(in.first_peak(query.head, part));
     const Variable weight(select(highest.get() == lowest_of(wide), zero, 1));
     const Variable is_bad(builder.constant(false, bool_));
     const ScoreCode::Known known =
@@ -147,16 +146,15 @@ ir::Kernel trace_portable_attention(const Problem& problem, lang::TeamShape shap
       for (Key& key : keys) {
         const Value dot = team.reduce(Op::add, reduce_lanes(Op::add, key.dot.get()));
         Value score = in.rescored(select(key.is_shown, dot, lowest_of(wide)), known, key.index, is_bad);
-        if (!in.scales_first()) score = score * in.scale;
         score = in.masked(score, sequence.batch, query.head, query.index, key.index);
         key.score = select(key.is_shown, score, lowest_of(wide));
         after = maximum(after, key.score);
       }
       highest.set(after);
-      const Value rescale = exp2(before - safe_maximum(after));
+      const Value rescale = in.decay(before, safe_maximum(after));
       weight.set(weight.get() * rescale);
       for (Key& key : keys) {
-        key.share = exp2(key.score - safe_maximum(after));
+        key.share = in.weight_of(key.score, safe_maximum(after));
         weight.set(weight.get() + key.share);
       }
       sums.for_each([&](const Span& span) {
@@ -192,7 +190,7 @@ ir::Kernel trace_attention_merge(const Problem& problem, lang::TeamShape shape, 
   const int lanes = problem.lanes;
   Builder builder("attention_merge", shape.threads());
   FusedCode code(builder, problem);
-  const AttentionCode in(code, true);
+  const AttentionCode in(code, true, false);
   lang::Team team(builder, subgroup_size, shape, problem.index_dtype);
   const auto tasks = code.next_arguments<2>();
 
@@ -210,7 +208,7 @@ ir::Kernel trace_attention_merge(const Problem& problem, lang::TeamShape shape, 
     lang::Accumulator weight(team, Op::add, wide, 1, false);
     lang::Accumulator sum(team, Op::add, wide, lanes, false);
     team.for_each(code.index(0), in.parts, 1, [&](const Span& part) {
-      const Value share = exp2(read(part, value_size) - shift) * read(part, value_size + 1);
+      const Value share = in.decay(read(part, value_size), shift) * read(part, value_size + 1);
       weight.add(part, share);
       sum.add(part, share * read(part, column, lanes));
     });

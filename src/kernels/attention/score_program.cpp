@@ -101,7 +101,8 @@ Value ScoreCode::apply(Known known, Value key, Value score, const Variable& is_b
   }
   if (program_.new_score < 0) return result;
   note_faults_of(program_.new_score);
-  return select(is_shown, cast(values[program_.new_score], score.dtype()), hidden);
+  result = cast(values[program_.new_score], score.dtype());
+  return program_.keep >= 0 ? select(values[program_.keep], result, hidden) : result;
 }
 
 void report_bad_indices(const FusedCode& code, const ScoreProgram& program, const Variable& is_bad) {

@@ -40,7 +40,7 @@ class ScoreCode {
 
   /// Traces what does not depend on the key or the score, so that it can stay outside their loops.
   Known for_queries(Value batch, Value head, Value query, Value position) const;
-  /// The new score. One that is minus infinity stays so. For the others, a bad index sets `is_bad`.
+  /// The new score. A bad index sets `is_bad`, unless the score was minus infinity.
   Value apply(Known known, Value key, Value score, const Variable& is_bad) const;
 
  private:
