@@ -154,11 +154,12 @@ TEST_P(HipVariants, Contractions) {
 }
 
 TEST_P(HipVariants, Attention) {
-  Workloads(*backend_).attention();
+  const Workloads workloads(*backend_);
+  workloads.attention();
+  // One card is enough for the options, which use no further instructions.
+  if (std::string_view(GetParam().target) == "gfx942") workloads.attention_options();
   EXPECT_EQ(backend_->products.size(), 2);
 }
-
-TEST_P(HipVariants, AttentionOptions) { Workloads(*backend_).attention_options(); }
 
 INSTANTIATE_TEST_SUITE_P(
     Architectures, HipVariants,
