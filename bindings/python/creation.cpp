@@ -3,6 +3,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "arguments.h"
+#include "choices.h"
 #include "host_data.h"
 #include "raddle/elementwise.h"
 #include "raddle/manipulation.h"
@@ -51,10 +52,8 @@ Tensor range(Number start, std::optional<Number> stop, Number step, DTypeChoice 
 }
 
 std::vector<Tensor> grids(const nb::args& arrays, const std::string& indexing) {
-  if (indexing != "xy" && indexing != "ij")
-    throw ValueError("meshgrid: '" + indexing + "' is not an indexing. Use 'xy' or 'ij'.");
-  return meshgrid(tensors_from_python("meshgrid", arrays),
-                  indexing == "xy" ? MeshIndexing::xy : MeshIndexing::ij);
+  constexpr Choices<MeshIndexing, 2> indexings{"indexing", {"xy", "ij"}};
+  return meshgrid(tensors_from_python("meshgrid", arrays), indexings.parse("meshgrid", indexing));
 }
 
 Tensor coin_flips(const std::variant<Tensor, double>& p, const std::optional<Shape>& shape,

@@ -18,7 +18,8 @@ Tensor count_nonzero(const Tensor& x, const Axes& axes, ReduceOptions options) {
 
 Tensor causal_mask(std::int64_t queries, std::int64_t keys, Device device, CausalMaskOptions options) {
   const OperationScope scope("causal_mask");
-  const Tensor seen = tril(ones({queries, keys}, bool_, device), keys - queries);
+  validate_shape("causal_mask", {queries, keys});
+  Tensor seen = tril(ones({queries, keys}, bool_, device), keys - queries);
   if (!options.window) return seen;
   if (*options.window < 1)
     fail<ValueError>("causal_mask: the window {} must be at least 1.", *options.window);
