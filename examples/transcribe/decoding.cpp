@@ -11,7 +11,7 @@ namespace {
 
 constexpr float never = -std::numeric_limits<float>::infinity();
 
-// A window holds no speech if the model says so, and is also unsure of what it then writes.
+// A window holds no speech if the model says so, and either the sound is steady or it is unsure of its text.
 constexpr double no_speech_threshold = 0.6;
 constexpr double log_probability_threshold = -1;
 
@@ -107,19 +107,23 @@ WindowText Decoding::split(const Tokens& tokens, std::int64_t frames) const {
   return result;
 }
 
-WindowText Decoding::decode(const Whisper& model, const rd::Tensor& features, std::int64_t frames,
+WindowText Decoding::decode(const Whisper& model, const Spectrogram& spectrogram, std::int64_t frame,
                             bool with_timestamps) {
-  Whisper::Memory memory = model.listen(features);
+  const std::int64_t frames = spectrogram.frames_from(frame);
+  const auto no_text = [&] { return WindowText{.segments = {}, .frames_done = frames}; };
+  if (spectrogram.is_silent(frame)) return no_text();
+  Whisper::Memory memory = model.listen(spectrogram.window(frame));
   std::vector<float> logits = model.next_logits({config_.start}, memory);
   const double no_speech = std::exp(logits[config_.no_speech()] - log_sum_exp(logits));
   if (std::isnan(no_speech))
     fail("the model's output is not finite. Its weights may be damaged, or need --dtype float32.");
+  const bool is_in_doubt = no_speech > no_speech_threshold;
+  if (is_in_doubt && spectrogram.is_steady(frame)) return no_text();
   const std::string language = language_ ? *language_ : likeliest_language(logits);
   Tokens unread;
   if (!config_.languages.empty()) unread = {config_.languages.at(language), config_.tasks.at(task_)};
   if (!with_timestamps) unread.push_back(config_.no_timestamps);
 
-  const bool is_in_doubt = no_speech > no_speech_threshold;
   const std::int64_t room = config_.decoder.positions - 1 - std::ssize(unread);
   Tokens tokens;
   double log_probability = 0;
@@ -137,7 +141,7 @@ WindowText Decoding::decode(const Whisper& model, const rd::Tensor& features, st
     unread = {token};
   }
   if (is_in_doubt && log_probability / static_cast<double>(tokens.size() + 1) < log_probability_threshold) {
-    return {.segments = {}, .frames_done = frames};
+    return no_text();
   }
   language_ = language;
   if (!with_timestamps)

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "spectrogram.h"
 #include "whisper.h"
 
 namespace examples::transcribe {
@@ -28,8 +29,8 @@ class Decoding {
   Decoding(const Config& config, std::optional<std::string> language, std::string task);
 
   const std::optional<std::string>& language() const { return language_; }
-  /// The recording fills the first `frames` of the window.
-  WindowText decode(const Whisper& model, const rd::Tensor& features, std::int64_t frames,
+  /// The window that starts at `frame`.
+  WindowText decode(const Whisper& model, const Spectrogram& spectrogram, std::int64_t frame,
                     bool with_timestamps);
 
  private:

@@ -71,11 +71,8 @@ void run(const Options& options) {
   const bool with_timestamps = options.timestamps || spectrogram.frames() > config.window_frames();
   bool has_speech = false;
   for (std::int64_t frame = 0; frame < spectrogram.frames();) {
-    const rd::Tensor features = spectrogram.window(frame);
-    if (features_file) features_file->add(features);
-    WindowText text{.segments = {}, .frames_done = spectrogram.frames_from(frame)};
-    if (!spectrogram.is_silent(frame))
-      text = decoding.decode(model, features, text.frames_done, with_timestamps);
+    if (features_file) features_file->add(spectrogram.window(frame));
+    const WindowText text = decoding.decode(model, spectrogram, frame, with_timestamps);
     for (const Segment& segment : text.segments) {
       printer.add(segment.text, spectrogram.seconds_at(frame + segment.first_frame),
                   spectrogram.seconds_at(frame + segment.stop_frame));

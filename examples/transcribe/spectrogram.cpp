@@ -14,7 +14,7 @@ Spectrogram::Spectrogram(const std::string& path, const Config& config, rd::Devi
       window_frames_(config.window_frames()),
       device_(device),
       samples_(rd::audio::load(path, {.rate = front_end_.sample_rate, .device = rd::Device::cpu()}).samples),
-      seconds_(static_cast<double>(samples_.size()) / static_cast<double>(front_end_.sample_rate)) {
+      recorded_samples_(samples_.size()) {
   samples_ =
       rd::audio::pad_or_trim(samples_, std::max(samples_.size(), window_frames_ * front_end_.hop_length));
   // The dynamic range counts from the loudest part of the whole recording, not of each window.
@@ -28,8 +28,7 @@ Spectrogram::Spectrogram(const std::string& path, const Config& config, rd::Devi
 }
 
 double Spectrogram::seconds_at(std::int64_t frame) const {
-  return std::min(seconds_, static_cast<double>(frame * front_end_.hop_length) /
-                                static_cast<double>(front_end_.sample_rate));
+  return seconds_of(std::min(recorded_samples_, frame * front_end_.hop_length));
 }
 
 std::int64_t Spectrogram::frames_from(std::int64_t frame) const {
@@ -40,6 +39,21 @@ bool Spectrogram::is_silent(std::int64_t frame) const {
   // A few steps of 16-bit audio, which dither may reach.
   constexpr float faintest = 1e-4F;
   return rd::max(rd::abs(samples_near(frame))).item<float>() < faintest;
+}
+
+bool Spectrogram::is_steady(std::int64_t frame) const {
+  // A block is shorter than a syllable, and one word alone has too few to tell.
+  constexpr std::int64_t frames_per_block = 10;
+  constexpr std::int64_t fewest_blocks = 10;
+  const std::int64_t block = frames_per_block * front_end_.hop_length;
+  const std::int64_t first = frame * front_end_.hop_length;
+  const std::int64_t blocks =
+      std::min((recorded_samples_ - first) / block, window_frames_ / frames_per_block);
+  if (blocks < fewest_blocks) return false;
+  const rd::Tensor samples =
+      rd::slice(samples_, {rd::Slice{first, first + blocks * block}}).to_device(device_);
+  const rd::Tensor powers = rd::var(rd::reshape(samples, {blocks, block}), 1);
+  return (rd::max(powers) <= 2 * rd::mean(powers)).item<bool>();
 }
 
 rd::Tensor Spectrogram::window(std::int64_t frame) const {

@@ -15,7 +15,7 @@ class Spectrogram {
  public:
   Spectrogram(const std::string& path, const Config& config, rd::Device device);
 
-  double seconds() const { return seconds_; }
+  double seconds() const { return seconds_of(recorded_samples_); }
   double seconds_at(std::int64_t frame) const;
   /// A recording that is shorter than a window is padded to one.
   std::int64_t frames() const { return front_end_.frames(samples_.size()); }
@@ -24,10 +24,15 @@ class Spectrogram {
 
   /// Whether the window has no sound at all. Whisper would make up words for it.
   bool is_silent(std::int64_t frame) const;
+  /// Whether its loudness never stands out from the mean, as with hiss or hum.
+  bool is_steady(std::int64_t frame) const;
   /// `[mels, window_frames]`, with zeros past the recording's end.
   rd::Tensor window(std::int64_t frame) const;
 
  private:
+  double seconds_of(std::int64_t samples) const {
+    return static_cast<double>(samples) / static_cast<double>(front_end_.sample_rate);
+  }
   rd::Tensor samples_near(std::int64_t frame) const;
   rd::Tensor unclamped(std::int64_t frame) const;
 
@@ -35,7 +40,7 @@ class Spectrogram {
   std::int64_t window_frames_;
   rd::Device device_;
   rd::Tensor samples_;
-  double seconds_ = 0;
+  std::int64_t recorded_samples_;
   double least_feature_ = 0;
 };
 

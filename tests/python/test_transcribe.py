@@ -210,6 +210,11 @@ def test_text_and_features_equal_transformers(whisper, reference_text, tmp_path,
     assert (len(windows) > 1) == (speech == STORY)
 
 
+def test_hiss_has_no_text(whisper, rng, tmp_path):
+    soundfile.write(tmp_path / "a.wav", rng.normal(0, 0.002, 5 * RATE), RATE)
+    assert transcribe(whisper, tmp_path / "a.wav")[0] == "\n"
+
+
 def test_timestamps_run_on_across_the_cut(whisper):
     lines = transcribe(whisper, "-", "--timestamps", input=spoken(STORY))[0].splitlines()
     parts = [
