@@ -80,7 +80,7 @@ Tensor multiply_padded(const Tensor& x, const Tensor& weight, Windows windows, b
 Tensor convolution(const char* name, int rank, const Tensor& input, const Tensor& weight, const Tensor& bias,
                    const nn::ConvolutionOptions& options) {
   const OperationScope scope(name);
-  const DType dtype = convolution_dtype({input, weight, bias});
+  const DType dtype = convolution_dtype({input, weight});
   return with_batch(input, rank, [&](const Tensor& x) {
     const Windows windows = convolution_windows(x.shape(), weight.shape(), options);
     require_bias(bias, weight.shape(0));

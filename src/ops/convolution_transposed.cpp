@@ -137,7 +137,7 @@ Windows transposed_windows(const Shape& input, const Shape& weight,
 Tensor transposed(const char* name, int rank, const Tensor& input, const Tensor& weight, const Tensor& bias,
                   const TransposedConvolutionOptions& options) {
   const OperationScope scope(name);
-  const DType dtype = ops::convolution_dtype({input, weight, bias});
+  const DType dtype = ops::convolution_dtype({input, weight});
   return ops::with_batch(input, rank, [&](const Tensor& x) {
     const Windows windows = transposed_windows(x.shape(), weight.shape(), options);
     ops::require_bias(bias, weight.shape(1) * options.groups);

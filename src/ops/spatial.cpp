@@ -33,6 +33,7 @@ Windows windows_over(const Shape& shape, const Shape& taps, const Shape& stride,
                      const Shape& dilation) {
   const int rank = shape.size() - 2;
   const Shape all_taps = per_axis("the kernel's size", taps, rank, 1);
+  validate_shape(OperationScope::name(), all_taps);
   const Shape strides = per_axis("stride", stride, rank, 1);
   const Shape paddings = per_axis("padding", padding, rank, 0);
   const Shape dilations = per_axis("dilation", dilation, rank, 1);

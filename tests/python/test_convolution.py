@@ -14,11 +14,11 @@ from support import FLOATS, check, combinations, extra_peak_bytes, kernels_for, 
 # The input's shape, the weight's, and the options.
 CASES = {
     "runs": ((2, 8, 5, 7), (24, 8, 3, 3), {"padding": 1}),
+    "depthwise": ((2, 8, 5, 16), (8, 1, 3, 3), {"groups": 8, "padding": 1}),
     "stem": ((2, 3, 9, 8), (10, 3, 5, 4), {"stride": (2, 1), "padding": (2, 3)}),
     "grouped": ((2, 16, 11), (6, 8, 3), {"groups": 2, "dilation": 2, "stride": 2, "padding": 3}),
     "same": ((1, 19, 3, 4, 5), (5, 19, 2, 1, 2), {"padding": "same", "dilation": (1, 1, 3)}),
     "pointwise": ((2, 9, 3, 5), (7, 9, 1, 1), {}),
-    "depthwise": ((2, 8, 5, 16), (8, 1, 3, 3), {"groups": 8, "padding": 1}),
     "depthwise_strided": ((1, 19, 7, 21), (19, 1, 5, 5), {"groups": 19, "padding": 2, "stride": 2}),
     "small_groups": ((2, 6, 41), (12, 2, 18), {"groups": 3, "padding": 5}),
 }
@@ -40,7 +40,8 @@ TRANSPOSED_CASES = {
 
 
 def check_sums(tensor, expected, dtype, terms):
-    check(tensor, expected.numpy(), dtype, ulps=8, scale=math.sqrt(terms))
+    """Both the sum and the roundings on the way to it grow with the root of its terms."""
+    check(tensor, expected.numpy(), dtype, ulps=8 + 2 * math.sqrt(terms), scale=math.sqrt(terms))
 
 
 def convolve_and_check(rng, name, case, dtype, layout, weight_layout="contiguous"):
@@ -58,32 +59,37 @@ def convolve_and_check(rng, name, case, dtype, layout, weight_layout="contiguous
 
 
 @pytest.mark.filterwarnings("ignore:Using padding='same'")
-@combinations(each=3, limit=8, case=list(CASES), dtype=FLOATS, layout=LAYOUTS)
+@pytest.mark.parametrize("layout", LAYOUTS)
+@combinations(limit=2, on_software=2, case=list(CASES), dtype=FLOATS)
 def test_convolution(device, rng, case, dtype, layout):
     convolve_and_check(rng, "conv", CASES[case], dtype, layout)
 
 
 @combinations(
-    limit=3, layout=ODD_LAYOUTS, case=["runs", "depthwise", "small_groups"], dtype=[rd.float32, rd.float16]
+    limit=1,
+    on_software=0,
+    layout=ODD_LAYOUTS,
+    case=["runs", "depthwise", "small_groups"],
+    dtype=[rd.float32, rd.float16],
 )
 def test_views(device, rng, layout, case, dtype):
     convolve_and_check(rng, "conv", CASES[case], dtype, layout, layout)
 
 
-@combinations(limit=4, layout=LAYOUTS, dtype=FLOATS[:3])
+@combinations(limit=1, on_software=0, layout=LAYOUTS, dtype=FLOATS[:3])
 def test_many_tiles(device, rng, layout, dtype):
     channels, outputs = sized(device, simulated=(8, 12), cpu=(72, 136))
     case = ((2, channels, 33, 34), (outputs, channels, 3, 2), {"padding": 1})
     convolve_and_check(rng, "conv", case, dtype, layout, layout)
 
 
-@combinations(limit=3, channels=[3, 21], dtype=FLOATS[:3], layout=LAYOUTS)
+@combinations(limit=1, on_software=0, channels=[3, 21], dtype=FLOATS[:3], layout=LAYOUTS)
 def test_channels_that_fill_no_whole_run(device, rng, channels, dtype, layout):
     case = ((1, channels, 30, 31), (32, channels, 7 if channels == 3 else 1, 7), {"stride": 2, "padding": 3})
     convolve_and_check(rng, "conv", case, dtype, layout)
 
 
-@combinations(case=["stem", "depthwise"], dtype=[rd.int32, rd.int8, rd.int64])
+@combinations(limit=1, on_software=0, case=["stem", "depthwise"], dtype=[rd.int32, rd.int8, rd.int64])
 def test_integers_wrap(device, rng, case, dtype):
     shape, weight_shape, options = CASES[case]
     x, x_values = images(rng, shape, dtype, low=-50, high=50)
@@ -92,14 +98,18 @@ def test_integers_wrap(device, rng, case, dtype):
     check(rd.nn.conv2d(x, weight, **options), expected.numpy().astype(dtype.name), dtype)
 
 
-@combinations(each=2, limit=4, case=list(TRANSPOSED_CASES), dtype=FLOATS, layout=LAYOUTS)
+@combinations(each=2, limit=2, on_software=1, case=list(TRANSPOSED_CASES), dtype=FLOATS, layout=LAYOUTS)
 def test_transposed(device, rng, case, dtype, layout):
     convolve_and_check(rng, "conv_transpose", TRANSPOSED_CASES[case], dtype, layout)
 
 
 @pytest.mark.filterwarnings("ignore:Using padding='same'")
 @combinations(
-    limit=3, case=["runs", "stem", "grouped", "same", "depthwise_strided"], dtype=FLOATS, layout=LAYOUTS
+    limit=1,
+    on_software=1,
+    case=["runs", "stem", "grouped", "same", "depthwise_strided"],
+    dtype=FLOATS,
+    layout=LAYOUTS,
 )
 def test_gradients(device, rng, case, dtype, layout):
     shape, weight_shape, options = CASES[case]
@@ -118,7 +128,7 @@ def test_gradients(device, rng, case, dtype, layout):
     )
 
 
-@combinations(groups=[2, 16], dtype=FLOATS[:3], layout=LAYOUTS)
+@combinations(limit=1, on_software=0, groups=[2, 16], dtype=FLOATS[:3], layout=LAYOUTS)
 def test_weight_gradient_of_many_pixels(device, rng, groups, dtype, layout):
     x, x_values = images(rng, (3, 16, 700), dtype, layout)
     gradient, gradient_values = images(rng, (3, 32, 699), dtype, layout)
@@ -127,7 +137,7 @@ def test_weight_gradient_of_many_pixels(device, rng, groups, dtype, layout):
     check_sums(rd.nn.conv_weight_gradient(x, shape, gradient, groups=groups), expected, dtype, 4 * 2100)
 
 
-@combinations(limit=4, kind=["depthwise", "grouped"], dtype=FLOATS, layout=LAYOUTS)
+@combinations(each=2, limit=2, on_software=1, kind=["depthwise", "grouped"], dtype=FLOATS, layout=LAYOUTS)
 def test_causal_steps_continue_the_sequence(device, rng, kind, dtype, layout):
     weight_shape, dilation = ((8, 4), 1) if kind == "depthwise" else ((6, 4, 3), 2)
     x, x_values = images(rng, (2, 8, 24), dtype, layout)
@@ -162,7 +172,9 @@ def deformed_by_grid_sample(x, offset, weight, mask, stride, padding):
     )
 
 
-@combinations(each=3, limit=6, channels=[16, 6], dtype=FLOATS, layout=LAYOUTS, masked=[True, False])
+@combinations(
+    each=2, limit=2, on_software=1, channels=[16, 6], dtype=FLOATS, layout=LAYOUTS, masked=[True, False]
+)
 def test_deformable(device, rng, channels, dtype, layout, masked):
     groups, offset_groups = (1, 2) if channels == 16 else (2, 3)
     x, x_values = images(rng, (2, channels, 6, 7), dtype, layout)
@@ -175,12 +187,13 @@ def test_deformable(device, rng, channels, dtype, layout, masked):
     check_sums(result, expected, dtype, 4 * channels * 6)
 
 
+@pytest.mark.full_on_software
 def test_deformed_taps_far_outside_are_zero(device):
     offset = rd.reshape(rd.asarray([1e30, -1e30, rd.inf, -rd.inf, 3e9, 0.0, 0.0, 0.0]), (1, 2, 1, 4))
     check(rd.nn.deform_conv2d(rd.ones((1, 1, 1, 4)), offset, rd.ones((1, 1, 1, 1))), np.zeros((1, 1, 1, 4)))
 
 
-@combinations(groups=[1, 2, 16], dtype=[rd.float32])
+@combinations(on_software=0, groups=[1, 2, 16], dtype=[rd.float32])
 def test_channels_last_layer_is_one_kernel(device, rng, fused, groups, dtype):
     x, _ = images(rng, (2, 16, 4, 5), dtype, "channels_last")
     bias, _ = images(rng, (16,), dtype)

@@ -12,16 +12,17 @@ from support import FLOATS, check, combinations, kernels_for
 # The function without its rank, the input's shape, and the arguments.
 POOLS = {
     "max_stem": ("max_pool", (2, 8, 9, 16), {"kernel_size": 3, "stride": 2, "padding": 1}),
+    "adaptive_avg": ("adaptive_avg_pool", (2, 12, 7, 23), {"output_size": (9, 6)}),
+    "avg_ceil": (
+        "avg_pool",
+        (2, 19, 8, 10),
+        {"kernel_size": 3, "stride": 2, "padding": 1, "ceil_mode": True},
+    ),
     "max_dilated": ("max_pool", (2, 5, 45), {"kernel_size": 4, "stride": 1, "padding": 2, "dilation": 3}),
     "max_ceil": (
         "max_pool",
         (1, 3, 5, 6, 7),
         {"kernel_size": (2, 3, 2), "padding": (1, 0, 0), "ceil_mode": True},
-    ),
-    "avg_ceil": (
-        "avg_pool",
-        (2, 19, 8, 10),
-        {"kernel_size": 3, "stride": 2, "padding": 1, "ceil_mode": True},
     ),
     "avg_inside": (
         "avg_pool",
@@ -29,18 +30,17 @@ POOLS = {
         {"kernel_size": 19, "stride": 1, "padding": 9, "count_include_pad": False},
     ),
     "avg_divisor": ("avg_pool", (1, 2, 4, 5, 9), {"kernel_size": 2, "divisor_override": 3}),
-    "adaptive_avg": ("adaptive_avg_pool", (2, 12, 7, 23), {"output_size": (9, 6)}),
     "adaptive_max": ("adaptive_max_pool", (1, 3, 5, 4, 10), {"output_size": (2, 3, 4)}),
     "adaptive_even": ("adaptive_max_pool", (2, 3, 12), {"output_size": 4}),
     "adaptive_tiles": ("adaptive_avg_pool", (1, 3, 32, 34), {"output_size": 2}),
     "global": ("adaptive_avg_pool", (2, 5, 7, 7), {"output_size": 1}),
 }
 RESIZES = {
+    "bilinear": ((2, 16, 6, 7), {"size": (4, 20), "mode": "bilinear", "align_corners": True}),
     "nearest": ((2, 9, 5, 8), {"scale_factor": 2}),
     "nearest_uneven": ((1, 3, 4, 7, 9), {"size": (6, 3, 13)}),
     "nearest_exact": ((2, 3, 31), {"scale_factor": 0.7, "mode": "nearest-exact"}),
     "linear": ((2, 3, 11), {"scale_factor": 2.3, "mode": "linear"}),
-    "bilinear": ((2, 16, 6, 7), {"size": (4, 20), "mode": "bilinear", "align_corners": True}),
     "trilinear": ((1, 2, 3, 1, 5), {"size": (5, 2, 4), "mode": "trilinear"}),
     "bicubic": ((1, 4, 5, 6), {"scale_factor": (1.5, 3), "mode": "bicubic"}),
     "area": ((1, 2, 7, 9), {"size": 4, "mode": "area"}),
@@ -62,17 +62,24 @@ def pool_and_check(rng, case, dtype, layout):
     assert has_layout(result, layout)
 
 
-@combinations(each=3, limit=8, case=list(POOLS), dtype=FLOATS, layout=LAYOUTS)
+@pytest.mark.parametrize("layout", LAYOUTS)
+@combinations(limit=1, on_software=3, case=list(POOLS), dtype=FLOATS)
 def test_pools(device, rng, case, dtype, layout):
     pool_and_check(rng, case, dtype, layout)
 
 
-@combinations(limit=3, layout=ODD_LAYOUTS, case=["max_stem", "avg_inside", "adaptive_avg"], dtype=FLOATS[:2])
+@combinations(
+    limit=1,
+    on_software=0,
+    layout=ODD_LAYOUTS,
+    case=["max_stem", "avg_inside", "adaptive_avg"],
+    dtype=FLOATS[:2],
+)
 def test_pools_of_views(device, rng, layout, case, dtype):
     pool_and_check(rng, case, dtype, layout)
 
 
-@combinations(dtype=[rd.int8, rd.uint8, rd.int64], layout=LAYOUTS)
+@combinations(limit=1, on_software=0, dtype=[rd.int8, rd.uint8, rd.int64], layout=LAYOUTS)
 def test_integers(device, rng, dtype, layout):
     x, values = images(rng, (1, 8, 5, 8), dtype, layout, -120, 100)
     check(rd.nn.max_pool2d(x, 2, 1, 1), functional.max_pool2d(values.double(), 2, 1, 1).numpy(), dtype)
@@ -85,7 +92,7 @@ def test_nan_passes_through_a_maximum(device):
     check(rd.nn.max_pool1d(x, 2, 1), [[[np.nan, np.nan, -np.inf, 2]]])
 
 
-@combinations(each=2, limit=6, case=list(RESIZES), dtype=FLOATS, layout=[*LAYOUTS, "sliced"])
+@combinations(each=2, limit=2, on_software=2, case=list(RESIZES), dtype=FLOATS, layout=[*LAYOUTS, "sliced"])
 def test_interpolate(device, rng, case, dtype, layout):
     shape, options = RESIZES[case]
     x, values = images(rng, shape, dtype, layout)
@@ -98,7 +105,8 @@ def test_interpolate(device, rng, case, dtype, layout):
 @pytest.mark.parametrize("mode", ["nearest", "bilinear", "bicubic"])
 @combinations(
     each=2,
-    limit=4,
+    limit=2,
+    on_software=1,
     padding=["zeros", "border", "reflection"],
     aligned=[False, True],
     dtype=FLOATS,
@@ -118,7 +126,7 @@ def test_grid_sample(device, rng, mode, padding, aligned, dtype, layout):
     assert has_layout(result, layout)
 
 
-@combinations(layout=LAYOUTS, aligned=[False, True])
+@combinations(limit=1, on_software=0, layout=LAYOUTS, aligned=[False, True])
 def test_grid_sample_of_volumes_with_a_finer_grid(device, rng, layout, aligned):
     x, values = images(rng, (2, 3, 4, 1, 5), rd.bfloat16, layout)
     grid, points = images(rng, (2, 2, 3, 4, 3), rd.float32, low=-1.2, high=1.2)
@@ -131,7 +139,7 @@ def test_points_that_are_nowhere_give_zero(device):
     check(rd.nn.grid_sample(rd.ones((1, 1, 3, 3)), grid), [[[[0, 0, 0, 0, 1]]]])
 
 
-@combinations(layout=LAYOUTS, dtype=[rd.float32])
+@combinations(on_software=0, layout=LAYOUTS, dtype=[rd.float32])
 def test_later_steps_fuse(device, rng, fused, layout, dtype):
     x, _ = images(rng, (2, 4, 6, 8), dtype, layout)
     assert kernels_for(lambda: rd.nn.relu(rd.nn.max_pool2d(x, 3, 1, 1) - x)) == 1

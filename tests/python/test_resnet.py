@@ -14,7 +14,7 @@ from PIL import Image
 from safetensors.torch import load_file
 
 import raddle as rd
-from support import device_names, is_simulated, kernels_for, only_first_on_software, sized
+from support import device_names, is_simulated, is_software, kernels_for, sized
 
 EXAMPLE = str(Path(__file__).parents[2] / "examples" / "resnet" / "resnet.py")
 example = runpy.run_path(EXAMPLE)
@@ -63,9 +63,12 @@ def reference(weights):
 @pytest.mark.parametrize(
     "device", [name for name in device_names() if not is_simulated(rd.Device(name))], indirect=True
 )
-@pytest.mark.parametrize("dtype", only_first_on_software([rd.float32, rd.float16]), ids=str)
+@pytest.mark.parametrize("dtype", [rd.float32, rd.float16], ids=str)
+@pytest.mark.full_on_software
 def test_logits_equal_transformers(device, rng, fused, weights, reference, dtype):
-    batch, size = sized(device, simulated=(1, 33), cpu=(2, 224), gpu=(8, 224))
+    batch, size = (
+        (1, 33) if is_software(device) else sized(device, simulated=None, cpu=(2, 224), gpu=(8, 224))
+    )
     images = rng.standard_normal((batch, 3, size, size), dtype=np.float32)
     model = example["ResNet18"](rd.load(weights), dtype)
     logits = np.asarray(model(rd.asarray(images)))
