@@ -128,6 +128,17 @@ def test_long_awkward_lengths(device, rng, name, length):
     assert_length(rng, name, length, 2)
 
 
+@pytest.mark.full_on_software
+@pytest.mark.parametrize("precision", PRECISIONS)
+def test_the_longest_single_pass(device, fused, rng, precision):
+    length = beyond_one_pass(device) // 4
+    if precision == rd.float64 and device.runtime_name != "cpu":
+        length //= 2
+    x, values = signal(rng, "fft", (sized(device, simulated=1, cpu=65), length), precision)
+    assert_transforms("fft", x, values, precision)
+    assert kernels_for(lambda: rd.fft.fft(x)) == 1
+
+
 def test_a_long_real_line_takes_one_kernel_more(cpu, fused, rng):
     x, _ = signal(rng, "rfft", (1 << 15,))
     bins = rd.fft.rfft(x)
