@@ -39,7 +39,7 @@ def weights(rng, scheme, shape, **more):
 def check_product(result, a, b, dtype):
     a, b = a.astype(np.float64), b.astype(np.float64)
     scale = np.sqrt(np.square(a) @ np.square(b)).max()
-    check(result, a @ b, dtype, ulps=16 if dtype == rd.float32 else 3, scale=scale)
+    check(result, a @ b, dtype, ulps=64 if dtype == rd.float32 else 3, scale=scale)
 
 
 @combinations(

@@ -1,11 +1,14 @@
 // A team takes a few rows of each operand, so that each run that it loads and decodes serves several sums.
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "core/arithmetic.h"
 #include "core/format.h"
+#include "kernels/contraction/host_work.h"
 #include "kernels/epilogue.h"
+#include "kernels/quant/nibble_lanes.h"
 #include "kernels/quant/packed_product.h"
 #include "kernels/quant/packed_reader.h"
 
@@ -21,6 +24,7 @@ struct MatvecTiling {
   int run = 1;  ///< A thread's steps along k at a time.
   int lanes = 1;
   bool fetches_ahead = false;  ///< On a GPU: the loads for the next run start before this one is decoded.
+  bool uses_nibble_lanes = false;
 };
 
 class MatvecTracer {
@@ -40,6 +44,7 @@ class MatvecTracer {
       builder_.kernel().resident_groups = 4;
     } else {
       right_.prefetch_rows(tiling.columns);
+      if (tiling.uses_nibble_lanes) nibbles_.emplace(code_, tiling.lanes, tiling.columns);
     }
   }
 
@@ -75,6 +80,30 @@ class MatvecTracer {
     const Value zero = builder_.constant(0, product_.sums_integers ? int32 : float32);
     std::vector<Variable> sums(count());
     for (Variable& sum : sums) sum = Variable(splat(zero, tiling_.lanes));
+    nibbles_ ? sum_nibbles(sums, row, column) : sum_runs(sums, row, column);
+    Value totals = splat(zero, count());
+    for (int i = 0; i < count(); ++i) {
+      const Value total = reduce_lanes(Op::add, sums[i].get());
+      totals = count() == 1 ? total : select(builder_.iota(int32, count()) == i, total, totals);
+    }
+    return team_.reduce(Op::add, totals);
+  }
+
+  void sum_nibbles(const std::vector<Variable>& sums, Value row, Value column) {
+    builder_.loop(code_.index(0), product_.k, tiling_.run, [&](Value k) {
+      std::vector<std::vector<Value>> left(tiling_.rows);
+      for (int j = 0; j < tiling_.rows; ++j) left[j] = nibbles_->read_plain(minimum(row + j, m_ - 1), k);
+      for (int i = 0; i < tiling_.columns; ++i) {
+        const NibbleLanes::Run right = nibbles_->read_codes(minimum(column + i, n_ - 1), k);
+        for (int j = 0; j < tiling_.rows; ++j) {
+          const Variable& sum = sums[j * tiling_.columns + i];
+          sum.set(NibbleLanes::add_products(sum.get(), left[j], right));
+        }
+      }
+    });
+  }
+
+  void sum_runs(const std::vector<Variable>& sums, Value row, Value column) {
     const std::int64_t runs = product_.k / tiling_.run;
     const auto fetch = [&](Value run) {
       LoadTape tape;
@@ -104,32 +133,32 @@ class MatvecTracer {
         }
       }
     });
-    Value totals = splat(zero, count());
-    for (int i = 0; i < count(); ++i) {
-      const Value total = reduce_lanes(Op::add, sums[i].get());
-      totals = count() == 1 ? total : select(builder_.iota(int32, count()) == i, total, totals);
-    }
-    return team_.reduce(Op::add, totals);
   }
 
   /// The simplifier merges the decoding that several sums share.
   Value add_products(Value sum, const PackedRun& left, const PackedRun& right) const {
     const int lanes = tiling_.lanes;
+    // A CPU needs about eight independent sums to hide their latency, where a run is long enough to repay
+    // adding them up.
+    std::vector<Value> chains(team_.is_gpu() ? 1
+                                             : std::max(std::min(tiling_.run / lanes / 4, 8 / count()), 1));
+    chains[0] = sum;
+    std::size_t terms = 0;
+    const auto add = [](Value& total, Value x, Value y) { total = total ? fma(x, y, total) : x * y; };
     for (int first = 0; first < tiling_.run; first += right.part_columns) {
       const PackedRun::Part& part = right.part_at(first);
       const bool scales_sum = part.scale && !part.minimum && right.part_columns > tiling_.rows * lanes;
-      Value partial = scales_sum || product_.sums_integers ? Value() : sum;
+      Value partial;
       for (int at = first; at < first + right.part_columns; at += lanes) {
         const Value x = left.values(at, lanes);
         const Value y = scales_sum ? right.codes(at, lanes) : right.values(at, lanes);
-        partial = partial ? fma(x, y, partial) : x * y;
+        add(scales_sum || product_.sums_integers ? partial : chains[terms++ % chains.size()], x, y);
       }
-      if (product_.sums_integers) {
-        sum = sum + cast(partial, int32);
-      } else {
-        sum = scales_sum ? fma(partial, part.scale, sum) : partial;
-      }
+      if (product_.sums_integers) chains[0] = chains[0] + cast(partial, int32);
+      if (scales_sum) add(chains[terms++ % chains.size()], partial, part.scale);
     }
+    sum = chains[0];
+    for (std::size_t i = 1; i < std::min(terms, chains.size()); ++i) sum = sum + chains[i];
     return sum;
   }
 
@@ -155,6 +184,7 @@ class MatvecTracer {
   lang::Team team_;
   PackedReader left_;
   PackedReader right_;
+  std::optional<NibbleLanes> nibbles_;
   Value m_;
   Value n_;
 };
@@ -165,10 +195,16 @@ class PackedMatvec final : public Variant {
 
   std::string name() const override {
     return text("matvec {}x{} run {} team {}{}", tiling_.rows, tiling_.columns, tiling_.run,
-                tiling_.team.size, tiling_.fetches_ahead ? " ahead" : "");
+                tiling_.team.size,
+                tiling_.fetches_ahead       ? " ahead"
+                : tiling_.uses_nibble_lanes ? " nibbles"
+                                            : "");
   }
   void build(const Problem& problem, runtime::Backend& backend) override {
     kernel_ = &compile(backend, MatvecTracer(problem, tiling_, backend.capabilities().subgroup_size).trace());
+    if (!tiling_.uses_nibble_lanes) return;
+    rearrangement_ = &static_cast<const runtime::HostExecutable&>(
+        compile(backend, NibbleLanes::trace_rearrangement(problem, tiling_.lanes)));
   }
   void launch(const Problem& problem, Launcher& launcher) const override {
     constexpr std::int64_t cpu_group_steps = 64 << 10;
@@ -179,6 +215,12 @@ class PackedMatvec final : public Variant {
         tiling_.team.threads() > 1 ? tiling_.team.teams
                                    : ceil_div(cpu_group_steps, product.k * tiling_.rows * tiling_.columns);
     launcher.begin(problem);
+    if (rearrangement_ != nullptr) {
+      const std::int64_t floats = product.m * NibbleLanes::rearranged_size(product.k);
+      const runtime::Binding rows = {scratch(Scratch::partials, floats), 0, floats * size_of(float32)};
+      rearrangement_->run(std::array{problem.bindings[0], rows}, {}, 0, product.m);
+      launcher.add(rows);
+    }
     launcher.add({tasks, per_group});
     launcher.launch(*kernel_, ceil_div(tasks, per_group));
   }
@@ -186,6 +228,7 @@ class PackedMatvec final : public Variant {
  private:
   MatvecTiling tiling_;
   const runtime::Executable* kernel_ = nullptr;
+  const runtime::HostExecutable* rearrangement_ = nullptr;
 };
 
 int longest_run(const PackedProduct& product, int limit) {
@@ -196,10 +239,17 @@ std::vector<MatvecTiling> cpu_tilings(const PackedProduct& product, const Capabi
                                       int rows) {
   const PackedLayout& right = product.right.layout;
   // A whole block of GGUF's shares the decoding of its scales.
-  const int run = longest_run(product, right.is_gguf() && rows == 1 ? 256 : 64);
+  const int run = longest_run(product, right.is_gguf() ? 256 : 64);
   const int lanes = std::min({run, capabilities.vector_lanes, PackedReader::most_lanes});
   const int columns = std::min(run > 64 ? 2 : 4, std::max(lanes, 8) / rows);
-  return {{{}, rows, columns, run, lanes}, {{}, rows, columns / 2, run, lanes}};
+  std::vector<MatvecTiling> tilings = {{{}, rows, columns, run, lanes}, {{}, rows, columns / 2, run, lanes}};
+  if (const int words = NibbleLanes::lanes_for(product, capabilities); words > 0) {
+    const auto nibbles = [&](int width) {
+      return MatvecTiling{{}, rows, width, NibbleLanes::word_codes * words, words, false, true};
+    };
+    tilings = {nibbles(rows > 2 ? 2 : 4), nibbles(rows > 2 ? 1 : 2), tilings[0]};
+  }
+  return tilings;
 }
 
 std::vector<MatvecTiling> gpu_tilings(const PackedProduct& product, const Capabilities& capabilities,

@@ -20,14 +20,27 @@ int alignment_of(std::int64_t offsets) {
   return static_cast<int>(offsets & -offsets);
 }
 
+/// Of a number that is not negative, which spares the correction that signed division needs.
+Value quotient(Value number, std::int64_t divisor) {
+  const auto magnitude = static_cast<std::uint64_t>(divisor);
+  return std::has_single_bit(magnitude) ? number >> std::countr_zero(magnitude) : number / divisor;
+}
+
 Value as_half(Value bits) { return cast(bitcast(cast(bits, uint16), float16), float32); }
 
 Part shifted(Part part, Value bits) {
-  for (Value& word : part.words) word = word >> cast(bits, uint32);
+  for (Value& word : part.words) word = word >> cast(bits, word.dtype());
   return part;
 }
 
 }  // namespace
+
+Value block_of(const PackedLayout& layout, Value row, Value column) {
+  const std::int64_t groups = ceil_div(layout.columns, layout.block_columns);
+  const Value group =
+      groups == 1 ? row.builder().constant(0, row.dtype()) : quotient(column, layout.block_columns);
+  return layout.block_rows > 0 ? quotient(row, layout.block_rows) * groups + group : group;
+}
 
 Value LoadTape::load(Array array, Value index, int lanes, std::int64_t bytes_ahead) {
   if (next_ == loads_.size()) loads_.push_back(array.load(index, lanes, {}, bytes_ahead));
@@ -120,20 +133,14 @@ class PackedReader::RunReader {
       run_.swaps_nibbles = layout_.high_nibble_first;
     }
 
-    const std::int64_t groups = ceil_div(layout_.columns, layout_.block_columns);
-    Value block = groups == 1 ? constant(0, column_.dtype()) : quotient(column_, layout_.block_columns);
-    if (layout_.block_rows > 0) block = quotient(row_, layout_.block_rows) * groups + block;
+    const Value block = block_of(layout_, row_, column_);
     if (layout_.has_scales) part.scale = cast(load(matrix_.scales_, block), float32);
-    const int middle = format.kind == CodeKind::unsigned_integer ? 1 << (format.bits() - 1) : 0;
-    run_.zero_point = layout_.has_zero_points ? cast(load(matrix_.zero_points_, block), float32)
-                                              : constant(middle, float32);
+    if (layout_.has_zero_points) {
+      run_.zero_point = cast(load(matrix_.zero_points_, block), float32);
+    } else if (format.kind == CodeKind::unsigned_integer) {
+      run_.zero_point = constant(1 << (format.bits() - 1), float32);
+    }
     run_.parts.push_back(std::move(part));
-  }
-
-  /// Of a number that is not negative, which spares the correction that signed division needs.
-  static Value quotient(Value number, std::int64_t divisor) {
-    const auto magnitude = static_cast<std::uint64_t>(divisor);
-    return std::has_single_bit(magnitude) ? number >> std::countr_zero(magnitude) : number / divisor;
   }
 
   void read_block(Format format) {
@@ -153,7 +160,17 @@ class PackedReader::RunReader {
   void set_codes(int part_columns, int width, int zero_point) {
     run_.part_columns = std::min(count_, part_columns);
     run_.width = width;
-    run_.zero_point = constant(zero_point, float32);
+    if (zero_point != 0) run_.zero_point = constant(zero_point, float32);
+  }
+
+  /// A CPU works out all the scales of a long block in one vector.
+  bool takes_whole_block() const { return !matrix_.is_gpu_ && count_ == layout_.block_columns; }
+
+  /// Parts of a vector come cheapest from memory, since loads spread and widen them on the way.
+  static Array in_memory(Value vector) {
+    const Array array = vector.builder().local(vector.dtype(), vector.lanes());
+    array.store(0, vector);
+    return array;
   }
 
   /// A float16 scale, and 32 signed bytes.
@@ -177,21 +194,24 @@ class PackedReader::RunReader {
   void read_q4_k(Value start, Value within) {
     set_codes(32, 4, 0);
     const std::vector<Value> head = words(start, 16, 16).words;
+    // The last four groups keep their low nibbles in the third word, and their top bits above the others'.
+    const auto factor_of = [&](Value group, int which) {
+      const Value shift = (group & 3) * 8;
+      const Value word = head[1 + which] >> shift;
+      const Value late = ((head[3] >> (shift + 4 * which)) & 15) | ((word >> 2) & 48);
+      const Value six_bits = cast(bitcast(select(group < 4, word & 63, late), int32), float32);
+      return as_half(head[0] >> (16 * which)) * six_bits;
+    };
+    std::array<Array, 2> factors;
+    for (int which = 0; which < 2 && takes_whole_block(); ++which)
+      factors[which] = in_memory(factor_of(row_.builder().iota(uint32, 8), which));
     for (int at = 0; at < count_; at += 32) {
       const Value place = within + at;
       const Value group = cast(place >> 5, uint32);
       const Value offset = start + 16 + (place >> 6) * 32 + (place & 31);
       Part part = shifted(bytes(offset, run_.part_columns, 16), (group & 1) * 4);
-      // The last four groups keep their low nibbles in the third word, and their top bits above the others'.
-      const Value shift = (group & 3) * 8;
-      const auto six_bits = [&](Value word, int nibble) {
-        const Value late = ((head[3] >> (shift + nibble)) & 15) | ((word >> (shift + 2)) & 48);
-        return cast(bitcast(select(group < 4, (word >> shift) & 63, late), int32), float32);
-      };
-      const Value scale = six_bits(head[1], 0);
-      const Value minimum = six_bits(head[2], 4);
-      part.scale = as_half(head[0]) * scale;
-      part.minimum = as_half(head[0] >> 16) * minimum;
+      part.scale = takes_whole_block() ? factors[0].load(at / 32) : factor_of(group, 0);
+      part.minimum = takes_whole_block() ? factors[1].load(at / 32) : factor_of(group, 1);
       run_.parts.push_back(std::move(part));
     }
   }
@@ -199,19 +219,36 @@ class PackedReader::RunReader {
   /// 128 bytes of low nibbles, 64 of top pairs of bits, a signed byte to scale each 16 codes, and a float16
   /// factor. Each half of the block has its own half of each.
   void read_q6_k(Value start, Value within) {
-    set_codes(16, 6, 32);
-    const Value factor = half(start + 208);
-    for (int at = 0; at < count_; at += 16) {
-      const Value place = within + at;
+    // A CPU puts 32 codes together in the bytes of one vector, before it widens them.
+    const bool joins_bytes = !matrix_.is_gpu_ && count_ >= 32;
+    set_codes(16, joins_bytes ? 8 : 6, joins_bytes ? 0 : 32);
+    run_.is_signed = joins_bytes;
+    const auto codes_at = [&](Value place) {
+      const auto bits_at = [&](Value offset, Value shift) {
+        return shifted(joins_bytes ? Part{{tape_.load(matrix_.units_[0], offset, 32, prefetch_distance(32))}}
+                                   : bytes(offset, run_.part_columns, 2),
+                       shift);
+      };
       const Value side = place >> 7;
-      Part part = shifted(bytes(start + side * 64 + (place & 63), run_.part_columns, 2), (place & 64) >> 4);
-      const Part top =
-          shifted(bytes(start + 128 + side * 32 + (place & 31), run_.part_columns, 2), (place & 96) >> 4);
-      for (std::size_t i = 0; i < part.words.size(); ++i) {
-        const Value low = part.words[i] & in_each_byte(15);
-        part.words[i] = low | ((top.words[i] & in_each_byte(3)) << 4);
-      }
-      part.scale = factor * cast(bitcast(load(matrix_.units_[0], start + 192 + (place >> 4)), int8), float32);
+      Part part = bits_at(start + side * 64 + (place & 63), (place & 64) >> 4);
+      const Part top = bits_at(start + 128 + side * 32 + (place & 31), (place & 96) >> 4);
+      for (std::size_t i = 0; i < part.words.size(); ++i)
+        part.words[i] = (part.words[i] & in_each_byte(15)) | ((top.words[i] & in_each_byte(3)) << 4);
+      return part;
+    };
+    const Value factor = half(start + 208);
+    const auto scales_at = [&](Value place, int lanes) {
+      return factor *
+             cast(bitcast(load(matrix_.units_[0], start + 192 + (place >> 4), lanes), int8), float32);
+    };
+    const Array scales = takes_whole_block() ? in_memory(scales_at(within, 16)) : Array();
+    Array joined;
+    for (int at = 0; at < count_; at += 16) {
+      if (joins_bytes && at % 32 == 0) joined = in_memory(codes_at(within + at).words[0] - 32);
+      Part part = joins_bytes ? Part() : codes_at(within + at);
+      for (int lane = 0; joins_bytes && lane < 16; lane += lanes_)
+        part.words.push_back(cast(joined.load(at % 32 + lane, lanes_), uint32));
+      part.scale = takes_whole_block() ? scales.load(at / 16) : scales_at(within + at, 1);
       run_.parts.push_back(std::move(part));
     }
   }

@@ -29,7 +29,7 @@ struct PackedRun {
   int width = 8;    ///< Of a code.
   bool swaps_nibbles = false;
   bool is_signed = false;  ///< The codes are in two's complement.
-  Value zero_point = {};
+  Value zero_point = {};   ///< If it may be other than 0.
   /// The uint32 1, which a GPU's compiler does not know to be so. Masks that are made of it stay in
   /// registers, and then one instruction both masks a code and sets its exponent: it can hold only one
   /// constant.
@@ -41,6 +41,9 @@ struct PackedRun {
   /// The same, scaled.
   Value values(int first, int lanes) const;
 };
+
+/// The index of an element's scale and zero point.
+Value block_of(const PackedLayout& layout, Value row, Value column);
 
 /// Lets a kernel start a run's loads long before it decodes them: it traces `read` once to record the loads,
 /// and again to replay them. What either leaves unused is dropped from the kernel.

@@ -44,7 +44,8 @@ Value decode_integers(const PackedRun& run, const Fields& fields) {
   const Value exponent = (integer_exponent - fields.shift) << mantissa_bits;
   const Value mask = (run.one * ((1 << run.width) - 1)) << fields.shift;
   const Value bits = (fields.words & mask) ^ (exponent | ((one * sign) << fields.shift));
-  return bitcast(bits, float32) - (bitcast(exponent, float32) + sign + run.zero_point);
+  const Value origin = bitcast(exponent, float32) + sign;
+  return bitcast(bits, float32) - (run.zero_point ? origin + run.zero_point : origin);
 }
 
 Value decode_float4(Value code) {
@@ -66,6 +67,12 @@ Value PackedRun::codes(int first, int lanes) const {
     return lanes == loaded ? elements : extract(elements, first % loaded);
   }
   const Fields fields = fields_of(*this, first, lanes);
+  if (info(*format).kind != CodeKind::floating && !zero_point && part_at(first).words[0].lanes() > 1) {
+    // A CPU converts as fast as it adds.
+    const Value code = is_signed ? bitcast(cast(fields.words, uint8), int8)
+                                 : bitcast(fields.words & ((1 << width) - 1), int32);
+    return cast(cast(code, int32), float32);
+  }
   if (info(*format).kind != CodeKind::floating) return decode_integers(*this, fields);
   const Value code = fields.words >> fields.shift;
   if (*format == Format::float4_e2m1) return decode_float4(code);
