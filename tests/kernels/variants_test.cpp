@@ -165,7 +165,7 @@ class EveryVariant : public DeviceTest {
 };
 
 TEST_P(EveryVariant, Maps) {
-  for (const Shape& shape : {Shape{1, 7}, Shape{1, 40000}, Shape{3, 6001}, Shape{300, 64}, Shape{900, 3}}) {
+  for (const Shape& shape : {Shape{1, 7}, Shape{1, 40000}, Shape{3, 6001}, Shape{300, 64}, Shape{1100, 3}}) {
     const Input x = numbers(shape, shape[0] == 300 ? bfloat16 : float32);
     const Input row = flip(numbers({shape[1]}, float32));
     std::vector<double> expected = x.values;

@@ -110,6 +110,13 @@ def test_cross(rng, dtype, axis, view):
     check(rd.linalg.cross(a, b, axis=axis), np.linalg.cross(x, y, axis=axis), dtype, ulps=2, scale=8)
 
 
+@pytest.mark.full_on_software
+def test_cross_of_enough_points_to_fill_a_gpu(device, rng):
+    shape = (sized(device, simulated=5_000, cpu=20_000, gpu=400_000), 3)
+    (a, x), (b, y) = operand(rng, shape, rd.int32), operand(rng, shape, rd.int32)
+    check(rd.linalg.cross(a, b), np.linalg.cross(x, y))
+
+
 @combinations(1, 3, on_software=1, offset=[0, 2, -1, 9], dtype=DTYPES, view=VIEWS)
 def test_diagonal_and_trace(rng, offset, dtype, view):
     x, values = operand(rng, (2, 5, 7), dtype, view)

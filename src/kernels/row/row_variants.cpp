@@ -216,7 +216,11 @@ class RowChoices {
     };
     // Enough bytes in flight to cover the latency of memory. Twice as many also halve the index arithmetic.
     const int enough = !fills_device ? 1 : problem_.lanes < 4 ? 8 : 2;
+    // A team for each short row would leave a workgroup too little to do for the cost of starting it.
+    const RowTiling thread_for_each_row{.team = {.teams = threads}, .items = static_cast<int>(sizes_.spans)};
+    if (fills_device && sizes_.length <= 4) add(thread_for_each_row);
     add_with(enough);
+    if (fills_device && sizes_.spans <= 8) add(thread_for_each_row);
     if (enough == 2) add_with(4);
   }
 
