@@ -56,7 +56,7 @@ Value ops::real_math::cosh(Value x) {
 
 Value ops::real_math::asinh(Value x) {
   const Value a = abs(x);
-  return copysign(log_of_sum(a, a + a * a / (1 + ir::sqrt(fma(a, a, 1)))), x);
+  return copysign(log_of_sum(a, fma(a * a, ir::apply(Op::reciprocal, {1 + ir::sqrt(fma(a, a, 1))}), a)), x);
 }
 
 Tensor sinh(const Tensor& x) {

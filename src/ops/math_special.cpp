@@ -38,8 +38,8 @@ Value trace_erfc(Value x, Value /*unused*/, Value /*unused*/) {
   const ErfcFit fit =
       is_single ? ErfcFit{2, 11, erfc_terms_32, -(1 << 12)} : ErfcFit{4, 28, erfc_terms_64, -(1 << 27)};
   const Value a = minimum(abs(x), fit.limit);
-  const Value scaled =
-      (real_math::polynomial((a - fit.centre) / (a + fit.centre), fit.terms) + 1) / fma(a, 2, 1);
+  const Value ratio = (a - fit.centre) * ir::apply(Op::reciprocal, {a + fit.centre});
+  const Value scaled = (real_math::polynomial(ratio, fit.terms) + 1) / fma(a, 2, 1);
   // The exponential would magnify the square's rounding error hundreds of times.
   const Value square = a * a;
   const Value high = bitcast(bitcast(a, is_single ? int32 : int64) & fit.upper_half, a.dtype());

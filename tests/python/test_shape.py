@@ -141,6 +141,12 @@ def test_repeat_in_short_runs(rng, count, dtype, view):
     check(rd.repeat(x, count, axis=-1), np.repeat(values, count, -1), dtype)
 
 
+@pytest.mark.full_on_software
+def test_large_repeat(device):
+    values = np.arange(sized(device, simulated=17_001, cpu=800_001), dtype=np.int32)
+    check(rd.repeat(rd.asarray(values), 3), np.repeat(values, 3))
+
+
 @combinations(1, 4, on_software=1, axis=[None, 0, -1], dtype=ALL_DTYPES, view=VIEWS)
 def test_repeat_with_a_count_for_each(rng, axis, dtype, view):
     x, values = operand(rng, (4, 9), dtype, view)

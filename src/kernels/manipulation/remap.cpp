@@ -49,7 +49,7 @@ bool may_stream(const Problem& problem, const Capabilities& capabilities) {
   const auto& remap = routine_of<Remap>(problem);
   const int size = size_of(problem.operand_dtypes[0]);
   return !capabilities.is_gpu() && capabilities.vector_lanes <= 16 && remap.count() * size >= 8 << 20 &&
-         remap.axes().back().size * size >= 1 << 10 && remap.axes().back().rule != Rule::stretch;
+         remap.axes().back().extent * size >= 1 << 10;
 }
 
 class RemapVariant final : public Variant {

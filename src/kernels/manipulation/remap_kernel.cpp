@@ -147,19 +147,24 @@ class RemapTracer {
                 select(stays, columns, columns - length));
   }
 
-  /// Copies the columns from `first` to `stop`, given where column 0 would be on both sides.
-  void copy_run(Value from, Value to, Value first, Value stop) {
-    constexpr std::int64_t bytes_ahead = 2 << 10;
-    const int lanes = tiling_.lanes;
+  /// Writes the columns from `first` to `stop` of the row that starts at `to`.
+  void write_run(Value to, Value first, Value stop, FunctionRef<Value(const Span&)> values_of) {
+    const auto write = [&](const Span& span) {
+      result_.store(to + span.index, values_of(span), span.count, tiling_.streams && !span.count);
+    };
     if (tiling_.streams) {
-      const Value head = minimum(-(to + first) & (lanes - 1), stop - first);
-      result_.store(to + first, source_.load(from + first, lanes, head), head);
+      const Value head = minimum(-(to + first) & (tiling_.lanes - 1), stop - first);
+      builder_.when(head > 0, [&] { write({.index = first, .lanes = tiling_.lanes, .count = head}); });
       first = first + head;
     }
-    team_.for_each(first, stop, lanes, [&](const Span& span) {
-      const bool streams = tiling_.streams && !span.count;
-      const Value values = source_.load(from + span.index, lanes, span.count, streams ? bytes_ahead : 0);
-      result_.store(to + span.index, values, span.count, streams);
+    team_.for_each(first, stop, tiling_.lanes, write);
+  }
+
+  /// `from` is where column 0 would be in the source.
+  void copy_run(Value from, Value to, Value first, Value stop) {
+    constexpr std::int64_t bytes_ahead = 2 << 10;
+    write_run(to, first, stop, [&](const Span& span) {
+      return source_.load(from + span.index, span.lanes, span.count, tiling_.streams ? bytes_ahead : 0);
     });
   }
 
@@ -171,14 +176,11 @@ class RemapTracer {
     if (last.rule == Rule::same && !is_constant) return;
     if (last.rule == Rule::wrap && !last.goes_far())
       return copy_run(start.index - axes_.back().shift + period, to, first, stop);
-    team_.for_each(first, stop, tiling_.lanes, [&](const Span& span) {
-      Value values = splat(fill_, span.lanes);
-      if (!is_constant) {
-        const Value columns =
-            cast(span.index, coordinate_dtype_) + builder_.iota(coordinate_dtype_, span.lanes);
-        values = source_.load(start.index + locate(axes_.size() - 1, columns).index, span.lanes, span.count);
-      }
-      result_.store(to + span.index, values, span.count);
+    write_run(to, first, stop, [&](const Span& span) {
+      if (is_constant) return splat(fill_, span.lanes);
+      const Value columns =
+          cast(span.index, coordinate_dtype_) + builder_.iota(coordinate_dtype_, span.lanes);
+      return source_.load(start.index + locate(axes_.size() - 1, columns).index, span.lanes, span.count);
     });
   }
 
