@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "kernels/recurrent/delta_kernels.h"
 #include "lang/staged_tile.h"
 
@@ -32,7 +34,8 @@ void fill_times(const StagedTile& tile, const DeltaCode& in, DeltaCode::Operand 
 class TriangleTracer {
  public:
   TriangleTracer(const Problem& problem, const DeltaGeometry& geometry, int subgroup_size)
-      : builder_("gated_delta_triangles", subgroup_size),
+      : subgroup_size_(subgroup_size),
+        builder_("gated_delta_triangles", std::max(subgroup_size, chunk)),
         code_(builder_, problem),
         in_(code_, geometry),
         matrices_(code_.next_array(problem.operand_dtypes[0])),
@@ -91,7 +94,8 @@ class TriangleTracer {
                                 .fragment(fragments_, Role::right, 0, 0, depth, true);
         sum = fragments_.multiply_add(left, right, sum);
       }
-      fragments_.store(products_, builder_.constant(which * chunk * chunk, int32), chunk, sum);
+      const Value at = builder_.constant(which * chunk * chunk, int32);
+      builder_.when(thread_ < subgroup_size_, [&] { fragments_.store(products_, at, chunk, sum); });
     }
     lang::barrier(builder_);
   }
@@ -128,6 +132,7 @@ class TriangleTracer {
     for (int i = 0; i < std::ssize(values); ++i) factors_.store(at + i * chunk, values[i]);
   }
 
+  int subgroup_size_;
   Builder builder_;
   FusedCode code_;
   DeltaCode in_;

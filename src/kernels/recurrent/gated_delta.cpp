@@ -7,8 +7,7 @@ namespace {
 using runtime::Capabilities;
 
 bool has_fragment_rows(const Capabilities& capabilities) {
-  return capabilities.matrix_rows && capabilities.subgroup_size >= ir::tile_size &&
-         capabilities.max_bindings >= 10;
+  return capabilities.matrix_rows && capabilities.max_bindings >= 10;
 }
 
 class GatedDelta final : public Routine {
@@ -191,8 +190,9 @@ void GatedDelta::add_fragments(Variants& variants, const Problem& problem,
       return tiling.shared_bytes(static_cast<int>(geometry_.key_size)) <= capabilities.shared_bytes;
     };
     if (!fits()) tiling.stages = 2;
+    const int threads = subgroups * capabilities.subgroup_size;
     if (fits() && geometry_.value_size % tiling.width() == 0 && variants.size() < 3 &&
-        subgroups * capabilities.subgroup_size <= capabilities.max_threads) {
+        threads >= ir::tile_size && threads <= capabilities.max_threads) {
       variants.push_back(std::make_unique<InFragments>(tiling));
     }
   }
