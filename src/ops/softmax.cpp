@@ -3,6 +3,7 @@
 #include <numbers>
 #include <utility>
 
+#include "core/arithmetic.h"
 #include "ops/layer_arguments.h"
 #include "raddle/elementwise.h"
 #include "raddle/manipulation.h"
@@ -44,12 +45,42 @@ struct LogSum {
   Tensor rest;
 };
 
-LogSum log_sum(const Tensor& x, const Axes& axes) {
-  static constexpr ElementwiseOp finite_or_zero(
+/// An infinite peak would turn its row into NaN.
+Tensor finite_or_zero(const Tensor& x) {
+  static constexpr ElementwiseOp op(
       "finite_or_zero", [](Value a, Value, Value) { return select(abs(a) == highest_of(a.dtype()), 0, a); });
+  return ops::pointwise(op, Domain::floats, {x});
+}
+
+/// A GPU reads a long row from memory again for each pass, but keeps a part of one in registers. Returns how
+/// many equal, aligned parts to cut the rows into.
+std::int64_t parts_of_rows(const Tensor& x, const Axes& axes) {
+  constexpr std::int64_t longest_part = 16 << 10;
+  constexpr std::int64_t shortest_part = 512;
+  constexpr std::int64_t alignment = 8;
+  if (x.ndim() == 0 || x.ndim() == max_rank || x.size() == 0 || x.shape(-1) <= longest_part ||
+      axis_mask(OperationScope::name(), axes, x.ndim()) != std::uint64_t{1} << (x.ndim() - 1) ||
+      !runtime::Backend::of(x.device()).capabilities().is_gpu()) {
+    return 1;
+  }
+  const std::int64_t length = x.shape(-1);
+  for (std::int64_t parts = ceil_div(length, longest_part); parts <= length / shortest_part; ++parts) {
+    if (length % (parts * alignment) == 0) return parts;
+  }
+  return 1;
+}
+
+LogSum log_sum(const Tensor& x, const Axes& axes) {
+  if (const std::int64_t parts = parts_of_rows(x, axes); parts > 1) {
+    Shape shape = x.shape();
+    shape.back() = parts;
+    shape.push_back(x.shape(-1) / parts);
+    const LogSum each = log_sum(reshape(x, shape), -1);
+    const Tensor peak = finite_or_zero(max(each.peak + each.rest, -2, keep_dims));
+    return {squeeze(peak, -1), log(sum(exp(each.peak - peak + each.rest), -2))};
+  }
   const Tensor wide = widened(x);
-  const Tensor highest = x.size() == 0 ? sum(wide, axes, keep_dims) : max(wide, axes, keep_dims);
-  const Tensor peak = ops::pointwise(finite_or_zero, Domain::floats, {highest});
+  const Tensor peak = finite_or_zero(x.size() == 0 ? sum(wide, axes, keep_dims) : max(wide, axes, keep_dims));
   return {peak, log(sum(exponentials(wide - peak, floating_dtype(x.dtype())), axes, keep_dims))};
 }
 

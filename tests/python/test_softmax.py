@@ -76,6 +76,17 @@ def test_cross_entropy_of_extreme_rows():
     assert rd.nn.cross_entropy(logits[:0], target[:0], reduction="sum").item() == 0
 
 
+def test_cross_entropy_of_a_large_vocabulary(rng):
+    values = rounded(rng.standard_normal((2, 20_400)) - 1e4, rd.float32)
+    # A GPU takes such a row in parts, of which one is then all masked.
+    values[1, :15_000] = -math.inf
+    labels = np.array([3, 20_399])
+    expected = by_torch(functional.cross_entropy, values, labels, reduction="none")
+    logits, target = place(values, rd.float32), rd.asarray(labels)
+    check(rd.nn.cross_entropy(logits, target, reduction="none"), expected, ulps=8)
+    assert kernels_for(lambda: rd.nn.logsumexp(logits)) <= 2 or not rd.fusion_enabled()
+
+
 @pytest.mark.parametrize("label", [3, -1, 2**32])
 def test_a_class_out_of_range_raises(label):
     loss = rd.nn.cross_entropy(rd.ones((2, 3)), rd.asarray([0, label]))
