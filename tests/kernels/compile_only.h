@@ -165,7 +165,8 @@ class Workloads {
     attend(1, 128, bfloat16, {});
     attend(8, 64, bfloat16, {.mask = input({8, 4096}, float32)});
     attend(1, 64, float32, {});
-    expect_built({"portable_attention", "attention_merge"});
+    attend(4096, 128, float32, {.causal = true});
+    expect_built({"portable_attention", "attention_merge", "tiled_attention"});
     if (backend_.capabilities().matrix_rows) expect_built({"flash_attention"});
   }
 

@@ -38,8 +38,9 @@ RAGGED = {
 @combinations(
     2, 6, name=list(RAGGED), dtype=FLOATS, causal=[True, False], integer=[rd.int32, rd.int64], on_software=1
 )
-def test_ragged_batches(rng, name, dtype, causal, integer):
-    queries, keys = map(offsets_of, RAGGED[name])
+def test_ragged_batches(device, rng, name, dtype, causal, integer):
+    factor = sized(device, simulated=1, cpu=5) if name == "prefill" else 1
+    queries, keys = (offsets_of(lengths) * factor for lengths in RAGGED[name])
     # Three tokens belong to no sequence.
     q, q_values = operand(rng, (queries[-1] + 3, 4, 16), dtype)
     k, k_values = operand(rng, (keys[-1], 2, 16), dtype)
@@ -63,7 +64,7 @@ def test_ragged_batches(rng, name, dtype, causal, integer):
     check(log_sum_exp, logarithms, ulps=64, scale=1)
 
 
-@combinations(2, 4, queries=[1, 20], dtype=FLOATS)
+@combinations(2, 4, queries=[1, 66], dtype=FLOATS)
 @pytest.mark.full_on_software
 def test_keys_past_a_length_are_never_read(rng, queries, dtype):
     lengths = [200, 0, 7, 65]
@@ -89,9 +90,9 @@ def shuffled_table(rng, lengths, page_size):
     return table, int(used.sum()) + 2
 
 
-@combinations(1, 4, page_size=[16, 1, 5, 128], dtype=FLOATS, on_software=1)
-def test_a_paged_cache_through_prefill_and_decode(rng, page_size, dtype):
-    prompts = np.array([40, 0, 75])
+@combinations(2, 4, page_size=[16, 1, 5, 128], dtype=FLOATS, on_software=1)
+def test_a_paged_cache_through_prefill_and_decode(device, rng, page_size, dtype):
+    prompts = np.array([40, 0, 75]) * sized(device, simulated=1, cpu=5)
     table, pages = shuffled_table(rng, prompts + 1, page_size)
     caches = [rd.full((pages, 2, page_size, 16), math.nan, dtype) for _ in range(2)]
     sequences = [[operand(rng, (n + 1, heads, 16), dtype)[1] for heads in (4, 2, 2)] for n in prompts]

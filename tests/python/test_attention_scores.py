@@ -12,8 +12,8 @@ from support import FLOATS, check, combinations, counted, extra_peak_bytes, oper
 
 pytestmark = pytest.mark.usefixtures("device")
 
-# Decode, and enough rows for several tiles.
-QUERIES = [1, 41]
+# Decode, and enough queries for the kernels with the largest tiles.
+QUERIES = [1, 67]
 
 
 def grid(q, k):
@@ -44,7 +44,7 @@ def test_windows(rng, window, queries, dilation, dtype):
 def test_keys_before_the_window_are_never_read(rng, dtype, queries):
     (q, _, _), (q_values, k, v) = inputs(rng, (1, 2, 1, queries, 260, 16), dtype)
     expected = attention_by_torch(q_values, k, v, distances(queries, 260) >= -20, causal=True)
-    k[:, :, :190] = v[:, :, :190] = math.nan
+    k[:, :, :173] = v[:, :, :173] = math.nan
     result = rd.nn.attention(q, place(k, dtype), place(v, dtype), causal=True, window=(20, 2**62))
     check_attention(result, expected, dtype)
 

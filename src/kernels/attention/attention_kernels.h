@@ -163,4 +163,20 @@ struct FlashTiling {
 ir::Kernel trace_flash_attention(const Problem& problem, const FlashTiling& tiling, int subgroup_size);
 std::int64_t flash_attention_shared_bytes(const Problem& problem, const FlashTiling& tiling);
 
+struct AttentionTiling {
+  int team = 0;  ///< The threads that share some rows.
+  int teams = 0;
+  int thread_rows = 0;
+  int keys = 0;        ///< In one step.
+  int value_keys = 0;  ///< Those whose values are in shared memory at once.
+
+  int threads() const { return team * teams; }
+  int rows() const { return teams * thread_rows; }
+};
+
+/// The same on any GPU, for any dtype and strides. It never splits its keys.
+ir::Kernel trace_tiled_attention(const Problem& problem, const AttentionTiling& tiling, int subgroup_size);
+std::int64_t tiled_attention_shared_bytes(const Problem& problem, const AttentionTiling& tiling,
+                                          int subgroup_size);
+
 }  // namespace raddle::kernels

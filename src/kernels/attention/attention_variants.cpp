@@ -99,10 +99,31 @@ class PortableAttention final : public SplittingAttention {
   lang::TeamShape team_;
 };
 
-class FlashAttention final : public SplittingAttention {
+/// A workgroup takes a tile of `rows`: see `AttentionCode::locate_tile`.
+class AttentionOnTiles : public SplittingAttention {
+ protected:
+  AttentionOnTiles(int rows, bool splits_keys, int tasks_to_fill, int key_step)
+      : SplittingAttention(splits_keys, tasks_to_fill, key_step), rows_(rows) {}
+
+ private:
+  std::int64_t busy_tasks(const AttentionGeometry& geometry) const final {
+    if (!geometry.is_ragged) return geometry.all_tiles(rows_);
+    return geometry.batch * geometry.key_heads * geometry.segment_tiles(rows_);
+  }
+  std::int64_t prepare_launch(const AttentionGeometry& geometry, std::int64_t parts,
+                              Launcher& launcher) const final {
+    launcher.add({geometry.tiles(rows_), geometry.segment_tiles(rows_), geometry.segment_queries()});
+    return geometry.all_tiles(rows_) * parts;
+  }
+
+  int rows_;
+};
+
+class FlashAttention final : public AttentionOnTiles {
  public:
   explicit FlashAttention(const FlashTiling& tiling)
-      : SplittingAttention(tiling.splits_keys, tiling.subgroups == 1 ? 5 : 8 / tiling.subgroups, tiling.keys),
+      : AttentionOnTiles(tiling.rows(), tiling.splits_keys, tiling.subgroups == 1 ? 5 : 8 / tiling.subgroups,
+                         tiling.keys),
         tiling_(tiling) {}
 
   std::string name() const override {
@@ -113,18 +134,23 @@ class FlashAttention final : public SplittingAttention {
   ir::Kernel trace(const Problem& problem, int subgroup_size) const override {
     return trace_flash_attention(problem, tiling_, subgroup_size);
   }
-  std::int64_t busy_tasks(const AttentionGeometry& geometry) const override {
-    if (!geometry.is_ragged) return geometry.all_tiles(tiling_.rows());
-    return geometry.batch * geometry.key_heads * geometry.segment_tiles(tiling_.rows());
-  }
-  std::int64_t prepare_launch(const AttentionGeometry& geometry, std::int64_t parts,
-                              Launcher& launcher) const override {
-    const int rows = tiling_.rows();
-    launcher.add({geometry.tiles(rows), geometry.segment_tiles(rows), geometry.segment_queries()});
-    return geometry.all_tiles(rows) * parts;
-  }
 
   FlashTiling tiling_;
+};
+
+class TiledAttention final : public AttentionOnTiles {
+ public:
+  explicit TiledAttention(const AttentionTiling& tiling)
+      : AttentionOnTiles(tiling.rows(), false, 1, tiling.keys), tiling_(tiling) {}
+
+  std::string name() const override { return text("tiled {}x{}", tiling_.rows(), tiling_.keys); }
+
+ private:
+  ir::Kernel trace(const Problem& problem, int subgroup_size) const override {
+    return trace_tiled_attention(problem, tiling_, subgroup_size);
+  }
+
+  AttentionTiling tiling_;
 };
 
 /// The sizes that the heuristics go by, which the key has.
@@ -163,6 +189,30 @@ std::vector<FlashTiling> flash_tilings(const Problem& problem, const Capabilitie
   if (size <= 64) return {{4, 2, 64}, {4, 2, 128}, {4, 1, 128}};
   if (!program_of(problem).empty()) return {{4, 2, 32}, {4, 1, 64}, {8, 1, 64}};
   return {{4, 2, 64}, {4, 2, 32}, {4, 1, 64}};
+}
+
+/// The largest tile that fits, and one of half as many rows, which may fill the device better.
+Variants tiled_variants(const Problem& problem, const Capabilities& capabilities) {
+  const AttentionGeometry& geometry = attention_of(problem);
+  // A thread has at most 16 columns of each row's sums.
+  const int team =
+      static_cast<int>(std::clamp<std::int64_t>(power_of_two_above(geometry.value_size) / 16, 8, 64));
+  const int thread_rows = geometry.dtype == float64 ? 2 : 4;
+  Variants variants;
+  for (const int teams : {16, 8, 4}) {
+    for (const auto& [keys, value_keys] : {std::pair{64, 32}, {64, 16}, {32, 16}, {32, 8}}) {
+      const AttentionTiling tiling{team, teams, thread_rows, keys, value_keys};
+      if (variants.size() == 2 || geometry.value_size > 16 * team || keys < team ||
+          tiling.threads() > std::min(capabilities.max_threads, 256) ||
+          tiled_attention_shared_bytes(problem, tiling, capabilities.subgroup_size) >
+              capabilities.shared_bytes) {
+        continue;
+      }
+      variants.push_back(std::make_unique<TiledAttention>(tiling));
+      break;
+    }
+  }
+  return variants;
 }
 
 bool suits_hopper(const Problem& problem, const Capabilities& capabilities) {
@@ -237,13 +287,16 @@ Variants AttentionRoutine::variants(const Problem& problem, const Capabilities& 
     }
   }
   if (suits_hopper(problem, capabilities)) {
-    for (std::unique_ptr<Variant>& variant : hopper_attention_variants(problem))
-      variants.push_back(std::move(variant));
+    // Smaller tiles may still win where Hopper's are few or half empty.
+    Variants native = hopper_attention_variants(problem);
+    if (!variants.empty()) native.push_back(std::move(variants[0]));
+    return native;
   }
-  if (variants.empty()) {
-    const bool is_decode = capabilities.is_gpu() && SizeClasses(geometry_).queries <= 16;
-    variants.push_back(portable_attention(capabilities, is_decode && may_split_keys_));
-  }
+  const SizeClasses sizes(geometry_);
+  const bool is_decode = capabilities.is_gpu() && sizes.queries <= 16;
+  if (variants.empty() && capabilities.is_gpu() && !is_decode && sizes.segment_rows >= 16)
+    variants = tiled_variants(problem, capabilities);
+  if (variants.empty()) variants.push_back(portable_attention(capabilities, is_decode && may_split_keys_));
   return variants;
 }
 

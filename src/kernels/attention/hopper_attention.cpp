@@ -85,12 +85,9 @@ class HopperAttention final : public Variant {
  public:
   /// A persistent workgroup loads its next tile while it finishes one, but uneven tiles may leave others
   /// idle.
-  HopperAttention(bool takes_turns, bool is_persistent)
-      : takes_turns_(takes_turns), is_persistent_(is_persistent) {}
+  explicit HopperAttention(bool is_persistent) : is_persistent_(is_persistent) {}
 
-  std::string name() const override {
-    return text("hopper turns {} persistent {}", takes_turns_, is_persistent_);
-  }
+  std::string name() const override { return is_persistent_ ? "hopper persistent" : "hopper"; }
 
   void build(const Problem& problem, runtime::Backend& backend) override {
     const AttentionGeometry& at = attention_of(problem);
@@ -115,7 +112,8 @@ class HopperAttention final : public Variant {
     define("lanes", problem.lanes);
     define("chunk_columns", chunk_columns);
     define("staging_stride", staging_stride);
-    define("take_turns", takes_turns_);
+    define("changes_scores",
+           !can_scale_late(problem) || at.mask != MaskKind::none || !program_of(problem).empty());
     define("has_first_keys", at.before.has_value());
     define("has_lengths", at.operands.sequences >= 0);
     define("scales_late", can_scale_late(problem));
@@ -172,7 +170,6 @@ class HopperAttention final : public Variant {
   }
 
  private:
-  bool takes_turns_;
   bool is_persistent_;
   const runtime::Executable* kernel_ = nullptr;
 };
@@ -202,10 +199,8 @@ Variants hopper_attention_variants(const Problem& problem) {
   const AttentionGeometry& at = attention_of(problem);
   const bool is_even = !at.after || at.before;
   Variants variants;
-  for (const bool takes_turns : {true, false}) {
-    for (const bool is_persistent : {is_even, !is_even})
-      variants.push_back(std::make_unique<HopperAttention>(takes_turns, is_persistent));
-  }
+  for (const bool is_persistent : {is_even, !is_even})
+    variants.push_back(std::make_unique<HopperAttention>(is_persistent));
   return variants;
 }
 

@@ -79,7 +79,7 @@ struct Consumer {
         store_shared(rings.value_tile() + panel * panel_bytes + at, 0, 0);
     }
     publish_shared_to_engines();
-    named_barrier_wait(1 + consumers + group(), warpgroup_threads);
+    named_barrier_wait(1 + group(), warpgroup_threads);
   }
 
   RD_INLINE void start_sums() {
@@ -133,7 +133,7 @@ struct Consumer {
     rings.key.advance();
     // An index may be out of range where the score is hidden.
     if constexpr (checks_indices) hide(key);
-    rescore(key);
+    if constexpr (changes_scores) rescore(key);
     hide(key);
     f32 highest[2][2] = {{peaks[0], peaks[0]}, {peaks[1], peaks[1]}};
 #pragma unroll
@@ -171,8 +171,7 @@ struct Consumer {
     pin_sums();
   }
 
-  // A step's softmax runs while the tensor cores weigh the values of the step before. Consumers that take
-  // turns also start their products one after the other, so that each one's softmax hides behind the other's.
+  // A step's softmax runs while the tensor cores weigh the values of the step before.
   RD_INLINE void attend() {
     int key = key_at(traced, tile, tile.first);
     rings.queries.wait_until_filled(rings.query);
@@ -186,11 +185,9 @@ struct Consumer {
       const int next = key_at(traced, tile, turn);
       rings.keys.wait_until_filled(rings.key);
       if constexpr (has_lists) await_values(key);
-      if constexpr (take_turns) named_barrier_wait(1 + group(), consumers * warpgroup_threads);
       start_scores();
       if constexpr (!has_lists) rings.values.wait_until_filled(rings.value);
       start_sums();
-      if constexpr (take_turns) named_barrier_arrive(2 - group(), consumers * warpgroup_threads);
       wgmma_wait<1>();
       key = next;
       weigh(key);
@@ -264,15 +261,12 @@ extern "C" __global__ void __launch_bounds__((1 + consumers) * warpgroup_threads
   } else {
     grow_registers<232>();
     Consumer consumer = {problem, traced, rings, warp - warpgroup_warps};
-    if (take_turns && consumer.group() == 1) named_barrier_arrive(1, consumers * warpgroup_threads);
 #pragma unroll 1
     for (int index = blockIdx.x; index < problem.tiles; index += gridDim.x) {
       consumer.start(index);
       if (consumer.tile.first < consumer.tile.stop) consumer.attend();
       consumer.write();
     }
-    // Takes the other's last arrival, which must not be left over.
-    if (take_turns && consumer.group() == 0) named_barrier_wait(1, consumers * warpgroup_threads);
     traced.ask(report_job, consumer.is_bad);
   }
 }
