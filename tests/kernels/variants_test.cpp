@@ -254,7 +254,7 @@ TEST_P(EveryVariant, Attention) {
   check_attention(2, 100, 5, float32, false, float32);
   check_attention(19, 9, 8, float32, true);
   check_attention(35, 70, 133, float32, false, bool_);
-  EXPECT_GE(kinds_of("tiled"), capabilities().is_gpu() ? 2 : 0);
+  EXPECT_GE(kinds_of("tiled"), !capabilities().is_gpu() ? 0 : capabilities().software ? 1 : 2);
   check_attention(70, 135, 16, float16, true);
   check_attention(67, 70, 72, bfloat16, false);
   check_attention(40, 33, 136, float16, true, float32);

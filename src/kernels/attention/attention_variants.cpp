@@ -183,7 +183,8 @@ std::vector<FlashTiling> flash_tilings(const Problem& problem, const Capabilitie
   // Wide heads leave fewer registers for scores, and short blocks of keys would need a gather.
   const bool has_short_blocks = geometry.is_sparse() && geometry.block_keys % 64 == 32;
   const int keys = size <= 128 && geometry.mask == MaskKind::none && !has_short_blocks ? 64 : 32;
-  if (rows <= 16) return {{1, 1, keys, splits}, {1, 1, keys / 2, splits}};
+  if (rows <= 16 && geometry.page_size > 0) return {{1, 1, keys, splits}, {1, 1, keys / 2, splits}};
+  if (rows <= 16) return {{1, 1, keys, splits}};
   if (rows <= 64 || splits) return {{4, 1, keys, splits}};
   if (keys < 64 || sizes.all_rows < 128 * capabilities.compute_units) return {{4, 1, keys}};
   if (size <= 64) return {{4, 2, 64}, {4, 2, 128}, {4, 1, 128}};
@@ -197,12 +198,14 @@ Variants tiled_variants(const Problem& problem, const Capabilities& capabilities
   // A thread has at most 16 columns of each row's sums.
   const int team =
       static_cast<int>(std::clamp<std::int64_t>(power_of_two_above(geometry.value_size) / 16, 8, 64));
-  const int thread_rows = geometry.dtype == float64 ? 2 : 4;
+  // A software GPU spends its time compiling, so it gets one short kernel.
+  const int thread_rows = capabilities.software ? 1 : geometry.dtype == float64 ? 2 : 4;
+  const std::size_t wanted = capabilities.software ? 1 : 2;
   Variants variants;
   for (const int teams : {16, 8, 4}) {
     for (const auto& [keys, value_keys] : {std::pair{64, 32}, {64, 16}, {32, 16}, {32, 8}}) {
       const AttentionTiling tiling{team, teams, thread_rows, keys, value_keys};
-      if (variants.size() == 2 || geometry.value_size > 16 * team || keys < team ||
+      if (variants.size() == wanted || geometry.value_size > 16 * team || keys < team ||
           tiling.threads() > std::min(capabilities.max_threads, 256) ||
           tiled_attention_shared_bytes(problem, tiling, capabilities.subgroup_size) >
               capabilities.shared_bytes) {

@@ -1,5 +1,7 @@
 #include "kernels/attention/blocked_attention.h"
 
+#include <bit>
+
 #include "core/numbers.h"
 #include "kernels/attention/attention_routine.h"
 #include "kernels/attention/host_attention.h"
@@ -61,9 +63,11 @@ class BlockedAttention final : public Variant {
   void build(const Problem& problem, runtime::Backend& backend) override {
     epilogue_.build(problem, backend);
     if (program_of(problem).empty()) return;
+    // A whole panel at once gives the processor several chains of steps to overlap.
+    const int lanes = static_cast<int>(std::bit_floor(static_cast<std::uint64_t>(register_block().columns)));
     for (const bool is_transposed : {false, true}) {
       rescorers_[is_transposed ? 1 : 0] = &static_cast<const runtime::HostExecutable&>(
-          compile(backend, trace_rescoring(problem, backend.capabilities().vector_lanes, is_transposed)));
+          compile(backend, trace_rescoring(problem, lanes, is_transposed)));
     }
   }
 
