@@ -84,6 +84,7 @@ void bind_front_end(nb::module_& module) {
             fields.update(changes);
             return nb::cast<FrontEnd>(self.type()(**fields));
           },
+          nb::sig("def replace(self, **changes: object) -> FrontEnd"),
           "A copy with the given fields changed.")
       .def("frames", &FrontEnd::frames, "samples"_a, "The frames of a signal of this length.")
       .def("settled_frames", &FrontEnd::settled_frames, "samples"_a,
