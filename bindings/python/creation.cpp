@@ -51,6 +51,13 @@ Tensor range(Number start, std::optional<Number> stop, Number step, DTypeChoice 
   return arange(first, last, stride, dtype, resolve(device));
 }
 
+/// A number, or what `float` takes as one, such as the 0-d tensor `max(x)`.
+Scalar end_of_line(Number end) {
+  double real = 0;
+  const std::optional<Scalar> number = scalar_from_python(end.object);
+  return !number && nb::try_cast(end.object, real) ? Scalar(real) : end.scalar();
+}
+
 std::vector<Tensor> grids(const nb::args& arrays, const std::string& indexing) {
   constexpr Choices<MeshIndexing, 2> indexings{"indexing", {"xy", "ij"}};
   return meshgrid(tensors_from_python("meshgrid", arrays), indexings.parse("meshgrid", indexing));
@@ -104,8 +111,8 @@ void bind_creation(nb::module_& module) {
       "linspace",
       [](Number start, Number stop, std::int64_t count, DTypeChoice dtype, const DeviceChoice& device,
          bool endpoint) {
-        const Scalar first = start.scalar();
-        const Scalar last = stop.scalar();
+        const Scalar first = end_of_line(start);
+        const Scalar last = end_of_line(stop);
         const ReleasedGil released;
         return linspace(first, last, count, dtype, resolve(device), {.endpoint = endpoint});
       },

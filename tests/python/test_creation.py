@@ -89,6 +89,10 @@ def test_meshgrid(rng, indexing, sizes, view):
         check(grid, expected)
 
 
+def test_linspace_takes_0d_tensors():
+    check(rd.linspace(0, rd.asarray(2.0), 3), [0, 1, 2], rd.float32)
+
+
 def test_complex_ramps():
     check(rd.linspace(1j, 2 - 1j, 5), np.linspace(1j, 2 - 1j, 5), rd.complex64)
     check(rd.arange(0, 1, 0.25, dtype=rd.complex64), np.arange(0, 1, 0.25), rd.complex64)
