@@ -9,7 +9,16 @@ from torch.nn import functional
 
 import raddle as rd
 from image_support import LAYOUTS, ODD_LAYOUTS, has_layout, images
-from support import FLOATS, check, combinations, extra_peak_bytes, kernels_for, sized
+from support import (
+    FLOATS,
+    check,
+    combinations,
+    extra_peak_bytes,
+    is_simulated,
+    is_software,
+    kernels_for,
+    sized,
+)
 
 # The input's shape, the weight's, and the options.
 CASES = {
@@ -21,6 +30,13 @@ CASES = {
     "pointwise": ((2, 9, 3, 5), (7, 9, 1, 1), {}),
     "depthwise_strided": ((1, 19, 7, 21), (19, 1, 5, 5), {"groups": 19, "padding": 2, "stride": 2}),
     "small_groups": ((2, 6, 41), (12, 2, 18), {"groups": 3, "padding": 5}),
+}
+# Large enough for Hopper's copy engine.
+LAYERS = {
+    "images": ((5, 72, 21, 30), (136, 72, 3, 2), {"stride": (2, 1), "padding": (1, 2), "dilation": (1, 3)}),
+    "sequence": ((2, 80, 3000), (96, 80, 3), {"stride": 2, "padding": 1}),
+    "volumes": ((2, 192, 5, 6, 7), (40, 192, 2, 3, 3), {"stride": (1, 2, 1), "padding": (0, 1, 2)}),
+    "stem": ((3, 3, 90, 91), (64, 3, 7, 7), {"stride": 2, "padding": 3}),
 }
 TRANSPOSED_CASES = {
     "doubling": ((2, 8, 3, 4), (8, 4, 4, 4), {"stride": 2, "padding": 1}),
@@ -87,6 +103,14 @@ def test_many_tiles(device, rng, layout, dtype):
 def test_channels_that_fill_no_whole_run(device, rng, channels, dtype, layout):
     case = ((1, channels, 30, 31), (32, channels, 7 if channels == 3 else 1, 7), {"stride": 2, "padding": 3})
     convolve_and_check(rng, "conv", case, dtype, layout)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@combinations(limit=1, on_software=0, case=list(LAYERS), dtype=FLOATS[1:3])
+def test_layers_that_are_tuned(device, rng, case, dtype, layout):
+    if is_simulated(device) or is_software(device):
+        pytest.skip("the interpreter would take minutes, as would a software GPU")
+    convolve_and_check(rng, "conv", LAYERS[case], dtype, layout)
 
 
 @combinations(limit=1, on_software=0, case=["stem", "depthwise"], dtype=[rd.int32, rd.int8, rd.int64])

@@ -14,7 +14,7 @@ from PIL import Image
 from safetensors.torch import load_file
 
 import raddle as rd
-from support import device_names, is_simulated, is_software, kernels_for, sized
+from support import is_simulated, is_software, kernels_for, sized
 
 EXAMPLE = str(Path(__file__).parents[2] / "examples" / "resnet" / "resnet.py")
 example = runpy.run_path(EXAMPLE)
@@ -60,12 +60,11 @@ def reference(weights):
     return lambda images: model(torch.from_numpy(images)).logits.numpy()
 
 
-@pytest.mark.parametrize(
-    "device", [name for name in device_names() if not is_simulated(rd.Device(name))], indirect=True
-)
 @pytest.mark.parametrize("dtype", [rd.float32, rd.float16], ids=str)
 @pytest.mark.full_on_software
 def test_logits_equal_transformers(device, rng, fused, weights, reference, dtype):
+    if is_simulated(device):
+        pytest.skip("the interpreter would take hours")
     batch, size = (
         (1, 33) if is_software(device) else sized(device, simulated=None, cpu=(2, 224), gpu=(8, 224))
     )

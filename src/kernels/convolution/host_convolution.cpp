@@ -57,6 +57,8 @@ class HostPatches final : public HostSource {
     std::int64_t pixel;
     std::int64_t origin;  ///< Of the group's channels in the image.
     Coordinates start;
+    std::int64_t corner;  ///< The index of `start`.
+    bool is_inside;       ///< Whether it touches no padding.
   };
 
   /// Neighbouring elements of a patch that are neighbours in memory: some of a tap's, or of a row of taps.
@@ -65,14 +67,18 @@ class HostPatches final : public HostSource {
     Coordinates shift;  ///< Of that tap.
     std::int64_t first;
     std::int64_t count;
+    std::int64_t offset;  ///< From a window's corner.
   };
 
   Window window_at(std::int64_t image, const Coordinates& position, std::int64_t group) const {
-    Window window = {
-        image, 0, image * geometry_.image_stride + group * channels_ * geometry_.channel_stride, {}};
+    const std::int64_t origin = image * geometry_.image_stride + group * channels_ * geometry_.channel_stride;
+    Window window = {image, 0, origin, {}, origin, true};
     for (int axis = 0; axis < spatial_axes; ++axis) {
       window.pixel = window.pixel * geometry_.axes[axis].output + position[axis];
       window.start[axis] = position[axis] * geometry_.axes[axis].stride - geometry_.axes[axis].padding;
+      window.corner += window.start[axis] * geometry_.strides[axis];
+      window.is_inside &= window.start[axis] >= 0 &&
+                          window.start[axis] + geometry_.axes[axis].span() <= geometry_.axes[axis].input;
     }
     return window;
   }
@@ -81,17 +87,26 @@ class HostPatches final : public HostSource {
                  HostRows target) const {
     const std::int64_t run_taps = joins_taps_ ? geometry_.axes[width_axis].taps : 1;
     const std::int64_t length = run_taps * channels_;
-    Run run = {first / length * run_taps, {}, first % length, 0};
+    Run run = {first / length * run_taps, {}, first % length, 0, 0};
     Coordinates taps;
     for (std::int64_t axis = width_axis, rest = run.tap; axis >= 0; rest /= geometry_.axes[axis--].taps)
       taps[axis] = rest % geometry_.axes[axis].taps;
     for (std::int64_t done = 0; done < count; done += run.count, run.tap += run_taps, run.first = 0) {
       run.count = std::min(length - run.first, count - done);
-      for (int axis = 0; axis < spatial_axes; ++axis)
+      run.offset = run.first;
+      for (int axis = 0; axis < spatial_axes; ++axis) {
         run.shift[axis] = taps[axis] * geometry_.axes[axis].dilation;
+        run.offset += run.shift[axis] * geometry_.strides[axis];
+      }
       float* out = target.data + done;
       for (const Window& window : windows) {
-        geometry_.offset_groups > 0 ? interpolate(window, run, group, out) : copy(window, run, out);
+        if (geometry_.offset_groups > 0) {
+          interpolate(window, run, group, out);
+        } else if (window.is_inside) {
+          copy(window.corner + run.offset, run.count, out);
+        } else {
+          copy_padded(window, run, out);
+        }
         out += target.stride;
       }
       taps[width_axis] += run_taps;
@@ -104,14 +119,17 @@ class HostPatches final : public HostSource {
     return coordinate >= 0 && coordinate < geometry_.axes[axis].input;
   }
 
-  void copy(const Window& window, const Run& run, float* out) const {
-    std::int64_t index = window.origin + run.first;
-    bool is_real = true;
-    for (int axis = 0; axis < spatial_axes; ++axis) {
-      const std::int64_t coordinate = window.start[axis] + run.shift[axis];
-      index += coordinate * geometry_.strides[axis];
-      is_real &= axis == width_axis || contains(axis, coordinate);
+  void copy(std::int64_t index, std::int64_t count, float* out) const {
+    if (geometry_.dtype == float32) {
+      std::memcpy(out, floats(0) + index, count * sizeof(float));
+    } else {
+      pack(HostMatrix{operands_[0].address(), geometry_.dtype, 0, 1}.advanced(index), 1, count, {out, 0});
     }
+  }
+
+  void copy_padded(const Window& window, const Run& run, float* out) const {
+    const bool is_real =
+        contains(0, window.start[0] + run.shift[0]) && contains(1, window.start[1] + run.shift[1]);
     // The part of the run that lies in the image's row.
     const std::int64_t in_row = (window.start[width_axis] + run.shift[width_axis]) * channels_ + run.first;
     const std::int64_t first = is_real ? std::clamp<std::int64_t>(-in_row, 0, run.count) : run.count;
@@ -119,13 +137,7 @@ class HostPatches final : public HostSource {
         std::clamp(geometry_.axes[width_axis].input * channels_ - in_row, first, run.count);
     std::fill(out, out + first, 0.0F);
     std::fill(out + stop, out + run.count, 0.0F);
-    if (first == stop) return;
-    if (geometry_.dtype == float32) {
-      std::memcpy(out + first, floats(0) + index + first, (stop - first) * sizeof(float));
-    } else {
-      const HostMatrix images = {operands_[0].address(), geometry_.dtype, 0, 1};
-      pack(images.advanced(index + first), 1, stop - first, {out + first, 0});
-    }
+    if (first < stop) copy(window.corner + run.offset + first, stop - first, out + first);
   }
 
   void interpolate(const Window& window, const Run& run, std::int64_t group, float* out) const {

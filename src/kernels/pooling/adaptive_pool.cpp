@@ -25,7 +25,8 @@ class AdaptivePool final : public SamplingRoutine {
     Value stride;
   };
 
-  Sampler plan(const PixelCode& in, Value /*image*/, const Position& position) const override {
+  Sampler plan(const PixelCode& in, const Arguments& /*arguments*/, Value /*image*/,
+               const Position& position) const override {
     std::vector<Range> ranges;
     Value count = in.code.index(1);
     for (int axis = 0; axis < spatial_axes; ++axis) {

@@ -23,8 +23,15 @@ class GridSample final : public SamplingRoutine {
  private:
   void add_arguments(Launcher& launcher) const override { launcher.add(strides_); }
 
-  Sampler plan(const PixelCode& in, Value image, const Position& position) const override {
-    const auto strides = in.code.next_arguments<spatial_axes + 2>();
+  Arguments read_arguments(FusedCode& code) const override {
+    const auto strides = code.next_arguments<spatial_axes + 2>();
+    return {strides.begin(), strides.end()};
+  }
+
+  bool has_few_taps() const override { return options_.mode != Interpolation::cubic && rank_ < spatial_axes; }
+
+  Sampler plan(const PixelCode& in, const Arguments& strides, Value image,
+               const Position& position) const override {
     Value point = image * strides[0];
     for (int axis = 0; axis < spatial_axes; ++axis) point = point + position[axis] * strides[1 + axis];
     std::vector<std::vector<Tap>> axes;

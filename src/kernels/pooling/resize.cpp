@@ -24,16 +24,26 @@ class Resize final : public SamplingRoutine {
   DType place_dtype() const { return !is_nearest() && geometry().dtype == float64 ? float64 : float32; }
 
   int most_gpu_columns() const override { return is_nearest() ? 8 : 4; }
+  bool has_few_taps() const override {
+    return is_nearest() || (resizing_.mode == Interpolation::linear && geometry().axes[0].is_trivial());
+  }
 
   void add_arguments(Launcher& launcher) const override {
     for (const double step : resizing_.steps)
       launcher.add({static_cast<std::int64_t>(to_bits(step, place_dtype()))});
   }
 
-  Sampler plan(const PixelCode& in, Value /*image*/, const Position& position) const override {
+  Arguments read_arguments(FusedCode& code) const override {
+    Arguments steps(spatial_axes);
+    for (Value& step : steps) step = code.next_argument(place_dtype());
+    return steps;
+  }
+
+  Sampler plan(const PixelCode& in, const Arguments& steps, Value /*image*/,
+               const Position& position) const override {
     std::vector<std::vector<Tap>> axes;
     for (int axis = 0; axis < spatial_axes; ++axis) {
-      const Value step = in.code.next_argument(place_dtype());
+      const Value step = steps[axis];
       if (axis != width_axis && geometry().axes[axis].is_trivial()) continue;
       const auto locate = [&](Value whole) {
         return Tap{minimum(maximum(cast(whole, position[axis].dtype()), 0), in.inputs[axis] - 1) *

@@ -17,14 +17,21 @@ class SamplingRoutine : public PixelRoutine {
   using Sampler = std::function<Value(Load)>;
 
  protected:
-  /// The column of `position` may be a vector. It is traced once, so it may read further arguments.
-  virtual Sampler plan(const PixelCode& in, Value image, const Position& position) const = 0;
+  using Arguments = std::vector<Value>;
+
+  virtual Arguments read_arguments(FusedCode& /*code*/) const { return {}; }
+  /// The column of `position` may be a vector.
+  virtual Sampler plan(const PixelCode& in, const Arguments& arguments, Value image,
+                       const Position& position) const = 0;
   /// The most columns for a GPU's thread. With more, its neighbours' loads are further away.
   virtual int most_gpu_columns() const { return 2; }
+  /// Whether an output takes so few loads that a GPU's thread should have those of several on their way.
+  virtual bool has_few_taps() const { return false; }
 
  private:
   PixelGrain grain(const Problem& problem, bool is_gpu) const final;
   void trace_task(const PixelCode& in, const Pixel& first) const final;
+  int runs_in_flight(bool is_gpu) const { return is_gpu && has_few_taps() ? 4 : 1; }
 };
 
 /// A place along one axis that an output draws on.
