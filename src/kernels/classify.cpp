@@ -72,7 +72,7 @@ int choose_lanes(const Problem& problem, const Capabilities& capabilities) {
           return at.binding >= 0 && at.strides[dimension] == 1 && size_of(at.dtype) <= 2;
         });
     const bool moves_wide = std::any_of(problem.accesses.begin(), problem.accesses.end(),
-                                        [](const Access& at) { return at.dtype == complex128; });
+                                        [](const Access& at) { return is_complex(at.dtype); });
     // Threads that lie far apart would each use a part of every sector that they store to.
     lanes = moves_wide && problem.skeleton == Skeleton::row ? 2 : moves_narrow ? 8 : 4;
     // A small map finishes sooner spread thin over many threads.

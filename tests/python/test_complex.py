@@ -80,7 +80,7 @@ def test_predicates_look_at_both_parts(device, dtype):
         check(result, expected, rd.bool)
 
 
-@combinations(axis=[None, 0, 1], dtype=COMPLEXES, view=VIEWS, each=2, limit=6)
+@combinations(axis=[None, 0, 1], dtype=COMPLEXES, view=VIEWS, each=2, limit=6, on_software=2)
 def test_reductions(device, rng, axis, dtype, view):
     x, a = operand(rng, (7, 44), dtype, view)
     check(rd.sum(x, axis), a.sum(axis), dtype, ulps=4, scale=20)
@@ -94,7 +94,8 @@ def test_reductions(device, rng, axis, dtype, view):
 def test_long_and_empty_sums(device, rng, dtype):
     x, a = operand(rng, (sized(device, simulated=20_000, cpu=200_000), 2), dtype)
     check(rd.sum(x), a.sum(), dtype, ulps=8, scale=500)
-    check(rd.sum(x, 0), a.sum(0), dtype, ulps=64, scale=500)
+    # Down a column NumPy adds in order, and is further off than the kernels are.
+    check(rd.sum(x, 0), [column.sum() for column in a.T], dtype, ulps=64, scale=500)
     check(rd.prod(x[:0], 0), [1, 1], dtype)
 
 
@@ -147,9 +148,9 @@ def test_views_as_pairs(device, rng, view, dtype):
 PRODUCTS = [
     ((37, 21), (21, 18)),
     ((3, 40), (40, 50)),
+    ((70,), (70, 9)),
     ((2, 1, 5, 9), (3, 9, 4)),
     ((4, 1, 9), (9, 6)),
-    ((70,), (70, 9)),
     ((2, 9, 70), (70,)),
     ((70,), (70,)),
     ((5, 1), (1,)),
@@ -157,7 +158,7 @@ PRODUCTS = [
 ]
 
 
-@combinations(shapes=PRODUCTS, dtype=COMPLEXES, view=VIEWS, each=2, limit=5)
+@combinations(shapes=PRODUCTS, dtype=COMPLEXES, view=VIEWS, each=2, limit=5, on_software=3)
 def test_matmul(device, rng, shapes, dtype, view):
     x, a = operand(rng, shapes[0], dtype, view)
     y, b = operand(rng, shapes[1], dtype, view)

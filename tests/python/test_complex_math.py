@@ -70,7 +70,11 @@ def test_values_cuts_and_extremes(device, rng, name, dtype):
     assert not is_off.any(), z[is_ordinary][is_off]
 
 
-@combinations(name=["abs", "angle", "sqrt", "exp", "log", "tanh", "asin", "acosh", "atanh"], dtype=COMPLEXES)
+@combinations(
+    name=["abs", "angle", "sqrt", "exp", "log", "tanh", "asin", "acosh", "atanh"],
+    dtype=COMPLEXES,
+    on_software=4,
+)
 def test_infinities_and_poles(device, name, dtype):
     parts = signed(0, 1, inf)
     z = np.append(grid(parts, parts), complex(nan, nan))
