@@ -9,6 +9,15 @@
 namespace raddle::kernels {
 namespace {
 
+/// Native kernels pass the bits of int32 sums where float32 ones would be.
+Value native_sums(const Problem& problem, Value values) {
+  const auto has_integer_sums = [](const Step& step) {
+    return step.kind == StepKind::anchor && step.dtype == int32;
+  };
+  return std::any_of(problem.steps.begin(), problem.steps.end(), has_integer_sums) ? bitcast(values, int32)
+                                                                                   : values;
+}
+
 ir::Kernel trace_host_epilogue(const Problem& problem) {
   Builder builder("epilogue");
   FusedCode code(builder, problem);
@@ -20,7 +29,8 @@ ir::Kernel trace_host_epilogue(const Problem& problem) {
       code.along(code.along(code.origin(), problem.axes[0], batch), problem.axes[1], first_row + row);
   const Value origin = row * row_stride - first_column;
   team.for_each(first_column, first_column + columns, problem.lanes, [&](const Span& span) {
-    code.finish_anchor(point, span, tile.load(origin + span.index, span.lanes, span.count));
+    code.finish_anchor(point, span,
+                       native_sums(problem, tile.load(origin + span.index, span.lanes, span.count)));
   });
   return builder.take();
 }
@@ -56,12 +66,8 @@ ir::Kernel trace_epilogue_function(const Problem& problem) {
   const FusedCode code(builder, problem);
   std::array<Value, 3> place;
   for (Value& coordinate : place) coordinate = cast(builder.input({int32}), problem.index_dtype);
-  Value values = builder.input({float32, static_cast<std::uint16_t>(problem.lanes)});
-  // Native kernels pass integer sums in the same registers.
-  for (const Step& step : problem.steps) {
-    if (step.kind == StepKind::anchor && step.dtype == int32) values = bitcast(values, int32);
-  }
-  finish_run(code, place[0], place[1], place[2], values);
+  const Value values = builder.input({float32, static_cast<std::uint16_t>(problem.lanes)});
+  finish_run(code, place[0], place[1], place[2], native_sums(problem, values));
   return ir::finalize(builder.take());
 }
 

@@ -196,6 +196,12 @@ def test_int8_sums_are_exact(device, rng, rows, transposed):
     check(rd.quant.int8_matmul(a, b), left.astype(np.int64) @ right, rd.int32)
 
 
+def test_int8_products_of_every_byte(cpu, rng):
+    a, left = operand(rng, (131, 260), rd.int8)
+    b, right = operand(rng, (260, 83), rd.int8, "transposed")
+    check(rd.quant.int8_matmul(a, b) + 1, left.astype(np.int64) @ right + 1, rd.int32)
+
+
 @combinations(
     each=2,
     limit=4,

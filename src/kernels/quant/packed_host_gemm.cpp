@@ -1,9 +1,13 @@
 #include <algorithm>
+#include <array>
+#include <span>
+#include <vector>
 
 #include "core/format.h"
 #include "kernels/contraction/host_gemm.h"
 #include "kernels/contraction/host_problem.h"
 #include "kernels/epilogue.h"
+#include "kernels/quant/host_int8.h"
 #include "kernels/quant/packed_product.h"
 #include "kernels/quant/packed_reader.h"
 
@@ -114,10 +118,33 @@ class PackedHostGemm final : public Variant {
   HostEpilogue epilogue_;
 };
 
+class HostInt8Gemm final : public Variant {
+ public:
+  std::string name() const override { return "int8"; }
+  void build(const Problem& problem, runtime::Backend& backend) override {
+    epilogue_.build(problem, backend);
+  }
+  void launch(const Problem& problem, Launcher& launcher) const override {
+    const PackedProduct& product = product_of(problem);
+    epilogue_.run(problem, launcher, [&](const HostOutput& output) {
+      host_int8_gemm(
+          {problem.bindings[0].address(), problem.bindings[1].address(), product.m, product.n, product.k},
+          output);
+    });
+  }
+
+ private:
+  HostEpilogue epilogue_;
+};
+
 }  // namespace
 
 Variants packed_host_variants(const PackedProduct& product) {
   Variants variants;
+  if (product.sums_integers) {
+    if (product.k % 4 == 0) variants.push_back(std::make_unique<HostInt8Gemm>());
+    return variants;
+  }
   const int blockings = host_gemm_blockings({.m = product.m, .n = product.n, .k = product.k});
   variants.reserve(blockings);
   for (int blocking = 0; blocking < blockings; ++blocking)

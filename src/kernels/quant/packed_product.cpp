@@ -88,10 +88,10 @@ class PackedProductRoutine final : public GemmRoutine {
     Variants matvecs = product.m <= 4 * few ? packed_matvec_variants(product, capabilities) : Variants();
     if (product.m <= few / 2) return matvecs;
     Variants tiled = packed_hopper_variants(problem, capabilities);
-    if (tiled.empty() && !product.sums_integers) {
-      tiled = capabilities.native == runtime::NativeTarget::host
-                  ? packed_host_variants(product)
-                  : GemmRoutine::variants(problem, capabilities);
+    if (capabilities.native == runtime::NativeTarget::host) {
+      tiled = packed_host_variants(product);
+    } else if (tiled.empty() && !product.sums_integers) {
+      tiled = GemmRoutine::variants(problem, capabilities);
     }
     Variants& first = product.m <= few ? matvecs : tiled;
     Variants& second = product.m <= few ? tiled : matvecs;
@@ -122,8 +122,9 @@ class PackedProductRoutine final : public GemmRoutine {
 }  // namespace
 
 bool can_sum_integers(const PackedProduct& product, const Capabilities& capabilities) {
-  return (product.lies_along_k() && product.m <= few_rows(capabilities)) ||
-         suits_hopper(product, capabilities);
+  const bool suits_host = capabilities.native == runtime::NativeTarget::host && product.k % 4 == 0;
+  return product.lies_along_k() &&
+         (product.m <= few_rows(capabilities) || suits_host || suits_hopper(product, capabilities));
 }
 
 std::shared_ptr<const Routine> packed_product_routine(const PackedProduct& product) {
