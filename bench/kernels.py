@@ -68,7 +68,7 @@ def with_backend(backend: SDPBackend, function: Callable[..., Any]) -> Callable[
 def torch_peers(workload: Workload, on_gpu: bool, settings: Settings) -> dict[str, Callable[..., Any]]:
     if workload.attention and on_gpu:
         return {name: with_backend(backend, workload.eager) for name, backend in GPU_ATTENTION.items()}
-    peers = {"cuBLAS" if on_gpu and not workload.compiles else "PyTorch eager": workload.eager}
+    peers = {workload.gpu_library if on_gpu and workload.gpu_library else "PyTorch eager": workload.eager}
     if workload.compiles and settings.compile:
         torch.compiler.reset()
         peers["torch.compile"] = torch.compile(workload.eager, dynamic=False, fullgraph=True)

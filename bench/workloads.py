@@ -24,6 +24,7 @@ class Workload:
     numpy: Callable[..., Any] | None = None
     flops: float = 0  # Without it, the rate is of the bytes read and written.
     compiles: bool = True  # False where torch.compile only calls the library that eager calls.
+    gpu_library: str = ""  # What eager PyTorch calls there, if that is all that it does.
     attention: bool = False
     positive: bool = False  # A sum of signed values is too near 0 to check.
     # For inputs other than normal values of `shapes`, given the device and the run's float dtype.
@@ -49,7 +50,15 @@ def matmul(rows: int, columns: int, inner: int, *, weights: bool = False) -> Wor
     shapes: list[Shape] = [(rows, inner), (columns, inner) if weights else (inner, columns)]
     flops = 2 * rows * columns * inner if rows > 1 else 0
     return Workload(
-        sizes((rows, columns, inner)), shapes, product, product, 0.85, product, flops, compiles=False
+        sizes((rows, columns, inner)),
+        shapes,
+        product,
+        product,
+        0.85,
+        product,
+        flops,
+        compiles=False,
+        gpu_library="cuBLAS",
     )
 
 
