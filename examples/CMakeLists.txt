@@ -1,10 +1,14 @@
-add_executable(tour tour/main.cpp)
-target_link_libraries(tour PRIVATE raddle::raddle)
-
 if(RADDLE_BUILD_TESTS)
   enable_testing()
 endif()
+add_subdirectory(own_memory)
+if(raddle_left_out)
+  message(STATUS "Only the own_memory examples are built, since the others need RADDLE_FAMILIES=all.")
+  return()
+endif()
+
+add_executable(tour tour/main.cpp)
+target_link_libraries(tour PRIVATE raddle::raddle)
 add_subdirectory(common)
 add_subdirectory(generate)
-add_subdirectory(own_memory)
 add_subdirectory(transcribe)

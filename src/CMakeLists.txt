@@ -1,4 +1,5 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+raddle_drop_left_out_families(sources)
 # Each GPU runtime has a folder, a dialect, and perhaps a bridge to renderers.
 set(gpu_runtimes CUDA HIP METAL VULKAN WEBGPU)
 set(gpu_languages cuda hip msl spirv wgsl)

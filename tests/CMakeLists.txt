@@ -53,4 +53,10 @@ if(RADDLE_WITH_HIP AND RADDLE_HAS_FLOAT16 AND CMAKE_CXX_COMPILER_ID STREQUAL GNU
   add_subdirectory(runtime/hip_stand_in)
 endif()
 
+if(CMAKE_SYSTEM_NAME STREQUAL Linux)
+  add_executable(two_families families/two_families.cpp)
+  target_link_libraries(two_families PRIVATE raddle)
+  target_link_options(two_families PRIVATE LINKER:-Map=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/two_families.map)
+endif()
+
 add_test(NAME raddle_tests COMMAND raddle_tests)
