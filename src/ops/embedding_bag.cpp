@@ -1,3 +1,6 @@
+#include <vector>
+
+#include "kernels/embedding/bags.h"
 #include "ops/pointwise.h"
 #include "raddle/creation.h"
 #include "raddle/elementwise.h"
@@ -52,12 +55,32 @@ Tensor fold_ragged_bags(const Tensor& rows, const Tensor& offsets, BagMode mode)
   return mode == BagMode::max ? where(counts > 0, totals, 0) : totals / maximum(counts, 1);
 }
 
+/// A CPU waits for each row's cache lines and page, so it takes a row in one go.
+Tensor fold_on_cpu(const Tensor& indices, const Tensor& weight, const EmbeddingBagOptions& options) {
+  const Tensor starts = options.offsets.defined()
+                            ? astype(options.offsets, int64)
+                            : arange(0, indices.size(), indices.shape(1), int64, weight.device());
+  std::vector<Tensor> operands = {weight, contiguous(indices), contiguous(starts)};
+  if (options.per_sample_weights.defined()) operands.push_back(contiguous(options.per_sample_weights));
+  const kernels::BagGeometry geometry{.bags = starts.size(),
+                                      .indices = indices.size(),
+                                      .table_rows = weight.shape(0),
+                                      .width = weight.shape(1),
+                                      .combine = options.mode == BagMode::max ? ir::Op::maximum : ir::Op::add,
+                                      .averages = options.mode == BagMode::mean};
+  return fusion::run(fold_bags(geometry), operands, {geometry.bags, geometry.width}, weight.dtype(),
+                     weight.device());
+}
+
 }  // namespace
 
 Tensor embedding_bag(const Tensor& indices, const Tensor& weight, const EmbeddingBagOptions& options) {
   const ops::OperationScope scope("embedding_bag");
   check_bags(indices, weight, options);
-  Tensor rows = ops::widened(embedding(indices, weight));
+  Tensor rows = embedding(indices, weight);
+  const bool is_gpu = runtime::Backend::of(weight.device()).capabilities().is_gpu();
+  if (!is_gpu && rows.size() > 0 && weight.is_contiguous()) return fold_on_cpu(indices, weight, options);
+  rows = ops::widened(rows);
   if (options.per_sample_weights.defined()) rows = rows * expand_dims(options.per_sample_weights, -1);
   return astype(options.offsets.defined() ? fold_ragged_bags(rows, options.offsets, options.mode)
                                           : fold_equal_bags(rows, options.mode),

@@ -77,6 +77,7 @@ TEST_P(ScanAndSortVariants, Scans) {
   check_scan({35, 1100}, 1);
   check_scan({1, 70000}, 1);
   check_scan({300, 260}, 0);
+  if (capabilities().software) return;
   EXPECT_THAT(names_, Contains(testing::Not(testing::EndsWith("parts 1"))));
 }
 

@@ -4,7 +4,7 @@ import torch
 from torch.nn import functional
 
 import raddle as rd
-from support import FLOATS, VIEWS, check, combinations, kernels_for, operand
+from support import FLOATS, VIEWS, check, combinations, extra_peak_bytes, operand
 
 pytestmark = pytest.mark.usefixtures("device")
 
@@ -22,15 +22,25 @@ def test_bags(rng, mode, is_ragged, dtype, view):
     check(result, expected.numpy(), dtype, ulps=4, scale=4)
 
 
+@pytest.mark.parametrize("mode", ["mean", "max"])
+def test_wide_rows_in_ragged_bags(rng, mode):
+    weight, table = operand(rng, (9, 300), rd.float32)
+    positions, starts = rng.integers(0, 9, 12), np.array([0, 0, 5, 12])
+    expected = functional.embedding_bag(*map(torch.from_numpy, (positions, table, starts)), mode=mode)
+    result = rd.nn.embedding_bag(rd.asarray(positions), weight, rd.asarray(starts), mode=mode)
+    check(result, expected.numpy(), ulps=4, scale=4)
+
+
 @pytest.mark.usefixtures("fused")
-def test_equal_bags_are_one_kernel(rng):
-    weight, indices = operand(rng, (30, 20), rd.bfloat16)[0], rd.asarray(rng.integers(0, 30, (5, 7)))
+def test_equal_bags_keep_no_rows_in_memory(rng):
+    weight, indices = operand(rng, (30, 256), rd.float32)[0], rd.asarray(rng.integers(0, 30, (2, 64)))
     rd.eval(weight, indices)
-    assert kernels_for(lambda: rd.nn.embedding_bag(indices, weight)) == 1
+    assert extra_peak_bytes(lambda: rd.eval(rd.nn.embedding_bag(indices, weight))) < 64 * 256 * 4
 
 
 def test_empty_bags():
     weight = rd.ones((3, 2))
+    check(rd.nn.embedding_bag(rd.zeros(2, rd.int32), weight, rd.zeros(0, rd.int32)), np.zeros((0, 2)))
     check(rd.nn.embedding_bag(rd.zeros((2, 0), rd.int32), weight), np.zeros((2, 2)))
     check(
         rd.nn.embedding_bag(rd.zeros(0, rd.int32), weight, rd.zeros(2, rd.int32), mode="max"),

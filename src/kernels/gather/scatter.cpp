@@ -27,7 +27,7 @@ class Scatter final : public SingleKernelRoutine {
     const ScatterTiling tiling = tiling_for(problem, capabilities);
     key.fields(geometry_.shape.size(), geometry_.axis, geometry_.reduce, geometry_.method);
     key.fields(tiling.team.size, tiling.team.unroll, tiling.lanes, tiling.is_split);
-    key.fields(geometry_.block > 0, geometry_.shape.back() == 1);
+    key.fields(geometry_.block > 0, geometry_.shape.back() == 1, tiling.shares_targets);
     for (int i = 0; i < geometry_.shape.size(); ++i) {
       key.fields(stride_class(geometry_.values[i]), stride_class(geometry_.indices[i]),
                  stride_class(geometry_.target[i]), stride_class(geometry_.table[i]));
@@ -43,6 +43,7 @@ class Scatter final : public SingleKernelRoutine {
   std::int64_t prepare_launch(const Problem& problem, Launcher& launcher) const override {
     const Capabilities& capabilities = launcher.backend().capabilities();
     const ScatterGeometry& at = geometry_;
+    const ScatterTiling tiling = tiling_for(problem, capabilities);
     const bool walks_axis = at.method == ScatterMethod::in_order;
     const std::int64_t row = at.shape.back();
     const std::int64_t steps = at.shape[at.axis];
@@ -52,8 +53,7 @@ class Scatter final : public SingleKernelRoutine {
     std::int64_t owners = 1;
     if (walks_axis) {
       work *= steps;
-      // Each owner reads every index, which only long rows make up for.
-      if (at.indices.back() == 0 && row * size_of(problem.operand_dtypes[0]) >= 64)
+      if (tiling.shares_targets)
         owners = power_of_two_above(
             std::min(ceil_div(capabilities.compute_units, tasks), ceil_div(work, cpu_group_elements)));
       tasks *= owners;
@@ -61,8 +61,8 @@ class Scatter final : public SingleKernelRoutine {
       tasks *= folds_blocks_ ? steps / at.block : steps;
       work *= folds_blocks_ ? at.block : 1;
     }
-    const std::int64_t per_group = capabilities.is_gpu() ? tiling_for(problem, capabilities).team.teams
-                                                         : ceil_div(cpu_group_elements, work);
+    const std::int64_t per_group =
+        capabilities.is_gpu() ? tiling.team.teams : ceil_div(cpu_group_elements, work);
     launcher.add(
         {tasks, per_group, part_length(capabilities), parts, owners, at.target_offset, at.extent, at.block});
     for (const Shape* numbers : {&at.shape, &at.values, &at.indices, &at.target, &at.table})
@@ -99,6 +99,9 @@ class Scatter final : public SingleKernelRoutine {
     const std::int64_t row = geometry_.shape.back();
     ScatterTiling tiling{
         .team = {}, .lanes = lanes_for(problem, capabilities), .is_split = row > part_length(capabilities)};
+    // Each owner reads every index, which only long rows make up for.
+    tiling.shares_targets = geometry_.method == ScatterMethod::in_order && geometry_.indices.back() == 0 &&
+                            row * size_of(problem.operand_dtypes[0]) >= 64;
     if (!capabilities.is_gpu()) return tiling;
     const std::int64_t spans = power_of_two_above(row / tiling.lanes);
     // A small scatter finishes sooner spread thin over many threads.

@@ -53,7 +53,7 @@ class ScatterTracer {
   ir::Kernel trace(bool folds_blocks) {
     team_.for_each_task(tasks_, per_group_, [&](Value task) {
       const bool walks_axis = geometry_.method == ScatterMethod::in_order;
-      if (walks_axis) owner_ = take_digit(task, owners_);
+      if (tiling_.shares_targets) owner_ = take_digit(task, owners_);
       first_ = tiling_.is_split ? take_digit(task, parts_) * part_length_ : code_.index(0);
       stop_ = tiling_.is_split ? minimum(first_ + part_length_, shape_[row_]) : shape_[row_];
       const Value steps = shape_[geometry_.axis];
@@ -117,7 +117,8 @@ class ScatterTracer {
     const Value extent = cast(extent_, wide);
     Value position = cast(given, wide);
     if (is_signed(given.dtype())) position = select(position < 0, position + extent, position);
-    const Value is_inside = (position >= 0) & (position < extent);
+    const DType bits = unsigned_of_size(size_of(wide));
+    const Value is_inside = bitcast(position, bits) < bitcast(extent, bits);
     return {cast(select(is_inside, position, 0), code_.problem().index_dtype), is_inside};
   }
 
@@ -126,7 +127,7 @@ class ScatterTracer {
   Choice choose(const Place& place) {
     auto [position, writes] = resolve(place, place.step);
     report_bad_index(code_, ~writes);
-    if (geometry_.method == ScatterMethod::in_order) {
+    if (tiling_.shares_targets) {
       writes = writes & ((position & (owners_ - 1)) == owner_);
     } else if (geometry_.method == ScatterMethod::claimed) {
       writes = writes &

@@ -8,7 +8,8 @@ namespace raddle::kernels {
 struct ScatterTiling {
   lang::TeamShape team;
   int lanes = 1;
-  bool is_split = false;  ///< A row has several parts.
+  bool is_split = false;        ///< A row has several parts.
+  bool shares_targets = false;  ///< Several CPU threads walk the axis, and each writes its own targets.
 };
 
 /// Its own arguments are: tasks, tasks in a workgroup, the length of a part, parts, the threads that share

@@ -54,7 +54,7 @@ class ScanTracer {
     parts_ = code_.next_argument();
     part_length_ = code_.next_argument();
     team_.for_each_task(tasks, per_group, [&](Value task) {
-      if (geometry_.inner > 1) return walk_strip(task, stage);
+      if (geometry_.inner > 1) return tiling_.team.size > 1 ? share_strip(task) : walk_strip(task, stage);
       stage == ScanStage::totals ? sum_row(part_of(task)) : scan_row(part_of(task));
     });
     return builder_.take();
@@ -161,6 +161,43 @@ class ScanTracer {
     if (scans) return;
     team_.once(
         [&] { totals_.store((part.outer * parts_ + part.number) * inner_ + column, carry.get(), count); });
+  }
+
+  /// Each thread of an interleaved team scans a run of rows, and adds the totals of the runs above it.
+  void share_strip(Value task) {
+    const int lanes = tiling_.lanes;
+    const lang::TeamShape& shape = tiling_.team;
+    const Value strips = inner_ / lanes;
+    const Value column = task % strips * lanes;
+    const Part part = part_of(task / strips);
+    const Value start = begin_output(part, inner_, column, lanes, {});
+    const Value thread = builder_.thread_id();
+    const Array totals = builder_.shared(wide_, std::int64_t{shape.threads()} * lanes);
+    const Variable carry(identities(lanes));
+    const Value runs = (length_ + (shape.unroll - 1)) / shape.unroll;
+    builder_.loop(0, runs, shape.size, [&](Value at) {
+      // What lies past the end only reaches totals that nothing uses.
+      team_.for_each_unrolled(at, runs, 1, 1, [&](const Span& run) {
+        const Value first = run.index * shape.unroll;
+        std::vector<Value> sums(shape.unroll);
+        for (int i = 0; i < shape.unroll; ++i) {
+          sums[i] = load((part.outer * length_ + minimum(first + i, length_ - 1)) * inner_ + column, {});
+          if (i > 0) sums[i] = monoid_.combine(sums[i - 1], sums[i]);
+        }
+        totals.store(thread * lanes, sums.back());
+        lang::barrier(builder_);
+        Value before = carry.get();
+        for (int other = 0; other < shape.size; ++other) {
+          before = select(thread / shape.teams == other, carry.get(), before);
+          fold(carry, totals.load((thread % shape.teams + other * shape.teams) * lanes, lanes));
+        }
+        for (int i = 0; i < shape.unroll; ++i) {
+          store({.index = {}, .active = run.active & (first + i < length_)}, start + (first + i) * inner_,
+                monoid_.combine(before, sums[i]), {});
+        }
+      });
+      lang::barrier(builder_);
+    });
   }
 
   const ScanGeometry& geometry_;

@@ -4,8 +4,8 @@
 
 namespace raddle::kernels {
 
-/// With one `inner` element a team shares a row, and its lanes run along it. With more, each thread walks
-/// down a strip of `lanes` columns.
+/// With one `inner` element a team shares a row, and its lanes run along it. With more, a thread or a team
+/// walks down a strip of `lanes` columns.
 struct ScanTiling {
   lang::TeamShape team;
   int lanes = 1;

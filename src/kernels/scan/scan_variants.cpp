@@ -181,6 +181,12 @@ class ScanChoices {
         add(team, lanes, std::max(parts >= 4 && length_ >= 128 ? parts : 1, least_parts));
       }
     }
+    // Teams that share strips read the operand only once, but each of their threads combines every run's
+    // total.
+    const int lanes = scan_.gpu_lanes(problem_);
+    if (length_ < 128 || least_parts > 1 || scan_.geometry.kind == ScanKind::log_sum_exp) return;
+    for (const int size : {32, 16})
+      add({.size = size, .teams = most_threads() / size, .interleaved = true, .unroll = 8}, lanes, 1);
   }
 
   const Problem& problem_;
