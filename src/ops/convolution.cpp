@@ -17,7 +17,7 @@ bool is_on_gpu(const Tensor& x) { return runtime::Backend::of(x.device()).capabi
 
 /// A product of such small groups would leave most of each tile idle.
 bool is_direct(const Tensor& weight, std::int64_t groups) {
-  constexpr std::int64_t most_pairs = 8;
+  constexpr std::int64_t most_pairs = 16;
   return weight.shape(1) * (weight.shape(0) / groups) <= most_pairs || (groups > 1 && weight.shape(1) == 1);
 }
 
