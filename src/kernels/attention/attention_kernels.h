@@ -125,7 +125,6 @@ class AttentionCode {
   bool scales_late_;
   Value scale_;
   Value exponent_scale_;  ///< From a score to its power of two.
-
   Value last_sequence_;
   Value search_rounds_;
   Value sequence_stride_;

@@ -250,7 +250,7 @@ void AttentionRoutine::write_key(const Problem& problem, const Capabilities& cap
                                  KeyWriter& key) const {
   const AttentionGeometry& at = geometry_;
   const SizeClasses sizes(at);
-  key.reach(2 * (at.queries + at.keys));
+  key.reach(std::max(2 * (at.queries + at.keys), at.result_rows() * AttentionCode::workspace_row_length(at)));
   // The count of keys is left out, so that a growing cache keeps its plan.
   for (const std::int64_t size : {at.key_size, at.value_size, at.heads / at.key_heads, at.joined_heads(),
                                   at.page_size, at.block_keys, sizes.queries, sizes.segment_rows}) {
