@@ -34,8 +34,22 @@ Value exponential_unit(Value x, ir::Term alpha, Value exponent) {
   return select(x > 0, x, ir::apply(ir::Op::expm1, {exponent}) * alpha);
 }
 
+/// `log(1 + e)` for `e` from 0 to 1 is `2 * atanh(s)` with `s = e / (2 + e)`, whose series is short in
+/// float32.
+Value small_log1p(Value e) {
+  if (e.dtype() != float32) return ir::apply(ir::Op::log1p, {e});
+  const Value twice = e * ir::apply(ir::Op::reciprocal, {fma(e, 0.5, 1)});
+  const Value square = twice * twice * 0.25;
+  Value series = fma(square, 1.0 / 13, 1.0 / 11);
+  for (int power = 9; power >= 1; power -= 2) series = fma(series, square, 1.0 / power);
+  return twice * series;
+}
+
 /// `log(1 + exp(x))`, from an exponential that cannot overflow.
-Value log_one_plus_exp(Value x) { return maximum(x, 0) + ir::apply(ir::Op::log1p, {ir::exp(-abs(x))}); }
+Value log_one_plus_exp(Value x) {
+  const Value rest = small_log1p(ir::exp(-abs(x)));
+  return select(x > 0, x + rest, rest);
+}
 
 /// `tanh(log(1 + e))` is `n / (n + 2)` with `n = e * (e + 2)`, and has rounded to 1 before `x` is 20.
 Value trace_mish(Value x, Value /*unused*/, Value /*unused*/) {

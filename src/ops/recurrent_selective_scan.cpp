@@ -128,6 +128,14 @@ Result selective_scan_step(const Tensor& x, const Tensor& delta, const Tensor& a
                            const Tensor& c, const SelectiveScanOptions& options) {
   const OperationScope scope("selective_scan_step");
   const std::int64_t groups = check(x, delta, a, b, c, options, 2);
+  // A CPU wants its vectors across channels. A GPU does better with the composition, which is one launch.
+  if (!runtime::Backend::of(x.device()).capabilities().is_gpu()) {
+    const auto timed = [](const Tensor& given) { return expand_dims(given, -1); };
+    SelectiveScanOptions one_time = options;
+    if (options.z.defined()) one_time.z = timed(options.z);
+    const Result result = selective_scan(timed(x), timed(delta), a, timed(b), timed(c), one_time);
+    return {squeeze(result.output, -1), result.state};
+  }
   const DType wide = accumulator_of(x.dtype());
   const std::int64_t batch = x.shape(0);
   const std::int64_t run = x.shape(1) / groups;

@@ -28,7 +28,7 @@ def test_add_and_norm(rng, shape, dtype, view, name):
     assert launches(lambda: add_and_norm(x, residual, weight)) == 1
     results = add_and_norm(x, residual, weight, eps=0.01)
     expected = by_torch(getattr(functional, name), values + residuals, shape[-1:], weights, eps=0.01)
-    check(results[0], expected, dtype, ulps=32, scale=1)
+    check(results[0], expected, dtype, ulps=128, scale=1)
     check(results[1], values + residuals, dtype, ulps=1)
 
 

@@ -228,15 +228,16 @@ def test_gated_delta_inputs(rng, dtype, view):
 
 
 @pytest.mark.usefixtures("fused")
-def test_kernel_counts(rng):
+def test_kernel_counts(device, rng):
     x, delta, a, b, c, d, z, _ = scan_operands(rng, (1, 32, 4, 8), rd.float32, "transposed")[0]
     rd.eval(a := rd.contiguous(a), b := rd.contiguous(b.mT).mT, c := rd.contiguous(c.mT).mT)
     rd.eval(x := rd.contiguous(x.mT).mT, delta := rd.contiguous(delta.mT).mT, z := rd.contiguous(z.mT).mT)
     # The skip and the gate ride on the scan where the device has the bindings.
-    assert kernels_for(lambda: rd.recurrent.selective_scan(x, delta, a, b, c, d, z)[0]) <= 2
+    most = 1 if device.info().max_bindings > 8 else 2
+    assert kernels_for(lambda: rd.recurrent.selective_scan(x, delta, a, b, c, d, z)[0]) <= most
     state = rd.recurrent.selective_scan(x, delta, a, b, c)[1]
     step = [x[..., 0], delta[..., 0], a, b[..., 0], c[..., 0]]
-    assert kernels_for(lambda: rd.recurrent.selective_scan_step(*step, initial_state=state)[0]) <= 2
+    assert kernels_for(lambda: rd.recurrent.selective_scan_step(*step, initial_state=state)[0]) <= most
     *tensors, first = delta_operands(rng, (2, 1, 1, 2, 16, 16), rd.bfloat16, "contiguous", True)[0]
     assert (
         kernels_for(

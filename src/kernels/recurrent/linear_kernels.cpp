@@ -34,6 +34,7 @@ class LinearCode {
     return batch_ * batch_stride + time * time_stride + channel * channel_stride;
   }
   Array array(int which) const { return arrays_[which]; }
+  Value time_stride(int array) const { return strides_[array][1]; }
 
   Value load(int array, Value time, const Span& span) const {
     return cast(arrays_[array].load(across(array, time, span), span.lanes, span.count), wide);
@@ -208,10 +209,42 @@ class GpuTracer {
   Span span_;
 };
 
+/// For a CPU: one channel, with a scan across the lanes of each vector of times.
+ir::Kernel trace_along_time(const Problem& problem, const LinearGeometry& geometry,
+                            const LinearTiling& tiling) {
+  const int lanes = tiling.steps;
+  Builder builder("linear_recurrence");
+  FusedCode code(builder, problem);
+  const LinearCode in(code, geometry, tiling);
+  const Span channel{.index = in.first_channel};
+  const Variable product(in.constant(1));
+  const Variable carried(in.first_state(channel));
+  lang::Team(builder, 1, {}, problem.index_dtype).for_each(in.first, in.stop, lanes, [&](const Span& times) {
+    const auto load = [&](int array) {
+      Value at = in.offset(array, times.index, channel.index);
+      if (!tiling.is_consecutive[array]) at = at + builder.iota(at.dtype(), lanes) * in.time_stride(array);
+      return cast(in.array(array).load(at, lanes, times.count), in.wide);
+    };
+    Run run{times.mask(load(0), 1), load(1)};
+    for (int distance = 1; distance < lanes; distance *= 2)
+      run = Run{shift_lanes(run.factor, distance, 1), shift_lanes(run.sum, distance, 0)}.then(run);
+    const Value before = carried.get();
+    const Run whole{extract(run.factor, lanes - 1), extract(run.sum, lanes - 1)};
+    carried.set(whole.after(before));
+    if (geometry.mode == Mode::summaries) return product.set(product.get() * whole.factor);
+    const Value states = cast(run.after(before), in.array(2).dtype());
+    in.array(2).store(in.offset(2, times.index, channel.index), states, times.count);
+  });
+  const Value whole_product = product.get();
+  in.finish(channel, whole_product, carried.get());
+  return builder.take();
+}
+
 }  // namespace
 
 ir::Kernel trace_linear_on_cpu(const Problem& problem, const LinearGeometry& geometry,
                                const LinearTiling& tiling) {
+  if (geometry.is_time_last()) return trace_along_time(problem, geometry, tiling);
   Builder builder("linear_recurrence");
   FusedCode code(builder, problem);
   const LinearCode in(code, geometry, tiling);

@@ -9,9 +9,9 @@ struct LinearTiling {
   int width = 1;   ///< The channels of a workgroup.
   int lanes = 1;   ///< Those of a vector.
   int slices = 1;  ///< On a GPU, the threads that share a channel's time.
-  int steps = 1;   ///< And what each takes of it in a round.
-  /// Whether `a`, `b` and the result move in whole vectors: across channels, or on a GPU along a time that is
-  /// last.
+  int steps = 1;   ///< What each takes of it in a round. On a CPU, the lanes of a vector along time.
+  /// Whether `a`, `b` and the result move in whole vectors: along a time that is last, or else across
+  /// channels.
   std::array<bool, 3> is_consecutive = {};
 
   int threads() const { return width / lanes * slices; }

@@ -31,8 +31,11 @@ class LinearRecurrence final : public Routine {
     LinearTiling tiling = vectors_for(problem, capabilities);
     Variants variants;
     if (!capabilities.is_gpu()) {
-      const int widest = geometry_.is_time_last() ? tiling.lanes : 1024;
-      for (const int width : task_widths(row_count, channels, tiling.lanes, widest, capabilities)) {
+      if (geometry_.is_time_last()) {
+        add_tiling<LinearRecurrence>(variants, tiling);
+        return variants;
+      }
+      for (const int width : task_widths(row_count, channels, tiling.lanes, 1024, capabilities)) {
         tiling.width = width;
         add_tiling<LinearRecurrence>(variants, tiling);
       }
@@ -76,16 +79,17 @@ class LinearRecurrence final : public Routine {
   /// What of a tiling follows from the layouts.
   LinearTiling vectors_for(const Problem& problem, const Capabilities& capabilities) const {
     const bool is_time_last = geometry_.is_time_last();
+    const int along = is_time_last ? 1 : 2;
     LinearTiling tiling;
     if (!capabilities.is_gpu()) {
-      // Rows of a power of two compete for the ways of one cache set.
-      const int most = is_time_last ? std::max(capabilities.vector_lanes / 2, 4) : capabilities.vector_lanes;
-      tiling.lanes = static_cast<int>(std::min<std::int64_t>(most, power_of_two_above(geometry_.channels)));
-      for (int i = 0; i < 3; ++i) tiling.is_consecutive[i] = geometry_.strides[i][2] == 1;
+      const std::int64_t extent =
+          power_of_two_above(is_time_last ? geometry_.part_length : geometry_.channels);
+      (is_time_last ? tiling.steps : tiling.lanes) =
+          static_cast<int>(std::min<std::int64_t>(capabilities.vector_lanes, extent));
+      for (int i = 0; i < 3; ++i) tiling.is_consecutive[i] = geometry_.strides[i][along] == 1;
       return tiling;
     }
     const int lanes = is_time_last ? gpu_steps : 16 / size_of(problem.operand_dtypes[2]);
-    const int along = is_time_last ? 1 : 2;
     const bool has_aligned_start = problem.operand_dtypes.size() < 4 || is_piece_aligned(problem, 3);
     if (!has_aligned_start || (is_time_last ? geometry_.length : geometry_.channels) % lanes != 0)
       return tiling;
@@ -106,7 +110,8 @@ class LinearRecurrence final : public Routine {
 
 std::int64_t linear_part_length(const LinearGeometry& geometry, const Capabilities& capabilities) {
   const std::int64_t shortest = capabilities.is_gpu() ? 2048 : 16 << 10;
-  const std::int64_t width = capabilities.is_gpu() ? (geometry.is_time_last() ? 1 : 32) : 16;
+  const std::int64_t across = capabilities.is_gpu() ? 32 : 16;
+  const std::int64_t width = geometry.is_time_last() ? 1 : across;
   const std::int64_t groups = geometry.batch * ceil_div(geometry.channels, width);
   if (4 * groups > capabilities.compute_units || geometry.length < 2 * shortest) return geometry.length;
   return round_up(ceil_div(geometry.length, 4 * (capabilities.compute_units / groups)), shortest);
