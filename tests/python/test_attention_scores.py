@@ -144,6 +144,7 @@ def test_an_index_in_a_function_is_checked_only_where_the_score_shows(rng, dtype
         np.asarray(attend(8))
 
 
+@pytest.mark.full_on_software
 def test_a_function_may_read_more_tensors_than_a_device_has_bindings(rng):
     tensors, arrays = inputs(rng, (1, 1, 1, 20, 30, 8), rd.float32)
     tables, values = zip(*(operand(rng, (30,), rd.float32, "sliced") for _ in range(30)), strict=True)
