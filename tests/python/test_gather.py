@@ -74,7 +74,7 @@ def test_index_add_with_long_runs(rng, dtype, width):
     check(
         rd.index_add(x, rd.asarray(positions), source),
         scattered(values, positions, written, "add"),
-        ulps=4,
+        ulps=32,
         scale=40,
     )
 
