@@ -16,7 +16,7 @@ std::optional<Format> format_of(const Matrix& matrix) {
 
 }  // namespace
 
-std::vector<Matrix> stacked(std::vector<Matrix> matrices) {
+std::vector<Matrix> stacked(const std::vector<Matrix>& matrices) {
   std::vector<Matrix> joined;
   for (auto at = matrices.begin(); at != matrices.end();) {
     const std::optional<Format> format = format_of(*at);
@@ -70,7 +70,7 @@ Matrix Checkpoint::quantized(const Matrix& matrix, Role role) {
   const auto* plain = std::get_if<rd::Tensor>(&matrix);
   if (plain == nullptr || !format_) return matrix;
   // The logits suffer most from 4 bits.
-  const QuantizedTensor packed =
+  QuantizedTensor packed =
       *format_ == Format::int4 && role == Role::layer
           ? rd::quant::quantize(*plain, Format::int4, {.group_size = 32, .symmetric = false})
           : rd::quant::quantize(*plain, Format::int8);

@@ -19,7 +19,7 @@ using rd::quant::QuantizedTensor;
 using Matrix = std::variant<rd::Tensor, QuantizedTensor>;
 
 /// The same rows, with neighbours of one format joined. Quantised ones are GGUF's.
-std::vector<Matrix> stacked(std::vector<Matrix> matrices);
+std::vector<Matrix> stacked(const std::vector<Matrix>& matrices);
 
 /// The weights of a Hugging Face folder or a GGUF file, whose matrices may be quantised there or on the way.
 class Checkpoint {

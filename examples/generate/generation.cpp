@@ -29,6 +29,7 @@ LoadedModel load_model(const Options& options, const Config& config, rd::Device 
 Cache allocate_cache(const LoadedModel& loaded, const Config& config, std::int64_t length) {
   const rd::Shape shape{1, config.key_value_heads, length, config.head_size};
   Cache cache;
+  cache.reserve(config.layers);
   for (std::int64_t i = 0; i < config.layers; ++i) cache.emplace_back(shape, loaded.dtype, loaded.device);
   return cache;
 }

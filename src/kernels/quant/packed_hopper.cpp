@@ -1,8 +1,13 @@
 // Hopper's wgmma product, with a producer that decodes packed weights or with 8-bit instructions.
 
 #include <algorithm>
+#include <array>
+#include <optional>
 #include <span>
+#include <string>
+#include <string_view>
 #include <utility>
+#include <vector>
 
 #include "codegen/c_emitter.h"
 #include "core/arithmetic.h"
@@ -83,22 +88,27 @@ std::optional<Mode> mode_of(const Problem& problem, const Capabilities& capabili
 /// Traces the two functions that hopper_decode.cu calls.
 class RunFunctions {
  public:
-  explicit RunFunctions(const Problem& problem)
-      : problem_(problem), product_(product_of(problem)), columns(product_.right.layout.longest_run(32)) {
+  explicit RunFunctions(const Problem& problem) : problem_(problem), product_(product_of(problem)) {
     Builder builder("fetch_run", warpgroup_threads);
     LoadTape tape;
     read(builder, tape);
     for (const Value loaded : tape.loads()) {
       const int size = size_of(loaded.dtype());
-      bytes = round_up(bytes, std::int64_t{size} * loaded.lanes());
-      slots_.emplace_back(loaded.type(), bytes / size);
-      builder.global(0, loaded.dtype()).store(bytes / size, loaded);
-      bytes += std::int64_t{size} * loaded.lanes();
-      registers += loaded.lanes();
+      bytes_ = round_up(bytes_, std::int64_t{size} * loaded.lanes());
+      slots_.emplace_back(loaded.type(), bytes_ / size);
+      builder.global(0, loaded.dtype()).store(bytes_ / size, loaded);
+      bytes_ += std::int64_t{size} * loaded.lanes();
+      registers_ += loaded.lanes();
     }
     fetch_ = builder.take();
   }
 
+  int columns() const { return product_.right.layout.longest_run(32); }
+  std::int64_t bytes() const { return bytes_; }
+  /// What a producer thread needs to fetch one stage of a tile.
+  int stage_registers(const HopperGemmTiling& tiling) const {
+    return tiling.columns * (line_bytes / 2) / columns() / warpgroup_threads * registers_;
+  }
   std::string source() const { return emitted(fetch_) + emitted(trace_decode()); }
 
  private:
@@ -115,7 +125,7 @@ class RunFunctions {
     const Value row = cast(builder.input({int32}), problem_.index_dtype);
     const Value k = cast(builder.input({int32}), problem_.index_dtype);
     return PackedReader(builder, problem_, product_.right.layout, product_.first_right_operand())
-        .read(row, k, columns, piece_lanes, &tape);
+        .read(row, k, columns(), piece_lanes, &tape);
   }
 
   /// Its further inputs are where the line starts in shared memory, and the run's swizzled place in it.
@@ -130,7 +140,7 @@ class RunFunctions {
     const Value line = builder.input({int32});
     const Value place = builder.input({int32});
     const Array shared = builder.shared(product_.dtype, line_bytes);
-    for (int at = 0; at < columns; at += piece_lanes) {
+    for (int at = 0; at < columns(); at += piece_lanes) {
       const Value values = cast(run.values(at, piece_lanes), product_.dtype);
       shared.store(line + (place ^ at), values);
     }
@@ -141,16 +151,8 @@ class RunFunctions {
   const PackedProduct& product_;
   std::vector<std::pair<ir::Type, std::int64_t>> slots_;
   ir::Kernel fetch_;
-
- public:
-  const int columns;
-  std::int64_t bytes = 0;
-  int registers = 0;
-
-  /// What a producer thread needs to fetch one stage of a tile.
-  int stage_registers(const HopperGemmTiling& tiling) const {
-    return tiling.columns * (line_bytes / 2) / columns / warpgroup_threads * registers;
-  }
+  std::int64_t bytes_ = 0;
+  int registers_ = 0;
 };
 
 /// Beside 128 sums in each consumer thread, the producer has few registers.
@@ -166,8 +168,8 @@ runtime::NativeKernel decoding_kernel(const Problem& problem, const HopperGemmTi
   kernel.source = text(
       "#define RD_STORING_PRODUCER\nconstexpr int own_producer_registers = {};\n"
       "constexpr int run_columns = {}, fetched_bytes = {}, steps_ahead = {};\n{}{}{}",
-      is_tight ? 88 : 152, functions.columns, functions.bytes, steps_ahead, kernel.source, functions.source(),
-      decode_source);
+      is_tight ? 88 : 152, functions.columns(), functions.bytes(), steps_ahead, kernel.source,
+      functions.source(), decode_source);
   return kernel;
 }
 

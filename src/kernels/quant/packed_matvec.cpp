@@ -1,8 +1,10 @@
 // A team takes a few rows of each operand, so that each run that it loads and decodes serves several sums.
 
 #include <algorithm>
+#include <array>
 #include <optional>
 #include <utility>
+#include <vector>
 
 #include "core/arithmetic.h"
 #include "core/format.h"

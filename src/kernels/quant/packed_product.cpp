@@ -1,7 +1,9 @@
 #include "kernels/quant/packed_product.h"
 
 #include <algorithm>
+#include <cstdint>
 #include <iterator>
+#include <utility>
 
 #include "core/arithmetic.h"
 #include "kernels/contraction/gemm.h"

@@ -1,6 +1,8 @@
 #pragma once
 
-#include <span>
+#include <array>
+#include <optional>
+#include <utility>
 #include <vector>
 
 #include "kernels/fused_code.h"

@@ -1,7 +1,5 @@
 // From codes in registers to floats.
 
-#include <algorithm>
-
 #include "kernels/quant/packed_reader.h"
 
 namespace raddle::kernels {
