@@ -127,9 +127,11 @@ class ScatterPlan {
 
   void claim() {
     Tensor claims = zeros(own_shape(target_.extent), uint32, x_.device());
-    const ScatterTarget table{
-        own_shape(steps_), target_.axis, {claims.strides()}, target_.extent, own_indices()};
-    ScatterPlan(claims, table, table.indices, ScatterReduce::none).run(ScatterMethod::claiming);
+    const Shape shape = own_shape(steps_);
+    const Layout layout{claims.strides()};
+    const Tensor indices = own_indices();
+    const ScatterTarget table{shape, target_.axis, layout, target_.extent, indices};
+    ScatterPlan(claims, table, indices, ScatterReduce::none).run(ScatterMethod::claiming);
     geometry_.table = table_strides(claims);
     operands_.push_back(claims);
   }
