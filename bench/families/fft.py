@@ -18,6 +18,7 @@ def transform(name: str, shape: Shape, dtype: torch.dtype) -> Workload:
         getattr(torch.fft, name),
         TARGET,
         compiles=False,
+        gpu_library="cuFFT",
         inputs=lambda device, _: [torch.randn(shape, dtype=dtype, device=device)],
         tolerance=1e-5,
     )
