@@ -27,6 +27,7 @@ def convolution(shape: Shape, weight: Shape, *, channels_last: bool = True, stri
         TARGET,
         flops=2 * pixels * math.prod(weight) if groups == 1 else 0,
         compiles=False,
+        gpu_library="cuDNN",
         inputs=images([shape, weight], channels_last=channels_last),
     )
 
@@ -45,6 +46,7 @@ def weight_gradient(shape: Shape, weight: Shape) -> Workload:
         TARGET,
         flops=2 * math.prod(gradient) * math.prod(weight[1:]),
         compiles=False,
+        gpu_library="cuDNN",
         inputs=images([shape, gradient], channels_last=True),
     )
 
@@ -58,6 +60,7 @@ def transposed(shape: Shape, weight: Shape) -> Workload:
         TARGET,
         flops=2 * math.prod(shape) * math.prod(weight[1:]),
         compiles=False,
+        gpu_library="cuDNN",
         inputs=images([shape, weight], channels_last=True),
     )
 

@@ -29,46 +29,46 @@ Value blend_from(std::span<const std::vector<Tap>> axes, Value offset, SamplingR
 
 PixelGrain SamplingRoutine::grain(const Problem& problem, bool is_gpu) const {
   constexpr int shared_channels = 8;
-  if (geometry().channels_last)
-    return {problem.lanes, geometry().axes[width_axis].output > 1 ? runs_in_flight(is_gpu) : 1};
-  return {is_gpu ? std::min(problem.lanes, most_gpu_columns()) : problem.lanes, shared_channels};
+  constexpr int pixels_in_flight = 4;
+  if (!geometry().channels_last)
+    return {is_gpu ? std::min(problem.lanes, most_gpu_columns()) : problem.lanes, shared_channels};
+  return {problem.lanes,
+          is_gpu && has_few_taps() && geometry().axes[width_axis].output > 1 ? pixels_in_flight : 1};
 }
 
 void SamplingRoutine::trace_task(const PixelCode& in, const Pixel& first) const {
+  Builder& builder = in.code.builder();
   const Arguments arguments = read_arguments(in.code);
-  const bool channels_last = geometry().channels_last;
-  const Value stop = channels_last ? in.outputs[width_axis].divisor() : in.channels;
-  const auto across = [&](Pixel& pixel) -> Value& {
-    return channels_last ? pixel.position[width_axis] : pixel.channel;
+  const auto sample = [&](const Sampler& sampler, const Pixel& pixel) {
+    return sampler([&](Value offset) { return widen(in.load(pixel, offset)); });
   };
-  // Past the end, the strip repeats its last output and drops it.
+  if (!geometry().channels_last) {
+    return in.for_each_run(first, [&](const Pixel& run) {
+      const Sampler sampler =
+          plan(in, arguments, run.image, {run.position[0], run.position[1], in.lane_indices(run.span)});
+      builder.loop(run.channel, minimum(run.channel + in.grain.strip, in.channels), 1, [&](Value channel) {
+        const Pixel pixel = {run.image, channel, run.position, run.span};
+        in.finish(pixel, sample(sampler, pixel));
+      });
+    });
+  }
+
+  // Past the end of a row, the strip repeats its last pixel and drops it.
+  const Value width = in.outputs[width_axis].divisor();
   const auto moved = [&](Pixel pixel, int distance) {
-    if (distance > 0) across(pixel) = minimum(across(pixel) + distance, stop - 1);
+    pixel.position[width_axis] = minimum(pixel.position[width_axis] + distance, width - 1);
     return pixel;
   };
-  // A load cannot pass a store, so all of them come first.
-  const auto finish = [&](Pixel start, std::span<const Sampler> samplers) {
-    std::vector<Value> results(samplers.size());
-    for (int i = 0; i < std::ssize(samplers); ++i)
-      results[i] = samplers[i]([&](Value offset) { return widen(in.load(moved(start, i), offset)); });
-    in.finish(start, results[0]);
-    for (int i = 1; i < std::ssize(samplers); ++i)
-      in.code.builder().when(across(start) + i < stop, [&] { in.finish(moved(start, i), results[i]); });
-  };
-
-  if (channels_last) {
-    std::vector<Sampler> samplers(in.grain.strip);
-    for (int i = 0; i < in.grain.strip; ++i)
-      samplers[i] = plan(in, arguments, first.image, moved(first, i).position);
-    return in.for_each_run(first, [&](const Pixel& pixel) { finish(pixel, samplers); });
-  }
+  const int strip = in.grain.strip;
+  std::vector<Sampler> samplers(strip);
+  for (int i = 0; i < strip; ++i) samplers[i] = plan(in, arguments, first.image, moved(first, i).position);
   in.for_each_run(first, [&](const Pixel& run) {
-    const Position position = {run.position[0], run.position[1], in.lane_indices(run.span)};
-    const std::vector<Sampler> samplers(runs_in_flight(in.is_gpu), plan(in, arguments, run.image, position));
-    in.code.builder().loop(run.channel, minimum(run.channel + in.grain.strip, stop), samplers.size(),
-                           [&](Value channel) {
-                             finish({run.image, channel, run.position, run.span}, samplers);
-                           });
+    // A load cannot pass a store, so all of them come first.
+    std::vector<Value> results(strip);
+    for (int i = 0; i < strip; ++i) results[i] = sample(samplers[i], moved(run, i));
+    in.finish(run, results[0]);
+    for (int i = 1; i < strip; ++i)
+      builder.when(run.position[width_axis] + i < width, [&] { in.finish(moved(run, i), results[i]); });
   });
 }
 

@@ -31,7 +31,6 @@ class SamplingRoutine : public PixelRoutine {
  private:
   PixelGrain grain(const Problem& problem, bool is_gpu) const final;
   void trace_task(const PixelCode& in, const Pixel& first) const final;
-  int runs_in_flight(bool is_gpu) const { return is_gpu && has_few_taps() ? 4 : 1; }
 };
 
 /// A place along one axis that an output draws on.
