@@ -69,11 +69,14 @@ def gated_delta_rule(batch: int, length: int, key_heads: int, heads: int, size: 
     def ours(q: Any, k: Any, v: Any, g: Any, beta: Any, state: Any) -> rd.Tensor:
         return rd.recurrent.gated_delta_rule(q, k, v, g, beta, normalize_qk=True, initial_state=state)[0]
 
-    def eager(*operands: Any) -> Any:
+    def eager(q: Any, k: Any, v: Any, g: Any, beta: Any, state: Any) -> Any:
         from transformers.models.qwen3_next import modeling_qwen3_next as model
 
         rule = model.torch_chunk_gated_delta_rule if length > 1 else model.torch_recurrent_gated_delta_rule
-        return rule(*operands[:-1], initial_state=operands[-1], use_qk_l2norm_in_kernel=True)[0]
+        q, k = (x.repeat_interleave(heads // key_heads, 2) for x in (q, k))
+        return rule(
+            q, k, v, g, beta, initial_state=state, output_final_state=True, use_qk_l2norm_in_kernel=True
+        )[0]
 
     states = batch * heads * size * size
     return Workload(

@@ -1,3 +1,4 @@
+#include <span>
 #include <vector>
 
 #include "kernels/recurrent/selective_scan.h"

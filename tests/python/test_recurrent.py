@@ -145,6 +145,8 @@ def delta_operands(rng, sizes, dtype, view, normalizes):
 def delta_by_transformers(arrays, first, normalizes, name="chunk"):
     from transformers.models.qwen3_next import modeling_qwen3_next
 
+    # Older releases leave it to the caller to give each head its queries and keys.
+    arrays = [*(np.repeat(x, arrays[2].shape[2] // x.shape[2], 2) for x in arrays[:2]), *arrays[2:]]
     rule = getattr(modeling_qwen3_next, f"torch_{name}_gated_delta_rule")
     return by_torch(
         rule, *arrays, initial_state=first, output_final_state=True, use_qk_l2norm_in_kernel=normalizes
