@@ -237,6 +237,15 @@ Value corrected_root(Value x) {
   return select(is_tiny, select(x < 0, not_a_number, root * 0x1p-50), root);
 }
 
+/// Lavapipe's own float64 instruction rounds 1.5 to 1.
+Value expand_round(Value x) {
+  const auto truncated = [](Value value) { return apply(Op::trunc, {value}); };
+  const Value whole = truncated(x);
+  const Value rest = abs(x - whole);
+  const Value is_odd = truncated(whole * 0.5) != whole * 0.5;
+  return select((rest > 0.5) | ((rest == 0.5) & is_odd), select(x < 0, whole - 1, whole + 1), whole);
+}
+
 Value expand_function(const ir::Instruction& instruction, Value x) {
   if (!is_floating(instruction.type.dtype)) return {};
   const Value y(&x.builder(), instruction.operands[1]);
@@ -245,6 +254,7 @@ Value expand_function(const ir::Instruction& instruction, Value x) {
   if (instruction.op == Op::modulo) return expand_fmod(x, y);
   if (instruction.type.dtype != float64) return instruction.op == Op::tanh ? quick_tanh(x) : Value();
   switch (instruction.op) {
+    case Op::round: return expand_round(x);
     case Op::exp: return Exponential(x, 0).value();
     case Op::exp2: return expand_exp2(x);
     case Op::expm1: return expand_expm1(x);

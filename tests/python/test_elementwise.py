@@ -88,6 +88,12 @@ def test_special_values(name, dtype):
         np.testing.assert_array_equal(signs[zeros], np.signbit(expected[zeros]))
 
 
+@pytest.mark.parametrize("dtype", [rd.float32, rd.float64], ids=str)
+def test_halves_round_to_even(dtype):
+    values = rounded([*np.arange(-6, 7) / 2, 0.4999999, 2**23 - 0.5, 2**52 - 0.5, 2**52 + 1], dtype)
+    check(rd.round(place(values, dtype)), np.round(values), dtype)
+
+
 @combinations(4, 60, name=ARITHMETIC + COMPARISONS, dtype=NUMBERS, view=VIEWS, shape=SHAPES)
 def test_binary_function(rng, name, dtype, view, shape):
     limits = (-3, 3) if name in COMPARISONS else ()
