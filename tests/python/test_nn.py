@@ -52,7 +52,9 @@ def test_norms(rng, shape, dtype, view, affine, fuse):
         expected = by_torch(functional.rms_norm, values, shape[-1:], weights, eps=1e-6)
         check(rd.nn.rms_norm(x, weight), expected, dtype, ulps=32)
         expected = by_torch(functional.layer_norm, values, shape[-1:], weights, biases, eps=0.01)
-        check(rd.nn.layer_norm(x, weight, bias, eps=0.01), expected, dtype, ulps=64, scale=1)
+        # The mean's rounding error is magnified in a row that hardly varies.
+        scale = np.max(np.abs(values.mean(-1)) / np.sqrt(values.var(-1) + 0.01), initial=1)
+        check(rd.nn.layer_norm(x, weight, bias, eps=0.01), expected, dtype, ulps=64, scale=scale)
 
 
 def test_norms_of_float16_do_not_overflow():
