@@ -5,14 +5,21 @@ set -euo pipefail
 source "$(dirname -- "${BASH_SOURCE[0]}")/setup.sh"
 cd "$root"
 
-full='' strict=''
+quick_steps=(cpp conformance without-llvm webgpu-baseline)
+full_steps=(vulkan-matrices metal-stand-in address thread minimal aarch64 install)
+full='' strict='' steps=()
 for argument in "$@"; do
   case $argument in
     --full) full=--full ;;
     --strict) strict=--strict ;;
-    *) die "test takes --full and --strict, not '$argument'" ;;
+    *)
+      [[ " ${quick_steps[*]} ${full_steps[*]} " == *" $argument "* ]] ||
+        die "test takes --full, --strict and the steps ${quick_steps[*]} ${full_steps[*]}; not '$argument'"
+      steps+=("$argument")
+      ;;
   esac
 done
+((${#steps[@]} > 0)) || steps=("${quick_steps[@]}" ${full:+"${full_steps[@]}"})
 
 jobs=$(getconf _NPROCESSORS_ONLN)
 ((jobs <= 8)) || jobs=8
@@ -50,8 +57,7 @@ conformance() {
   RADDLE_TEST_DEVICES=$2 "$python" -m pytest -q -rfE -n "$jobs" --junit-xml "$reports/$1.xml" ${full:+"$full"} "${@:3}"
 }
 
-quick_tier() {
-  local devices webgpu
+use_dev_build() {
   build dev
   export PYTHONPATH=$root/build/dev/python RADDLE_BIN=$root/build/dev/bin
   devices=${RADDLE_TEST_DEVICES:-$("$python" -c 'import raddle; print(*raddle.devices(), "interpreter", sep=",")')}
@@ -60,31 +66,41 @@ quick_tier() {
       [[ $devices == *$runtime* ]] || die "no $runtime device is under test; see build/dev/bin/raddle devices"
     done
   fi
+}
+
+step_cpp() {
   in_shards dev build/dev/bin/raddle_tests
   [[ ! -x build/dev/bin/raddle_hiprtc_tests ]] || in_shards hiprtc build/dev/bin/raddle_hiprtc_tests
   ctest --test-dir build/dev --exclude-regex raddle_tests --output-on-failure --no-tests=error
-  conformance default "$devices" --log-operations="$reports/operations.log"
-  RADDLE_CPU_JIT=0 conformance without-llvm cpu -m "per_device${full:+ and not full}"
-  webgpu=$(tr , '\n' <<<"$devices" | grep -m 1 '^webgpu' || true)
-  if [[ -n $webgpu ]]; then
-    RADDLE_WEBGPU_BASELINE=1 conformance webgpu-baseline "$webgpu" -m "per_device${full:+ and not full}"
-  fi
-  if [[ -n $full && $devices == *vulkan:0* ]]; then
-    # Only the samples, since lavapipe is slow to compile cooperative matrices.
-    full='' RADDLE_VULKAN_SOFTWARE_MATRICES=1 conformance vulkan-matrices vulkan:0 -m per_device \
-      tests/python/test_matmul.py tests/python/test_attention.py::test_prefill_and_decode
-  fi
+}
+
+step_conformance() { conformance default "$devices" --log-operations="$reports/operations.log"; }
+
+step_without_llvm() { RADDLE_CPU_JIT=0 conformance without-llvm cpu -m "per_device${full:+ and not full}"; }
+
+step_webgpu_baseline() {
+  local webgpu
+  webgpu=$(tr , '\n' <<<"$devices" | grep -m 1 '^webgpu') || return 0
+  RADDLE_WEBGPU_BASELINE=1 conformance webgpu-baseline "$webgpu" -m "per_device${full:+ and not full}"
+}
+
+# Only the samples, since lavapipe is slow to compile cooperative matrices.
+step_vulkan_matrices() {
+  [[ $devices == *vulkan:0* ]] || return 0
+  full='' RADDLE_VULKAN_SOFTWARE_MATRICES=1 conformance vulkan-matrices vulkan:0 -m per_device \
+    tests/python/test_matmul.py tests/python/test_attention.py::test_prefill_and_decode
 }
 
 # Each kernel costs a run of Clang, so the conformance suite keeps to its thin sample.
-on_metal_stand_in() (
+step_metal_stand_in() {
   export RADDLE_METAL_LIBRARY=$root/build/dev/bin/libmetal_stand_in.so
   [[ -f $RADDLE_METAL_LIBRARY ]] || return 0
   in_shards metal-stand-in build/dev/bin/raddle_tests --gtest_filter='*/metal'
   full='' conformance metal-stand-in metal:0 -m per_device --ignore tests/python/test_generate_real.py
-)
+}
 
-other_builds() (
+# under_sanitizer PRESET [LAUNCHER...]
+under_sanitizer() {
   # A sanitizer's dlopen forgets the run paths by which conda's libraries find each other.
   if [[ -n ${gpu_environment_in_use-} ]]; then
     mkdir -p "$scratch/lib"
@@ -93,17 +109,21 @@ other_builds() (
   fi
   export LSAN_OPTIONS=suppressions=$root/tests/expected_leaks.txt
   export TSAN_OPTIONS=suppressions=$root/tests/expected_races.txt
+  build "$1" raddle_tests
   # These spend their time in NVRTC, which a sanitizer's allocator slows down tenfold.
-  local filter='--gtest_filter=-*CudaVariants*:*HopperGemm.Compiles*'
-  build address raddle_tests
-  in_shards address build/address/bin/raddle_tests "$filter"
-  build thread raddle_tests
-  # Older sanitizers cannot cope with the address randomisation of newer kernels.
-  in_shards thread setarch -R build/thread/bin/raddle_tests "$filter"
+  in_shards "$@" "build/$1/bin/raddle_tests" '--gtest_filter=-*CudaVariants*:*Hopper*.Compiles*'
+}
+
+step_address() { under_sanitizer address; }
+
+# Older sanitizers cannot cope with the address randomisation of newer kernels.
+step_thread() { under_sanitizer thread setarch -R; }
+
+step_minimal() {
   build minimal
   build/minimal/bin/own_memory_host
   build/minimal/bin/raddle devices
-)
+}
 
 # Unpacks Debian's LLVM for Arm and all that it needs into a folder, and leaves the system's packages alone.
 make_arm_root() {
@@ -121,7 +141,7 @@ make_arm_root() {
   mv -- "$state/root" "$folder"
 }
 
-under_qemu() {
+step_aarch64() {
   need_packages g++-aarch64-linux-gnu qemu-user
   build aarch64 raddle_tests
   make_arm_root build/aarch64/root
@@ -131,7 +151,7 @@ under_qemu() {
 }
 
 # Installs the last commit, not the working tree.
-clean_install() {
+step_install() {
   say "installing from the git URL into a new environment"
   python3 -m venv "$scratch/venv"
   "$scratch/venv/bin/pip" install --quiet --disable-pip-version-check "git+file://$root@$(git rev-parse HEAD)"
@@ -142,15 +162,25 @@ assert (rd.asarray([[1.0, 2], [3, 4]]) @ rd.asarray([[5.0, 6], [7, 8]])).tolist(
 
 need_test_packages
 if [[ -n ${gpu_environment_in_use-} ]]; then export RADDLE_VULKAN_VALIDATION=1; fi
-quick_tier
-"$python" scripts/report_skips.py ${strict:+"$strict"} "$reports"
-if [[ -n $full ]]; then
-  on_metal_stand_in
-  # These need Linux's tools.
-  if ! is_mac; then
-    other_builds
-    under_qemu
+use_dev_build
+# A step may take an hour, so one that fails does not hold back the others.
+failed=''
+for step in "${steps[@]}"; do
+  if is_mac && [[ $step =~ ^(address|thread|minimal|aarch64)$ ]]; then
+    say "leaving out $step, which needs Linux's tools"
+    continue
   fi
-  clean_install
-fi
+  SECONDS=0
+  # Not in a condition, which would turn set -e off inside the step.
+  set +e
+  (
+    set -e
+    "step_${step//-/_}"
+  )
+  (($? == 0)) || failed+=" $step"
+  set -e
+  say "$step took $SECONDS s"
+done
+"$python" scripts/report_skips.py ${strict:+"$strict"} "$reports"
+[[ -z $failed ]] || die "to repeat what failed: ./run test${full:+ --full}$failed"
 say "all tests passed"

@@ -48,6 +48,8 @@ def applies(item):
     device = rd.Device(parameters["device"])
     if item.get_closest_marker("full_on_software") and not support.full and support.is_software(device):
         return False
+    if item.get_closest_marker("never_on_software") and support.is_software(device):
+        return False
     if item.get_closest_marker("needs_addresses") and not device.info().has_addresses:
         return False
     return all(device.supports(value) for value in parameters.values() if isinstance(value, rd.DType))

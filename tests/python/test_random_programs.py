@@ -219,7 +219,18 @@ class Program:
         self.run(f"seen.append({self.random.choice(forms).format(x)})")
 
 
-@pytest.mark.parametrize("seed", support.only_first_on_software(range(1000 if support.full else 40), 3))
+# A software GPU takes a second for each program, so --full gives it a tenth of them.
+@pytest.mark.parametrize(
+    "seed",
+    [
+        *support.only_first_on_software(range(100 if support.full else 40), 3),
+        *(
+            pytest.param(seed, marks=pytest.mark.never_on_software)
+            for seed in range(100, 1000)
+            if support.full
+        ),
+    ],
+)
 @pytest.mark.usefixtures("fusion")
 def test_random_program(device, seed):
     program = Program(seed, length=30, device=device)
