@@ -38,10 +38,10 @@ class Printer {
   void add(const Tokens& tokens, double start, double end) {
     if (tokens.empty()) return;
     std::string shown;
-    for (const Token token : tokens) shown += text_ ? text_->add(token) : " " + std::to_string(token);
+    for (const Token token : tokens) shown += text_ ? text_->add(token) : ' ' + std::to_string(token);
     if (with_times_ || at_start_) shown.erase(0, shown.find_first_not_of(' '));
     at_start_ = at_start_ && shown.empty();
-    print(with_times_ ? "[" + clock_time(start) + " --> " + clock_time(end) + "] " + shown + "\n" : shown);
+    print(with_times_ ? '[' + clock_time(start) + " --> " + clock_time(end) + "] " + shown + '\n' : shown);
   }
 
   void finish() {
