@@ -97,11 +97,11 @@ void ImplicitGemm::write_key(const Problem& problem, const runtime::Capabilities
 
 Variants ImplicitGemm::variants(const Problem& problem, const runtime::Capabilities& capabilities) const {
   if (is_packed(geometry, capabilities)) return host_convolutions(geometry);
-  Variants variants = GemmRoutine::variants(problem, capabilities);
-  if (uses_hopper(problem, geometry, capabilities)) {
-    for (std::unique_ptr<Variant>& variant : hopper_convolutions(geometry, capabilities.compute_units))
-      variants.push_back(std::move(variant));
-  }
+  Variants variants;
+  if (uses_hopper(problem, geometry, capabilities))
+    variants = hopper_convolutions(geometry, capabilities.compute_units);
+  for (std::unique_ptr<Variant>& variant : GemmRoutine::variants(problem, capabilities))
+    variants.push_back(std::move(variant));
   return variants;
 }
 
