@@ -30,6 +30,9 @@ Value log_of_sum(Value a, Value excess) {
   return select(is_huge, logarithm + std::numbers::ln2, logarithm);
 }
 
+/// Of a positive number. The minimum keeps a driver from squaring first, which would overflow.
+Value half_square(Value x) { return ir::minimum(x * 0.5, x) * x; }
+
 Value trace_acosh(Value x, Value /*unused*/, Value /*unused*/) {
   const Value t = x - 1;
   return select(t < 0, std::numeric_limits<double>::quiet_NaN(), log_of_sum(x, t + ir::sqrt(t * (t + 2))));
@@ -45,13 +48,13 @@ Value trace_atanh(Value x, Value /*unused*/, Value /*unused*/) {
 Value ops::real_math::sinh(Value x) {
   const Value a = abs(x);
   const Value grown = ir::apply(Op::expm1, {select(nears_overflow(a), a * 0.5, a)});
-  return copysign(select(nears_overflow(a), grown * 0.5 * grown, (grown + grown / (grown + 1)) * 0.5), x);
+  return copysign(select(nears_overflow(a), half_square(grown), (grown + grown / (grown + 1)) * 0.5), x);
 }
 
 Value ops::real_math::cosh(Value x) {
   const Value a = abs(x);
   const Value power = ir::exp(select(nears_overflow(a), a * 0.5, a));
-  return select(nears_overflow(a), power * 0.5 * power, (power + 1 / power) * 0.5);
+  return select(nears_overflow(a), half_square(power), (power + 1 / power) * 0.5);
 }
 
 Value ops::real_math::asinh(Value x) {
