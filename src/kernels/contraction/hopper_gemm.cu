@@ -69,8 +69,10 @@ class Schedule {
 
   RD_INLINE int blocks() const { return ragged ? ragged_blocks_ : problem_.blocks; }
 
-  RD_INLINE Tile find(int block) {
-    if constexpr (!ragged) return locate(problem_, block);
+  RD_INLINE Tile find(int block) { return ragged ? find_in_groups(block) : locate(problem_, block); }
+
+ private:
+  RD_INLINE Tile find_in_groups(int block) {
     while (block >= first_block_ + blocks_of(group_)) first_block_ += blocks_of(group_++);
     const u32 within = block - first_block_;
     const u32 height = height_of(group_);
@@ -78,7 +80,6 @@ class Schedule {
             int(within / height) * tile_columns, problem_.group_starts[group_ + 1]};
   }
 
- private:
   RD_INLINE int height_of(int group) const {
     return u32(problem_.group_starts[group + 1] - problem_.group_starts[group] + tile_rows - 1) / tile_rows;
   }
