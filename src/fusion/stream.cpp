@@ -16,6 +16,14 @@ std::shared_ptr<Queue> open_queue(Device device, std::unique_ptr<runtime::Comman
   return {queue.get(), [queue](Queue* /*same*/) mutable { std::exchange(queue, nullptr)->flush(); }};
 }
 
+void start_held_commands(const Queue& queue) {
+  try {
+    queue.stream().submit();
+  } catch (const DeviceError&) {
+    // The device is gone, which the next read or wait reports.
+  }
+}
+
 }  // namespace
 
 Event::Event(std::shared_ptr<runtime::Marker> marker, Device device)
@@ -48,7 +56,7 @@ Device Stream::device() const { return queue_->backend().device(); }
 void* Stream::native_handle() const { return queue_->stream().native_handle(); }
 void Stream::flush() const {
   queue_->flush();
-  queue_->stream().submit();
+  start_held_commands(*queue_);
 }
 
 void Stream::synchronize() const {
@@ -77,7 +85,7 @@ void eval(const Tensor& tensor) {
   fusion::Node& node = fusion::TensorAccess::node(tensor);
   submit(node);
   fusion::raise_failures(node.faults, false);
-  node.queue->stream().submit();
+  start_held_commands(*node.queue);
 }
 
 void eval(std::span<const Tensor> tensors) {

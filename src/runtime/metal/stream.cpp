@@ -134,7 +134,7 @@ class MetalStream final : public CommandStream {
 
   void submit() override {
     const Turn turn(*this);
-    commit();
+    if (!is_busy()) commit();
   }
 
   std::unique_ptr<Marker> record(bool /*timed*/) override {
@@ -198,9 +198,10 @@ class MetalStream final : public CommandStream {
     return encoder_.get();
   }
 
+  bool is_busy() const { return committed_ - timeline_->poll() >= batches_to_keep_busy; }
+
   void end_command() {
-    if (++commands_ >= most_commands_in_batch || committed_ - timeline_->poll() < batches_to_keep_busy)
-      commit();
+    if (++commands_ >= most_commands_in_batch || !is_busy()) commit();
   }
 
   void commit() {

@@ -140,7 +140,17 @@ void Queue::submit_batch() {
 
 void Queue::submit_if_due() {
   if (open_.commands == nullptr || Clock::now() - gathering_since_ < shortest_gathering) return;
-  if (submitted_ - completed_ < enough_in_flight || submitted_ - poll() < enough_in_flight) submit_batch();
+  if (!is_busy()) submit_batch();
+}
+
+bool Queue::is_busy() {
+  return submitted_ - completed_ >= enough_in_flight && submitted_ - poll() >= enough_in_flight;
+}
+
+void Queue::submit_unless_busy() {
+  const std::lock_guard lock(mutex_);
+  context_.require_working();
+  if (open_.commands != nullptr && !is_busy()) submit_batch();
 }
 
 void Queue::submit() {

@@ -30,6 +30,7 @@ class Queue {
   Serial latest();
 
   void submit();
+  void submit_unless_busy();
   /// Submits a renderer's work after Raddle's.
   Serial submit_foreign(const VkSubmitInfo& work, VkFence fence);
 
@@ -58,6 +59,7 @@ class Queue {
   void barrier(VkPipelineStageFlags earlier, VkPipelineStageFlags later);
   void submit_batch();
   void submit_if_due();
+  bool is_busy();
   VkResult hand_over(const VkSubmitInfo* foreign, VkFence fence);
 
   Serial poll();

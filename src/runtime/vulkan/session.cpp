@@ -43,7 +43,7 @@ class Stream final : public CommandStream {
   void wait(const Marker& marker) override {
     if (!session_.markers.owns(marker)) marker.synchronize();
   }
-  void submit() override { session_.queue.submit(); }
+  void submit() override { session_.queue.submit_unless_busy(); }
   void synchronize() override { session_.queue.finish(); }
 
  private:

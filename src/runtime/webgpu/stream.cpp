@@ -75,7 +75,10 @@ class WebGpuStream final : public CommandStream {
 
   void submit() override {
     const std::lock_guard lock(gpu_.mutex);
-    gpu_.batcher.submit();
+    Batcher& batcher = gpu_.batcher;
+    // Two batches in flight keep the device busy.
+    if (batcher.has_open_batch() && (batcher.latest() <= 2 || batcher.is_done(batcher.latest() - 2)))
+      batcher.submit();
   }
 
   std::unique_ptr<Marker> record(bool timed) override {
