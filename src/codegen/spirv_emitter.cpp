@@ -25,10 +25,13 @@ using ir::ValueId;
 bool is_matrix_operation(const Instruction& instruction) { return instruction.op >= Op::matrix_load; }
 bool has_fragment(const Instruction& instruction) { return instruction.type.role != ir::Role::none; }
 
-/// Matrices need it. So do the atomics that stand in for narrow stores, whose usual scope it forbids.
+bool is_atomic(const Instruction& instruction) { return instruction.op == Op::atomic; }
+
+/// Matrices need it. So do atomics, whose usual scope it forbids, and narrow stores may be made of those.
 bool needs_memory_model(const ir::Kernel& kernel, const SpirvTarget& target) {
   return std::any_of(kernel.body.begin(), kernel.body.end(), has_fragment) ||
-         (target.memory_model && !(target.storage_8bit && target.storage_16bit));
+         (target.memory_model && (std::any_of(kernel.body.begin(), kernel.body.end(), is_atomic) ||
+                                  !(target.storage_8bit && target.storage_16bit)));
 }
 
 class Emitter {
