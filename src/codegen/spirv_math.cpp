@@ -237,15 +237,6 @@ Value corrected_root(Value x) {
   return select(is_tiny, select(x < 0, not_a_number, root * 0x1p-50), root);
 }
 
-/// Lavapipe's own float64 instruction rounds 1.5 to 1.
-Value expand_round(Value x) {
-  const auto truncated = [](Value value) { return apply(Op::trunc, {value}); };
-  const Value whole = truncated(x);
-  const Value rest = abs(x - whole);
-  const Value is_odd = truncated(whole * 0.5) != whole * 0.5;
-  return select((rest > 0.5) | ((rest == 0.5) & is_odd), select(x < 0, whole - 1, whole + 1), whole);
-}
-
 Value expand_function(const ir::Instruction& instruction, Value x) {
   if (!is_floating(instruction.type.dtype)) return {};
   const Value y(&x.builder(), instruction.operands[1]);
@@ -254,7 +245,6 @@ Value expand_function(const ir::Instruction& instruction, Value x) {
   if (instruction.op == Op::modulo) return expand_fmod(x, y);
   if (instruction.type.dtype != float64) return instruction.op == Op::tanh ? quick_tanh(x) : Value();
   switch (instruction.op) {
-    case Op::round: return expand_round(x);
     case Op::exp: return Exponential(x, 0).value();
     case Op::exp2: return expand_exp2(x);
     case Op::expm1: return expand_expm1(x);
@@ -264,6 +254,16 @@ Value expand_function(const ir::Instruction& instruction, Value x) {
     case Op::erf: return expand_erf(x);
     default: return {};
   }
+}
+
+/// In float64, lavapipe's `trunc` keeps the fraction of a number above 2^24, and its `round` takes 1.5 to 1.
+Value expand_whole(const ir::Instruction& instruction, Value x) {
+  if ((instruction.op != Op::trunc && instruction.op != Op::round) || x.dtype() != float64) return {};
+  const Value whole = select(x < 0, apply(Op::ceil, {x}), floor(x));
+  if (instruction.op == Op::trunc) return whole;
+  const Value rest = abs(x - whole);
+  const Value is_odd = floor(whole * 0.5) != whole * 0.5;
+  return select((rest > 0.5) | ((rest == 0.5) & is_odd), select(x < 0, whole - 1, whole + 1), whole);
 }
 
 Value correct_rounding(const ir::Instruction& instruction, Value x) {
@@ -286,6 +286,7 @@ ir::Kernel expand_math(const ir::Kernel& kernel, bool exact_division) {
   ir::Kernel expanded = ir::lower_math(
       ir::rewrite(kernel, [](const ir::Instruction& at, Value x) { return expand_function(at, x); }),
       std::array{Op::reciprocal, Op::exp2});
+  expanded = ir::rewrite(expanded, [](const ir::Instruction& at, Value x) { return expand_whole(at, x); });
   if (exact_division) return expanded;
   return ir::rewrite(expanded, [](const ir::Instruction& at, Value x) { return correct_rounding(at, x); });
 }

@@ -89,9 +89,11 @@ def test_special_values(name, dtype):
 
 
 @pytest.mark.parametrize("dtype", [rd.float32, rd.float64], ids=str)
-def test_halves_round_to_even(dtype):
-    values = rounded([*np.arange(-6, 7) / 2, 0.4999999, 2**23 - 0.5, 2**52 - 0.5, 2**52 + 1], dtype)
-    check(rd.round(place(values, dtype)), np.round(values), dtype)
+def test_halves_become_whole_numbers(dtype):
+    large = [2**23 - 0.5, 2**24 + 1.5, -(2**40) - 0.5, 2**52 - 0.5, 2**52 + 1]
+    values = rounded([*np.arange(-6, 7) / 2, 0.4999999, *large], dtype)
+    for name in ("round", "trunc", "floor", "ceil"):
+        check(getattr(rd, name)(place(values, dtype)), getattr(np, name)(values), dtype)
 
 
 @combinations(4, 60, name=ARITHMETIC + COMPARISONS, dtype=NUMBERS, view=VIEWS, shape=SHAPES)
