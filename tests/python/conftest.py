@@ -45,6 +45,8 @@ def applies(item):
     if "device" not in item.fixturenames:
         return True
     parameters = item.callspec.params
+    if not isinstance(parameters["device"], str):  # It applies to none of the devices under test.
+        return False
     device = rd.Device(parameters["device"])
     if item.get_closest_marker("full_on_software") and not support.full and support.is_software(device):
         return False
