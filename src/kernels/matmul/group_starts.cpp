@@ -28,7 +28,8 @@ class GroupStarts final : public SingleKernelRoutine {
       const Variable start(builder.constant(0, int32));
       const Variable is_bad(builder.constant(false, bool_));
       builder.loop(0, groups, 1, [&](Value group) {
-        const Value size = cast(sizes.load(group * stride), wide);
+        // Lavapipe makes this load once more after the last round.
+        const Value size = cast(sizes.load(minimum(group, groups - 1) * stride), wide);
         const Value fitting = minimum(maximum(size, 0), cast(rows - start.get(), wide));
         starts.store(group, start.get());
         start.set(start.get() + cast(fitting, int32));

@@ -94,7 +94,8 @@ class RaggedCode final : public GemmCode {
     const auto first_slot = [&](Value group) { return start_of(group) / rows + group; };
     const Variable found(code.index(0));
     code.builder().loop(0, halvings_, 1, [&](Value round) {
-      const Value step = code.index(1) << (halvings_ - 1 - round);
+      // Lavapipe runs one round more with every thread masked, and still makes the loads that they share.
+      const Value step = (code.index(1) << (halvings_ - round)) >> 1;
       const Value candidate = minimum(found.get() + step, groups_ - 1);
       found.set(select(first_slot(candidate) <= slot, candidate, found.get()));
     });
