@@ -43,9 +43,13 @@ struct Parameter {
 
 /// Wide heads leave less room for scores and for keys.
 bool is_wide(const AttentionGeometry& at) { return std::max(at.key_size, at.value_size) > 128; }
-int step_keys_of(const AttentionGeometry& at) { return is_wide(at) || at.block_keys % 128 != 0 ? 64 : 128; }
-int box_keys_of(const AttentionGeometry& at) {
-  return static_cast<int>(std::gcd<std::int64_t>(step_keys_of(at), at.page_size));
+/// So does a user's function that checks its indices.
+int step_keys_of(const Problem& problem) {
+  const AttentionGeometry& at = attention_of(problem);
+  return is_wide(at) || at.block_keys % 128 != 0 || program_of(problem).checks_indices() ? 64 : 128;
+}
+int box_keys_of(const Problem& problem) {
+  return static_cast<int>(std::gcd<std::int64_t>(step_keys_of(problem), attention_of(problem).page_size));
 }
 
 /// q, k or v in the copy engine's order: size, position, head, and batch or page.
@@ -105,8 +109,8 @@ class HopperAttention final : public Variant {
     define("answers_binding", std::ssize(problem.bindings));
     define("key_size", at.key_size);
     define("value_size", at.value_size);
-    define("step_keys", step_keys_of(at));
-    define("box_keys", box_keys_of(at));
+    define("step_keys", step_keys_of(problem));
+    define("box_keys", box_keys_of(problem));
     define("page_size", at.page_size);
     define("stages", stages);
     define("lanes", problem.lanes);
@@ -125,13 +129,13 @@ class HopperAttention final : public Variant {
     const std::int64_t key_columns = round_up(at.key_size, line_elements);
     const std::int64_t elements =
         hopper_attention_rows * key_columns +
-        (key_columns + round_up(at.value_size, line_elements)) * stages * step_keys_of(at);
+        (key_columns + round_up(at.value_size, line_elements)) * stages * step_keys_of(problem);
     const int staging_bytes = hopper_attention_rows * staging_stride * size_of(float32);
     kernel_ = &compile(
         backend,
         runtime::NativeKernel{.entry = "hopper_attention",
                               .source = std::move(source),
-                              .function = trace_hopper_attention_jobs(problem, box_keys_of(at)),
+                              .function = trace_hopper_attention_jobs(problem, box_keys_of(problem)),
                               .threads = threads,
                               .shared_bytes = elements * element_bytes + staging_bytes + barrier_bytes});
   }
@@ -148,12 +152,12 @@ class HopperAttention final : public Variant {
         .scale = static_cast<float>((can_scale_late(problem) ? at.scale : 1) * std::numbers::log2e)};
     for (int index = 0; index < 3; ++index) {
       const Operand operand(at, index);
-      parameter.maps[index] =
-          launcher.backend().encode_tensor_map({.base = problem.bindings[index],
-                                                .dtype = at.dtype,
-                                                .extents = operand.extents,
-                                                .strides = operand.strides,
-                                                .box = {line_elements, index == 0 ? rows : box_keys_of(at)}});
+      parameter.maps[index] = launcher.backend().encode_tensor_map(
+          {.base = problem.bindings[index],
+           .dtype = at.dtype,
+           .extents = operand.extents,
+           .strides = operand.strides,
+           .box = {line_elements, index == 0 ? rows : box_keys_of(problem)}});
       parameter.steps[index] = {operand.extents[2] > 1, operand.extents[3] > 1};
     }
     launcher.begin(problem);
@@ -185,8 +189,8 @@ bool hopper_attention_accepts(const Problem& problem) {
                 at.queries * at.list_strides[2], with_heads_apart(at).all_tiles(hopper_attention_rows)});
   if (!is_narrow_float(at.dtype) || !has_aligned_operands(problem) || problem.lanes < 4 ||
       at.segment_queries() < hopper_attention_rows / 2 || largest_count >= count_limit ||
-      std::max(at.key_size, at.value_size) > widest_head || at.block_keys % step_keys_of(at) != 0 ||
-      box_keys_of(at) < 2 * swizzle_lines) {
+      std::max(at.key_size, at.value_size) > widest_head || at.block_keys % step_keys_of(problem) != 0 ||
+      box_keys_of(problem) < 2 * swizzle_lines) {
     return false;
   }
   const auto is_readable = [&](int index) {

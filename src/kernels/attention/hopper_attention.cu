@@ -255,13 +255,11 @@ extern "C" __global__ void __launch_bounds__((1 + consumers) * warpgroup_threads
   rings.values.initialize(consumer_warps);
   rd_begin_kernel();
 
-  // The three warpgroups share 504 registers a thread, and finding pages takes more than other loads.
-  constexpr int producer_registers = page_size > 0 ? 56 : 40;
   if (warp < warpgroup_warps) {
-    shrink_registers<producer_registers>();
+    shrink_registers<40>();
     if (warp == 0 && elect_one()) produce(problem, traced, rings);
   } else {
-    grow_registers<(504 - producer_registers) / 2>();
+    grow_registers<232>();
     Consumer consumer = {problem, traced, rings, warp - warpgroup_warps};
 #pragma unroll 1
     for (int index = blockIdx.x; index < problem.tiles; index += gridDim.x) {
