@@ -33,7 +33,7 @@ class HeadVector {
         lanes_(lanes),
         size_(size),
         items_(static_cast<int>(ceil_div(known_size, team_size * lanes))),
-        is_looped_(team.is_gpu() && known_size > 256 && items_ > 2 * unroll) {}
+        is_looped_(team.is_gpu() && items_ > (known_size > 256 ? 2 : 4) * unroll) {}
 
   void for_each(FunctionRef<void(const Span&)> body) {
     const Value zero = team_.builder().constant(0, size_.dtype());
