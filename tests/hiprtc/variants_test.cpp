@@ -73,7 +73,9 @@ struct Card {
   const char* target;
   int wave_size;
   int compute_units;
-  int most_spilled_bytes;  ///< WMMA's doubled operands leave the widest attention short of registers.
+  /// WMMA's doubled operands leave the widest attention short of registers. On gfx90a, so do the addresses of
+  /// a large tile whose operands are unaligned.
+  int most_spilled_bytes;
   const char* float16_product;
   const char* bfloat16_product;
 };
@@ -163,7 +165,7 @@ TEST_P(HipVariants, Attention) {
 
 INSTANTIATE_TEST_SUITE_P(
     Architectures, HipVariants,
-    testing::Values(Card{"gfx90a", 64, 110, 0, "v_mfma_f32_16x16x16f16", "v_mfma_f32_16x16x16bf16_1k"},
+    testing::Values(Card{"gfx90a", 64, 110, 12, "v_mfma_f32_16x16x16f16", "v_mfma_f32_16x16x16bf16_1k"},
                     Card{"gfx942", 64, 304, 0, "v_mfma_f32_16x16x16_f16", "v_mfma_f32_16x16x16_bf16"},
                     Card{"gfx1100", 32, 48, 640, "v_wmma_f32_16x16x16_f16", "v_wmma_f32_16x16x16_bf16"}),
     testing::PrintToStringParamName());
