@@ -135,7 +135,7 @@ class CommandStream {
   virtual void copy(const Binding& destination, const Binding& source, std::int64_t bytes) = 0;
   virtual void fill(const Binding& destination, std::uint8_t byte, std::int64_t bytes) = 0;
 
-  /// Starts the commands that a runtime has held back to make a batch.
+  /// Starts the commands that a runtime has held back to make a batch, unless the device has enough to do.
   virtual void submit() {}
   virtual std::unique_ptr<Marker> record(bool timed) = 0;
   virtual void wait(const Marker& marker) = 0;
