@@ -3,29 +3,22 @@
 #include <nanobind/stl/tuple.h>
 
 #include "bindings.h"
+#include "choices.h"
 
 namespace raddle::python {
 namespace {
 
+constexpr Choices<moe::Scoring, 2> scorings{"scoring", {"softmax", "sigmoid"}};
+constexpr Choices<moe::Activation, 4> activations{"activation", {"silu", "gelu", "gelu_tanh", "relu"}};
+
 std::tuple<Tensor, Tensor> route(const Tensor& logits, std::int64_t k, const std::string& scoring,
                                  bool normalize, const OptionalTensor& bias, double scale) {
-  if (scoring != "softmax" && scoring != "sigmoid")
-    throw ValueError("route: scoring is 'softmax' or 'sigmoid', not '" + scoring + "'.");
-  const moe::Routing routing =
-      moe::route(logits, k,
-                 {.scoring = scoring == "softmax" ? moe::Scoring::softmax : moe::Scoring::sigmoid,
-                  .normalize = normalize,
-                  .bias = bias.value_or(Tensor()),
-                  .scale = scale});
+  const moe::Routing routing = moe::route(logits, k,
+                                          {.scoring = scorings.parse("route", scoring),
+                                           .normalize = normalize,
+                                           .bias = bias.value_or(Tensor()),
+                                           .scale = scale});
   return {routing.weights, routing.experts};
-}
-
-moe::Activation activation_named(const std::string& name) {
-  if (name == "silu") return moe::Activation::silu;
-  if (name == "gelu") return moe::Activation::gelu;
-  if (name == "gelu_tanh") return moe::Activation::gelu_tanh;
-  if (name == "relu") return moe::Activation::relu;
-  throw ValueError("layer: activation is 'silu', 'gelu', 'gelu_tanh' or 'relu', not '" + name + "'.");
 }
 
 }  // namespace
@@ -56,7 +49,7 @@ void bind_moe(nb::module_& module) {
       [](const Tensor& x, const std::tuple<Tensor, Tensor>& routing, const Tensor& gate, const Tensor& up,
          const Tensor& down, const std::string& activation) {
         return moe::layer(x, {std::get<0>(routing), std::get<1>(routing)}, gate, up, down,
-                          {activation_named(activation)});
+                          {activations.parse("layer", activation)});
       },
       "x"_a, "routing"_a, "gate"_a, "up"_a, "down"_a, nb::kw_only(), "activation"_a = "silu", without_gil,
       "The weighted sum of `down(activation(gate(x)) * up(x))` over each token's experts.\n\n`routing` is "
