@@ -1,6 +1,7 @@
 """Runs one kernel row: makes the inputs, checks every contender against float64, and times them."""
 
 import contextlib
+import functools
 import math
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -21,7 +22,7 @@ from bench.measure import (
     rotation,
 )
 from bench.results import Result, Settings, one_line
-from bench.workloads import Workload
+from bench.workloads import COPY, Workload
 
 FLASH = "FlashAttention-2"
 GPU_ATTENTION = {
@@ -177,3 +178,19 @@ def measure(
         error=error,
         notes=notes,
     )
+
+
+@functools.cache
+def copy_rate(device: torch.device, dtype: torch.dtype, settings: Settings) -> float:
+    """Of whichever library copies fastest, in the unit of a row's rate."""
+    copy = measure("copy", COPY, device, dtype, settings)
+    return copy.amount / min(copy.seconds, *copy.peers.values())
+
+
+def measure_with_ceiling(
+    name: str, workload: Workload, device: torch.device, dtype: torch.dtype, settings: Settings
+) -> Result:
+    result = measure(name, workload, device, dtype, settings)
+    if not workload.flops:
+        result.copy_share = result.amount / result.seconds / copy_rate(device, dtype, settings)
+    return result

@@ -26,6 +26,7 @@ class Result:
     amount: float = 0  # The work in one call, in the unit's numerator.
     unit: str = ""
     error: float | None = None  # From float64, relative to the largest element.
+    copy_share: float | None = None  # Its rate of bytes over the device's copy rate.
     notes: list[str] = field(default_factory=list)
 
     def peer(self) -> str | None:
@@ -38,8 +39,8 @@ class Result:
         return {peer: seconds / self.seconds for peer, seconds in self.peers.items()}
 
 
-COLUMNS = "{:<20} {:<30} {:>9} {:>15}  {:<17} {:>9} {:>7} {:>7}  {}"
-HEADING = COLUMNS.format("row", "work", "raddle", "", "peer", "", "ratio", "target", "").rstrip()
+COLUMNS = "{:<20} {:<30} {:>9} {:>15} {:>7}  {:<17} {:>9} {:>7} {:>7}  {}"
+HEADING = COLUMNS.format("row", "work", "raddle", "", "of copy", "peer", "", "ratio", "target", "").rstrip()
 
 
 def duration(seconds: float) -> str:
@@ -56,7 +57,8 @@ def table_row(result: Result) -> str:
         comparison = [peer, duration(result.peers[peer]), f"{ratios[peer]:.2f}x", "", ""]
         if result.target is not None:
             comparison[3:] = [f"{result.target:g}x", "met" if ratios[peer] >= result.target else "MISSED"]
-    line = COLUMNS.format(result.name, result.work, duration(result.seconds), rate, *comparison)
+    share = f"{result.copy_share:.2f}" if result.copy_share else ""
+    line = COLUMNS.format(result.name, result.work, duration(result.seconds), rate, share, *comparison)
     others = [
         f"{name} {duration(result.peers[name])} ({ratios[name]:.2f}x)" for name in ratios if name != peer
     ]

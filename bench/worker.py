@@ -81,7 +81,7 @@ def run_row(name: str, settings: Settings) -> Result:
 
             return decode.measure(name, device, dtype, settings)
         with kernels.on_raddles_stream(device):
-            return kernels.measure(name, kernel_rows(device)[name], device, dtype, settings)
+            return kernels.measure_with_ceiling(name, kernel_rows(device)[name], device, dtype, settings)
     finally:
         faulthandler.cancel_dump_traceback_later()
         gc.collect()

@@ -37,6 +37,9 @@ class Workload:
     moved_bytes: int = 0  # Where that is not the size of the inputs and the result.
 
 
+COPY = Workload("16384 x 4096", [(16384, 4096)], rd.copy, torch.clone, 1.0, compiles=False)
+
+
 def sizes(shape: Shape) -> str:
     return " x ".join(map(str, shape))
 
