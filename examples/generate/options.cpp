@@ -2,10 +2,10 @@
 
 #include <raddle/gguf.h>
 
-#include <CLI/CLI.hpp>
 #include <filesystem>
-#include <iostream>
 #include <limits>
+
+#include "command_line.h"
 
 namespace examples::generate {
 
@@ -45,14 +45,7 @@ std::optional<Options> parse_options(int count, char** arguments) {
                  "Print the perplexity of this text file, or of its first --max-tokens, instead")
       ->excludes(prompt, "--prompt-ids", "--temperature", "--print-ids", "--logits", "--stats");
 
-  try {
-    app.parse(count, arguments);
-  } catch (const CLI::Success&) {
-    std::cout << app.help();
-    return std::nullopt;
-  } catch (const CLI::ExtrasError& error) {
-    fail(error.what(), ". Put the prompt in quotes, or see --help.");
-  }
+  if (!parse_command_line(app, count, arguments, "Put the prompt in quotes")) return std::nullopt;
   if (options.perplexity_path && app.count("--max-tokens") == 0)
     options.max_tokens = std::numeric_limits<std::int64_t>::max();
   if (!options.prompt && options.prompt_ids.empty() && !options.perplexity_path)

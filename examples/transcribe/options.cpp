@@ -1,8 +1,8 @@
 #include "options.h"
 
-#include <CLI/CLI.hpp>
 #include <filesystem>
-#include <iostream>
+
+#include "command_line.h"
 
 namespace examples::transcribe {
 
@@ -30,14 +30,7 @@ std::optional<Options> parse_options(int count, char** arguments) {
   app.add_option("--features", options.features_path,
                  "Write the log-mel of each window to this file, as raw float32");
 
-  try {
-    app.parse(count, arguments);
-  } catch (const CLI::Success&) {
-    std::cout << app.help();
-    return std::nullopt;
-  } catch (const CLI::ExtrasError& error) {
-    fail(error.what(), ". Give one file, or see --help.");
-  }
+  if (!parse_command_line(app, count, arguments, "Give one file")) return std::nullopt;
   if (!std::filesystem::is_directory(options.model)) {
     fail(options.model, ": there is no such folder. --model takes the folder that holds config.json.");
   }
