@@ -113,9 +113,18 @@ Tokenizer tokenizer_of(const std::string& model) {
   return Tokenizer(rd::is_gguf(model) ? read_gguf_tokenizer(model) : Json::read(model + "/tokenizer.json"));
 }
 
+/// A carriage return is a rare token, so one on each line would multiply the perplexity.
+std::string with_line_feeds(std::string_view text) {
+  std::string result;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    if (text.substr(i, 2) != "\r\n") result += text[i] == '\r' ? '\n' : text[i];
+  }
+  return result;
+}
+
 void measure(const Options& options, const std::string& path) {
   const Config config = config_of(options.model);
-  const std::string text = read_file(path);
+  const std::string text = with_line_feeds(read_file(path));
   if (!is_valid_utf8(text)) fail(path, ": it is not UTF-8 text");
   Tokens tokens = tokenizer_of(options.model).encode(text);
   tokens.resize(std::min<std::int64_t>(std::ssize(tokens), options.max_tokens));

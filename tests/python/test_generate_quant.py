@@ -226,8 +226,8 @@ def test_perplexity(tmp_path):
     model.save_pretrained(tmp_path)
     tokenizer.save(str(tmp_path / "tokenizer.json"))
     text = tmp_path / "text"
-    text.write_bytes(jumble(0).encode())
-    ids = tokenizer.encode(jumble(0)).ids
+    text.write_bytes(f"Windows\r\nand old Macs\r\r\n{jumble(0)}".encode())
+    ids = tokenizer.encode(text.read_text("utf-8")).ids
     measured = float(output_of(tmp_path, "--perplexity", text, "--max-tokens", 330, "--device", "cpu"))
     assert measured == pytest.approx(reference_perplexity(model, [ids[:300], [1, *ids[301:330]]]), rel=1e-4)
 
