@@ -21,6 +21,14 @@ class CudaDialect final : public PointerDialect {
   explicit CudaDialect(const ir::Kernel& kernel) : PointerDialect(kernel) {}
 
  private:
+  std::string lane_expression(const ir::Instruction& instruction, int index) const override {
+    if (instruction.op == Op::reciprocal && instruction.type.dtype == float32) {
+      const ir::Instruction& operand = at(instruction.operands[0]);
+      if (operand.op == Op::sqrt) return text("rd_reciprocal_root({})", lane(operand.operands[0], index));
+    }
+    return PointerDialect::lane_expression(instruction, index);
+  }
+
   void matrix_instruction(ir::ValueId id) override {
     const ir::Instruction& instruction = at(id);
     const auto operand = [&](int position) { return parts(instruction.operands[position]); };

@@ -70,6 +70,13 @@ RD_INLINE f32 rd_reciprocal(f32 x) {
 }
 RD_INLINE f64 rd_reciprocal(f64 x) { return 1 / x; }
 
+// The reciprocal of a square root is one instruction, where the exact root alone takes ten.
+RD_INLINE f32 rd_reciprocal_root(f32 x) {
+  f32 inverse;
+  asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(x));
+  return inverse;
+}
+
 // Macros, so that the compiler only looks at the functions that a kernel uses.
 #define rd_atomic_add atomicAdd
 #define rd_atomic_maximum atomicMax

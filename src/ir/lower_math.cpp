@@ -4,11 +4,13 @@
 // `fma` being fused.
 
 #include <algorithm>
+#include <bit>
 #include <limits>
 #include <numbers>
 #include <span>
 
 #include "ir/passes.h"
+#include "ir/ranged_math.h"
 #include "ir/rewrite.h"
 
 namespace raddle::ir {
@@ -17,6 +19,7 @@ namespace {
 constexpr double infinity = std::numeric_limits<double>::infinity();
 constexpr int fraction_bits = 23;
 constexpr int exponent_bias = 127;
+constexpr double exponent_unit = 1.0 / (1 << fraction_bits);
 constexpr std::int32_t sign_bit = std::numeric_limits<std::int32_t>::min();
 
 // The high part has so few bits that its product with any exponent is exact.
@@ -111,13 +114,41 @@ Value lower_tanh(Value x) {
   return with_sign_of(grown / (grown + 2), x);
 }
 
-/// log(x * 2^shift) + correction, for a normal positive x.
-Value normal_log(Value x, Term shift, Term correction) {
+/// Taking this from the bits of a positive number divides it by a power of two, into the interval of
+/// `log_terms`.
+Value excess_exponent(Value x) {
   constexpr std::int32_t root_half = 0x3f3504f3;
-  const Value exponent = (bits_of(x) - root_half) >> fraction_bits;
-  const Value f = float_of(bits_of(x) - (exponent << fraction_bits)) - 1;
-  const Value whole = cast(exponent + shift, float32);
-  return fma(whole, ln2_high, f + fma(f * f, polynomial(f, log_terms), fma(whole, ln2_low, correction)));
+  return (bits_of(x) - root_half) & -(1 << fraction_bits);
+}
+
+/// A number as (1 + f) * 2^(whole * exponent_unit).
+struct Factored {
+  Value f;
+  Value whole;
+};
+
+/// For a normal positive x.
+Factored factor(Value x) {
+  const Value exponent = excess_exponent(x);
+  return {float_of(bits_of(x) - exponent) - 1, cast(exponent, float32)};
+}
+
+/// 1 + x. Scaling the two apart keeps the bits that their sum rounds away.
+Factored factor_one_plus(Value x) {
+  const Value exponent = excess_exponent(x + 1);
+  // The 4 keeps the smallest scale normal.
+  const Value scale_less_one = fma(float_of(std::bit_cast<std::int32_t>(4.0F) - exponent), 0.25, -1);
+  return {float_of(bits_of(x) - exponent) + scale_less_one, cast(exponent, float32)};
+}
+
+Value precise_log(Factored x) {
+  const Value rest = fma(x.f * x.f, polynomial(x.f, log_terms), x.whole * (ln2_low * exponent_unit));
+  return fma(x.whole, ln2_high * exponent_unit, x.f + rest);
+}
+
+/// Two steps fewer, for one more rounding where `fma` is not fused.
+Value plain_log(Factored x) {
+  return fma(x.whole, std::numbers::ln2 * exponent_unit, fma(x.f * x.f, polynomial(x.f, log_terms), x.f));
 }
 
 /// `ordinary`, except where the logarithm of `x` is not a finite number.
@@ -128,14 +159,13 @@ Value with_log_limits(Value x, Value ordinary) {
 
 Value lower_log(Value x) {
   const Value is_subnormal = x < std::numeric_limits<float>::min();
-  const Value shift = select(is_subnormal, x.builder().constant(-fraction_bits, int32), 0);
-  return with_log_limits(x, normal_log(select(is_subnormal, x * (1 << fraction_bits), x), shift, 0));
+  const Value shift = select(is_subnormal, x.builder().constant(-fraction_bits / exponent_unit, float32), 0);
+  const auto [f, whole] = factor(select(is_subnormal, x * (1 << fraction_bits), x));
+  return with_log_limits(x, precise_log({f, whole + shift}));
 }
 
 Value lower_log1p(Value x) {
-  const Value sum = x + 1;
-  const Value lost = x - (sum - 1);
-  return select(x == 0, x, with_log_limits(sum, normal_log(sum, 0, lost / sum)));
+  return select(x == 0, x, with_log_limits(x + 1, precise_log(factor_one_plus(x))));
 }
 
 /// float64 absorbs the cancellation in subtracting multiples of pi, and keeps the result within [-1, 1].
@@ -151,7 +181,7 @@ Value lower_sinusoid(Op op, Value x) {
   const Value whole = rounded - wide_rounder;
   const Value turns = op == Op::cos ? whole - 0.5 : whole;
   const Value rest = fma(turns, -pi_low, fma(turns, -pi_high, wide));
-  const Value sine = bitcast(rest * polynomial(rest * rest, sin_terms), int64);
+  const Value sine = bitcast(near_sin(rest), int64);
   const Value near = cast(bitcast(sine ^ (bitcast(rounded, int64) << 63), float64), float32);
 
   const Variable result(near);
@@ -169,6 +199,14 @@ Value lower_erf(Value x) {
 }
 
 }  // namespace
+
+Value finite_log(Value x) { return x.dtype() == float32 ? plain_log(factor(x)) : log(x); }
+
+Value finite_log1p(Value x) {
+  return x.dtype() == float32 ? plain_log(factor_one_plus(x)) : apply(Op::log1p, {x});
+}
+
+Value near_sin(Value x) { return x * polynomial(x * x, sin_terms); }
 
 Kernel lower_math(const Kernel& kernel, std::span<const Op> kept) {
   return rewrite(kernel, [&](const Instruction& instruction, Value x) {

@@ -3,6 +3,7 @@
 #include <limits>
 #include <numbers>
 
+#include "ir/ranged_math.h"
 #include "ops/math_complex.h"
 #include "ops/pointwise.h"
 #include "ops/real_math.h"
@@ -26,8 +27,9 @@ Value nears_overflow(Value a) { return a > (a.dtype() == float32 ? 88 : 709); }
 /// log(1 + `excess`), or for a huge `a`, whose square could overflow, log(2 a).
 Value log_of_sum(Value a, Value excess) {
   const Value is_huge = a > 0x1p54;
-  const Value logarithm = ir::apply(Op::log1p, {select(is_huge, a, excess)});
-  return select(is_huge, logarithm + std::numbers::ln2, logarithm);
+  const Value logarithm = ir::finite_log1p(select(is_huge, a, excess));
+  return select(a < std::numeric_limits<double>::infinity(),
+                select(is_huge, logarithm + std::numbers::ln2, logarithm), a);
 }
 
 /// Of a positive number. The minimum keeps a driver from squaring first, which would overflow.
@@ -59,7 +61,9 @@ Value ops::real_math::cosh(Value x) {
 
 Value ops::real_math::asinh(Value x) {
   const Value a = abs(x);
-  return copysign(log_of_sum(a, fma(a * a, ir::apply(Op::reciprocal, {1 + ir::sqrt(fma(a, a, 1))}), a)), x);
+  const Value square = fma(a, a, 1);
+  const Value one_and_root = fma(square, ir::apply(Op::reciprocal, {ir::sqrt(square)}), 1);
+  return copysign(log_of_sum(a, fma(a * a, ir::apply(Op::reciprocal, {one_and_root}), a)), x);
 }
 
 Tensor sinh(const Tensor& x) {

@@ -1,5 +1,8 @@
 // Functions whose plain formula would overflow, cancel or round twice.
 
+#include <numbers>
+
+#include "ir/ranged_math.h"
 #include "ops/pointwise.h"
 #include "ops/real_math.h"
 #include "raddle/elementwise.h"
@@ -32,19 +35,35 @@ constexpr std::array erfc_terms_64 = {
     0.000150622243948303,   -2.4403169244974074e-05, -1.1224789135154701e-05, 5.7178872846321855e-06,
     3.0135049944875397e-07, -8.351619688696847e-07,  6.270727157198311e-08,   1.1534943745754157e-07,
     -7.71541861441783e-09,  -1.3670989863347383e-08, -1.8206098680308682e-09};
+constexpr ErfcFit erfc_fit_32{2, 11, erfc_terms_32, -(1 << 12)};
+constexpr ErfcFit erfc_fit_64{4, 28, erfc_terms_64, -(1 << 27)};
+
+/// (1 + 2 a) exp(a^2) erfc(a).
+Value scaled_erfc(Value a, const ErfcFit& fit) {
+  const Value ratio = (a - fit.centre) * ir::apply(Op::reciprocal, {a + fit.centre});
+  return real_math::polynomial(ratio, fit.terms) + 1;
+}
 
 Value trace_erfc(Value x, Value /*unused*/, Value /*unused*/) {
   const bool is_single = x.dtype() == float32;
-  const ErfcFit fit =
-      is_single ? ErfcFit{2, 11, erfc_terms_32, -(1 << 12)} : ErfcFit{4, 28, erfc_terms_64, -(1 << 27)};
+  const ErfcFit& fit = is_single ? erfc_fit_32 : erfc_fit_64;
   const Value a = minimum(abs(x), fit.limit);
-  const Value ratio = (a - fit.centre) * ir::apply(Op::reciprocal, {a + fit.centre});
-  const Value scaled = (real_math::polynomial(ratio, fit.terms) + 1) / fma(a, 2, 1);
+  const Value scaled = scaled_erfc(a, fit) / fma(a, 2, 1);
   // The exponential would magnify the square's rounding error hundreds of times.
   const Value square = a * a;
   const Value high = bitcast(bitcast(a, is_single ? int32 : int64) & fit.upper_half, a.dtype());
   const Value lost = fma(a - high, a + high, high * high - square);
   const Value tail = fma(scaled, -lost, scaled) * ir::exp(-square);
+  return select(x < 0, 2 - tail, tail);
+}
+
+/// The exponent's rounding error, at most 1e-5 of the result, is far below the precision of a 16-bit float.
+Value trace_narrow_erfc(Value x, Value /*unused*/, Value /*unused*/) {
+  const Value a = minimum(abs(x), erfc_fit_32.limit);
+  const Value scaled = scaled_erfc(a, erfc_fit_32) * ir::apply(Op::reciprocal, {fma(a, 2, 1)});
+  // In two factors, since the opcode may flush subnormal results.
+  const Value root = ir::exp2(a * a * (-std::numbers::log2e / 2));
+  const Value tail = scaled * root * root;
   return select(x < 0, 2 - tail, tail);
 }
 
@@ -57,7 +76,7 @@ Value trace_exp2(Value x, Value /*unused*/, Value /*unused*/) {
 
 Value trace_logaddexp(Value a, Value b, Value /*unused*/) {
   // Equal infinities have no difference.
-  return maximum(a, b) + ir::apply(Op::log1p, {ir::exp(select(a == b, 0, -abs(a - b)))});
+  return maximum(a, b) + ir::finite_log1p(ir::exp(select(a == b, 0, -abs(a - b))));
 }
 
 Value trace_lerp(Value start, Value end, Value weight) {
@@ -92,7 +111,9 @@ Value ops::real_math::hypot(Value a, Value b) {
 
 Tensor erfc(const Tensor& x) {
   static constexpr ElementwiseOp op("erfc", trace_erfc, ElementwiseOp::costly);
-  return pointwise(op, Domain::floats, {x});
+  static constexpr ElementwiseOp narrow("narrow_erfc", trace_narrow_erfc, ElementwiseOp::costly);
+  const ops::OperationScope scope("erfc");
+  return pointwise(is_narrow_float(x.dtype()) ? narrow : op, Domain::floats, {x});
 }
 
 Tensor exp2(const Tensor& x) {

@@ -5,6 +5,7 @@
 #include <numbers>
 #include <random>
 
+#include "ir/ranged_math.h"
 #include "ops/pointwise.h"
 #include "raddle/elementwise.h"
 #include "raddle/manipulation.h"
@@ -54,12 +55,19 @@ Value trace_uniform(Value counter, Value key_low, Value key_high) {
   return cast(bits, accumulator_of(dtype)) * std::ldexp(1.0, -digits);
 }
 
+/// The cosine of `bits` times 2^-32 turns. Integers reduce that angle exactly, which the opcode could not.
+Value cosine_of_turns(Value bits, DType dtype) {
+  if (dtype == float64) return ir::apply(ir::Op::cos, {cast(bits, dtype) * (2 * std::numbers::pi * 0x1p-32)});
+  const Value to_quarter = (1 << 30) - abs(bitcast(bits, int32));
+  return ir::near_sin(cast(to_quarter, dtype) * (2 * std::numbers::pi * 0x1p-32));
+}
+
 /// Box and Muller's transform.
 template <DType dtype>
 Value trace_normal(Value counter, Value key_low, Value key_high) {
   const auto [low, high] = threefry(counter, key_low, key_high);
-  const Value radius = ir::sqrt(ir::log((cast(high, dtype) + 1) * 0x1p-32) * -2);
-  return radius * ir::apply(ir::Op::cos, {cast(low, dtype) * (2 * std::numbers::pi * 0x1p-32)});
+  const Value radius = ir::sqrt(ir::finite_log((cast(high, dtype) + 1) * 0x1p-32) * -2);
+  return radius * cosine_of_turns(low, dtype);
 }
 
 Value trace_bits(Value counter, Value key_low, Value key_high) {
@@ -84,7 +92,7 @@ Value trace_below(Value upper, Value lower, Value range) {
 /// Large draws decide a maximum, so they come from the small uniform numbers, where floats are dense.
 Value trace_gumbel(Value counter, Value key_low, Value key_high) {
   const Value fraction = (cast(threefry(counter, key_low, key_high)[1], float32) + 0.5) * 0x1p-32;
-  return -ir::log(-ir::apply(ir::Op::log1p, {-minimum(fraction, 1 - 0x1p-24)}));
+  return -ir::finite_log(-ir::finite_log1p(-minimum(fraction, 1 - 0x1p-24)));
 }
 
 std::uint64_t key_for(std::optional<std::uint64_t> seed) {

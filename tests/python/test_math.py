@@ -81,6 +81,13 @@ def test_unary_function_of_other_dtypes(rng, name, dtype, view):
     check(getattr(rd, name)(x), expected, dtype if dtype in FLOATS else rd.float32, ulps=4)
 
 
+@pytest.mark.parametrize("dtype", only_first_on_software([rd.bfloat16, rd.float16]), ids=str)
+def test_erfc_of_every_16_bit_float(device, dtype):
+    step = sized(device, simulated=31, cpu=1)
+    values = np.arange(0, 1 << 16, step, dtype=np.uint16).view(numpy_dtype(dtype)).astype(np.float64)
+    check(rd.erfc(place(values, dtype)), reference("erfc")(values), dtype, ulps=1)
+
+
 @pytest.mark.parametrize("dtype", only_first_on_software([rd.float32, rd.float64]), ids=str)
 @pytest.mark.parametrize("name", BINARY)
 def test_binary_function_of_every_pair(device, rng, name, dtype):
