@@ -98,6 +98,21 @@ def test_sparsemax(device, rng, shape, dtype, view, spread):
         )
 
 
+def test_sparsemax_of_neighbouring_leaders(rng):
+    """The few elements that stay above 0 may all fall to one thread."""
+    values = rng.uniform(-4, 0, (5, 2056))
+    for row, first in enumerate([0, 3, 1020, 2050]):
+        values[row, first : first + 6] = rng.uniform(1, 1.3, 6)
+    values = rounded(values, rd.float16)
+    check(
+        rd.nn.sparsemax(place(values, rd.float16)),
+        sparsemax_by_sorting(values, -1),
+        rd.float16,
+        ulps=1,
+        scale=1e-3,
+    )
+
+
 def test_sparsemax_of_extreme_rows():
     values = np.full((6, 40), -math.inf)
     values[1, 1], values[2, 1], values[3, :2] = math.nan, math.inf, [1e6, 1e6 + 0.5]

@@ -15,6 +15,40 @@ namespace {
 
 using runtime::Capabilities;
 
+/// The largest of a thread's elements, and a bound on the others.
+class Leaders {
+ public:
+  /// A CPU's thread has the whole row, so the bound would spare it nothing.
+  Leaders(const lang::Team& team, DType dtype, int lanes)
+      : is_gpu_(team.is_gpu()),
+        lowest_(lowest_of(dtype)),
+        best_(splat(team.builder().constant(lowest_, dtype), is_gpu_ ? 1 : lanes)),
+        second_(team.builder().constant(lowest_, dtype)) {}
+
+  void add(const Span& span, Value values) const {
+    if (!is_gpu_) return best_.set(maximum(best_.get(), span.mask(values, lowest_)));
+    Value best = extract(values, 0);
+    Value second = best.builder().constant(lowest_, best.dtype());
+    for (int lane = 1; lane < values.lanes(); ++lane) {
+      const Value loser = minimum(best, extract(values, lane));
+      second = lane == 1 ? loser : maximum(second, loser);
+      best = maximum(best, extract(values, lane));
+    }
+    best = span.mask(best, lowest_);
+    second_.set(maximum(maximum(second_.get(), span.mask(second, lowest_)), minimum(best_.get(), best)));
+    best_.set(maximum(best_.get(), best));
+  }
+
+  Value best() const { return reduce_lanes(Op::maximum, best_.get()); }
+  Value second() const { return is_gpu_ ? second_.get() : best(); }
+
+ private:
+  bool is_gpu_;
+  Scalar lowest_;
+  Variable best_;
+  Variable second_;
+};
+
 class Sparsemax final : public SingleKernelRoutine {
  public:
   Sparsemax(std::int64_t rows, std::int64_t length)
@@ -37,48 +71,81 @@ class Sparsemax final : public SingleKernelRoutine {
     const Array x = operand_array(code, 0);
     const Array result = result_array(code);
 
+    const auto teams_of = [&](int size) {
+      return lang::Team(builder, capabilities.subgroup_size,
+                        {.size = size, .teams = shape.threads() / size, .unroll = shape.unroll},
+                        problem.index_dtype);
+    };
+    constexpr int quarters = 4;
+    lang::Team alone = teams_of(1);
+    lang::Team quarter = teams_of(std::max(shape.size / quarters, 1));
+    // Its threads go round together, since a finished row's must still reach the others' reductions.
+    lang::Team workgroup = teams_of(shape.threads());
+    const Value lowest = builder.constant(lowest_of(wide), wide);
+
     team.for_each_task(rows, code.next_argument(), [&](Value row) {
-      const auto across = [&](Value stop, FunctionRef<void(const Span&, Value)> body) {
-        team.for_each(code.index(0), stop, lanes, [&](const Span& span) {
-          body(span, cast(x.load(row * length + span.index, lanes, span.count), wide));
-        });
+      const auto load = [&](Value index, const Span& span) {
+        return cast(x.load(row * length + index, lanes, span.count), wide);
       };
-      lang::Accumulator highest(team, Op::maximum, wide, lanes, true);
-      across(length, [&](const Span& span, Value value) { highest.add(span, value); });
-      const Value peak = highest.result();
+      const auto across = [&](FunctionRef<void(const Span&)> body) {
+        team.for_each(code.index(0), length, lanes, body);
+      };
+      Leaders leaders(team, wide, lanes);
+      across([&](const Span& span) { leaders.add(span, load(span.index, span)); });
+      const Value best = leaders.best();
+      const Value second = leaders.second();
+      const Value peak = team.reduce(Op::maximum, best);
 
       // Counted from the peak, so that large inputs lose nothing.
       const Variable threshold(builder.constant(-1, wide));
+      if (shape.size >= 2 * quarters) {
+        // The threshold of any subset is a lower bound, and the peaks of the row's quarters give a close one.
+        const Value depths = team.reduce(Op::add, quarter.reduce(Op::maximum, best) - peak);
+        const Value bound = depths * (1.0 / shape.size) - 1.0 / quarters;
+        threshold.set(select(bound > -1, bound, -1));
+      }
       const Variable kept(builder.constant(-1, wide));
       const Variable is_moving(builder.constant(1, bool_));
+      const Variable any_is_moving(builder.constant(1, bool_));
       const auto improve = [&] {
         const Value level = threshold.get();
-        lang::Accumulator excess(team, Op::add, wide, lanes, true);
-        lang::Accumulator above(team, Op::add, wide, lanes, true);
-        builder.when(is_moving.get(), [&] {
-          across(length, [&](const Span& span, Value value) {
-            const Value over = value - peak - level;
-            excess.add(span, select(over > 0, over, 0));
-            above.add(span, cast(over > 0, wide));
-          });
-        });
-        const Value total = excess.result();
-        const Value count = above.result();
-        threshold.set(select(count > 0, level + (total - 1) / count, level));
-        is_moving.set((count > 0) & (count != kept.get()));
+        // Each thread sums for itself, so that one reduction can carry both sums.
+        lang::Accumulator excess(alone, Op::add, wide, lanes, true);
+        lang::Accumulator above(alone, Op::add, wide, lanes, true);
+        const auto add = [&](const Span& span, Value value) {
+          const Value over = value - peak - level;
+          excess.add(span, select(over > 0, over, 0));
+          above.add(span, cast(over > 0, wide));
+        };
+        // Few elements are above the level, so most threads of a GPU have at most one, and need not look.
+        builder.when(
+            is_moving.get() & (second - peak - level > 0),
+            [&] { across([&](const Span& span) { add(span, load(span.index, span)); }); },
+            [&] { add({}, select(builder.iota(int32, lanes) == 0, best, lowest)); });
+        const Value own_excess = excess.result();
+        const Value sums =
+            team.reduce(Op::add, select(builder.iota(int32, 2) == 0, own_excess, above.result()));
+        const Value total = extract(sums, 0);
+        const Value count = extract(sums, 1);
+        const Value moves = is_moving.get() & (count > 0);
+        threshold.set(select(moves, level + (total - 1) * ir::apply(Op::reciprocal, {count}), level));
+        is_moving.set(moves & (count != kept.get()));
         kept.set(count);
+        const Value movers = cast(is_moving.get(), int32);
+        any_is_moving.set((shape.teams > 1 ? workgroup.reduce(Op::maximum, movers) : movers) != 0);
+        if (team.is_gpu() && shape.threads() > capabilities.subgroup_size) builder.append(Op::barrier, {});
       };
-      builder.loop(0, builder.constant(most_rounds(wide), int32), 1, [&](Value) {
-        if (!team.is_gpu()) return builder.when(is_moving.get(), improve);
-        // A finished row skips its loads, but every thread must reach the reductions' barriers.
-        improve();
-        if (shape.size > capabilities.subgroup_size) builder.append(Op::barrier, {});
-      });
+      builder.loop(0, builder.constant(most_rounds(wide), int32), 1,
+                   [&](Value) { builder.when(any_is_moving.get(), improve); });
 
       const Value level =
           select(abs(peak) < highest_of(wide), threshold.get(), std::numeric_limits<double>::quiet_NaN());
-      across(length, [&](const Span& span, Value value) {
-        const Value share = cast(maximum(value - peak - level, 0), result.dtype());
+      // A thread that only has zeros to write reads the row's first elements, like most of its neighbours.
+      const Value has_zeros = best - peak - level <= 0;
+      const Value own_level = select(has_zeros, highest_of(wide), level);
+      across([&](const Span& span) {
+        const Value value = load(select(has_zeros, 0, span.index), span);
+        const Value share = cast(maximum(value - peak - own_level, 0), result.dtype());
         team.commit(span, [&, span, share] { result.store(row * length + span.index, share, span.count); });
       });
     });
@@ -105,7 +172,9 @@ class Sparsemax final : public SingleKernelRoutine {
 
   int lanes_for(const Problem& problem, const Capabilities& capabilities) const {
     if (!capabilities.is_gpu()) return capabilities.vector_lanes;
-    return is_piece_aligned(problem, 0) && length_ % 4 == 0 ? 4 : 1;
+    int lanes = !is_piece_aligned(problem, 0) ? 1 : size_of(problem.operand_dtypes[0]) <= 2 ? 8 : 4;
+    while (length_ % lanes != 0) lanes /= 2;
+    return lanes;
   }
 
   lang::TeamShape team_for(const Capabilities& capabilities) const {
