@@ -6,6 +6,10 @@
 #include "kernels/contraction/hopper_gemm.h"
 #include "kernels/problem.h"
 #include "kernels/routine.h"
+#include "kernels/row/block_transposing_map.h"
+#include "kernels/row/flat_access.h"
+#include "kernels/row/paired_halves.h"
+#include "kernels/row/short_row_map.h"
 #include "kernels/row/transposing_map.h"
 
 namespace raddle::kernels {
@@ -83,7 +87,7 @@ int choose_lanes(const Problem& problem, const Capabilities& capabilities) {
     return static_cast<int>(
         std::min<std::int64_t>(std::max(lanes, std::min(4 * lanes, 64)), power_of_two_above(extent)));
   } else if (problem.axes[problem.skeleton == Skeleton::row ? 1 : 2].dimensions() == 1) {
-    return lanes;
+    return lanes < cpu_block_lanes && transposed_dimension(problem) >= 0 ? cpu_block_lanes : lanes;
   } else {
     // Native kernels cut their tiles at multiples of 16.
     lanes = std::min(lanes, 16);
@@ -159,6 +163,7 @@ Digest classify(Problem& problem, const Capabilities& capabilities, std::vector<
     access.consecutive =
         capabilities.is_gpu() ? access.aligned : access.strides[problem.vector_dimension] == 1;
     key.fields(access.binding, access.dtype, access.consecutive, access.aligned);
+    if (problem.axes[1].dimensions() > 1) key.fields(is_flat_along_row(problem, access));
     std::array<std::uint64_t, 2> classes = {};
     for (int dimension = 0; dimension < access.strides.size(); ++dimension) {
       classes[dimension / 32] |= stride_class(access.strides[dimension]) << (dimension % 32 * 2);
@@ -175,6 +180,11 @@ Digest classify(Problem& problem, const Capabilities& capabilities, std::vector<
   problem.stores_result_as_is = stores_result_as_is(problem);
   key.fields(problem.index_dtype, problem.has_tail, problem.stores_result_as_is,
              transposed_dimension(problem));
+  key.fields(transposes_in_blocks(problem, capabilities), has_short_rows(problem, capabilities));
+  if (capabilities.is_gpu() && has_paired_halves(problem)) {
+    for (int access = 0; access < std::ssize(problem.accesses); ++access)
+      key.fields(mirrored_access(problem, access));
+  }
   return digest_of(words.data(), words.size() * sizeof(std::uint64_t));
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/numbers.h"
+#include "kernels/row/flat_access.h"
 
 namespace raddle::kernels {
 namespace {
@@ -53,6 +54,7 @@ Value FusedCode::extent(Axis axis) const {
 }
 
 void FusedCode::fix(Point& point, Axis axis, const Span& span) const {
+  const bool is_whole_row = bits_of(axis) == bits_of(problem_.axes[1]);
   Value rest = span.index;
   for (int dimension = axis.stop - 1; dimension >= axis.first; --dimension) {
     Value coordinate = rest;
@@ -61,8 +63,12 @@ void FusedCode::fix(Point& point, Axis axis, const Span& span) const {
       coordinate = coordinate - rest * extents_[dimension];
     }
     for (std::size_t access = 0; access < point.offsets.size(); ++access) {
-      if (problem_.accesses[access].strides[dimension] == 0) continue;
-      point.offsets[access] = point.offsets[access] + coordinate * strides_[access][dimension];
+      Value& offset = point.offsets[access];
+      if (is_whole_row && is_flat_along_row(problem_, problem_.accesses[access])) {
+        if (dimension == axis.first) offset = offset + span.index;
+      } else if (problem_.accesses[access].strides[dimension] != 0) {
+        offset = offset + coordinate * strides_[access][dimension];
+      }
     }
   }
   point.fixed |= bits_of(axis);

@@ -36,23 +36,25 @@ struct Factor {
   Tensor matrix;
 };
 
-/// Two operands with `axis` last, in the dtype that their products are summed in.
+/// Two operands with `axis` last.
 struct Vectors {
   Vectors(const Tensor& a, const Tensor& b, int axis) : dtype(result_type(a.dtype(), b.dtype())) {
     const char* name = OperationScope::name();
     if (dtype == bool_)
       fail<TypeError>("{}: is not defined for bool. Cast to a number dtype with astype.", name);
-    const auto prepare = [&](const Tensor& x) {
-      return moveaxis(x.dtype() == accumulator_of(dtype) ? x : astype(x, accumulator_of(dtype)), axis, -1);
-    };
-    left = prepare(a);
-    right = prepare(b);
+    left = moveaxis(a, axis, -1);
+    right = moveaxis(b, axis, -1);
     const std::optional<Shape> both = try_broadcast(left.shape(), right.shape());
     if (left.shape(-1) != right.shape(-1) || !both) {
       fail<ValueError>("{}: shapes {} and {} must be equal along axis {}, and broadcast along the others.",
                        name, a.shape(), b.shape(), axis);
     }
     shape = *both;
+  }
+
+  /// `x` in the dtype that products are summed in.
+  Tensor wide(const Tensor& x) const {
+    return x.dtype() == accumulator_of(dtype) ? x : astype(x, accumulator_of(dtype));
   }
 
   DType dtype;
@@ -93,7 +95,8 @@ Tensor tensordot(const Tensor& a, const Tensor& b, const Shape& a_axes, const Sh
 Tensor vecdot(const Tensor& a, const Tensor& b, int axis) {
   const OperationScope scope("vecdot");
   const Vectors pair(a, b, axis);
-  return astype(sum((is_complex(pair.dtype) ? conj(pair.left) : pair.left) * pair.right, -1), pair.dtype);
+  const Tensor left = pair.wide(pair.left);
+  return astype(sum((is_complex(pair.dtype) ? conj(left) : left) * pair.wide(pair.right), -1), pair.dtype);
 }
 
 Tensor linalg::cross(const Tensor& a, const Tensor& b, int axis) {
@@ -101,15 +104,19 @@ Tensor linalg::cross(const Tensor& a, const Tensor& b, int axis) {
   const Vectors pair(a, b, axis);
   if (pair.shape.back() != 3)
     fail<ValueError>("cross: axis {} of shapes {} and {} must have size 3.", axis, a.shape(), b.shape());
-  // Every element picks its factors from all six components, so that the product is one kernel.
-  const Tensor position = fusion::positions({3}, int32, a.device());
-  const auto rotated = [&](const Tensor& x, int steps) {
-    const std::vector<Tensor> parts = split(broadcast_to(x, pair.shape), 3, -1);
-    const auto part = [&](int i) { return broadcast_to(parts[(i + steps) % 3], pair.shape); };
-    return where(position == 0, part(0), where(position == 1, part(1), part(2)));
+  // Every element picks from all three components of its row, so that the product is one kernel. A cast
+  // before the broadcast would take a kernel of its own.
+  const auto components = [&](const Tensor& x) {
+    std::vector<Tensor> parts = split(broadcast_to(x, pair.shape), 3, -1);
+    for (Tensor& part : parts) part = pair.wide(broadcast_to(part, pair.shape));
+    return parts;
   };
-  const Tensor product = rotated(pair.left, 1) * rotated(pair.right, 2);
-  return moveaxis(astype(product - rotated(pair.left, 2) * rotated(pair.right, 1), pair.dtype), -1, axis);
+  const std::vector<Tensor> u = components(pair.left);
+  const std::vector<Tensor> v = components(pair.right);
+  const auto area = [&](int i, int j) { return u[i] * v[j] - u[j] * v[i]; };
+  const Tensor position = fusion::positions({3}, int32, a.device());
+  const Tensor product = where(position == 0, area(1, 2), where(position == 1, area(2, 0), area(0, 1)));
+  return moveaxis(astype(product, pair.dtype), -1, axis);
 }
 
 Tensor linalg::outer(const Tensor& a, const Tensor& b) {

@@ -25,7 +25,12 @@ class CudaVariants : public testing::TestWithParam<int> {
 };
 
 TEST_P(CudaVariants, Maps) { Workloads(*backend_).maps(); }
-TEST_P(CudaVariants, Rows) { Workloads(*backend_).rows(); }
+
+TEST_P(CudaVariants, Rows) {
+  Workloads(*backend_).rows();
+  EXPECT_EQ(backend_->built.count("cluster_row"), GetParam() == 90 ? 1 : 0);
+  EXPECT_EQ(backend_->most_spilled_bytes["cluster_row"], 0);
+}
 
 TEST_P(CudaVariants, ScansSortsAndScatters) {
   Workloads(*backend_).scans_sorts_and_scatters();

@@ -174,9 +174,40 @@ TEST_P(EveryVariant, Maps) {
   }
 }
 
+TEST_P(EveryVariant, MapsOfShortRows) {
+  if (!capabilities().is_gpu()) return;
+  const std::int64_t rows = capabilities().native == runtime::NativeTarget::hopper ? 140001 : 1031;
+  for (const auto& [length, dtype] : {std::pair{3, bfloat16}, {5, int64}, {11, int8}}) {
+    const Input x = numbers({rows, length}, dtype);
+    const Input scale = numbers({rows, 1}, dtype);
+    std::vector<double> expected = x.values;
+    for (std::size_t i = 0; i < expected.size(); ++i) expected[i] *= scale.values[i / length];
+    check(x.tensor * scale.tensor, expected);
+  }
+  EXPECT_GE(kinds_of("short rows"), 2);
+}
+
+TEST_P(EveryVariant, PairedHalves) {
+  if (!capabilities().is_gpu()) return;
+  const std::int64_t heads = capabilities().native == runtime::NativeTarget::hopper ? 401 : 7;
+  const Tensor stored = numbers({heads, 37, 2, 20}, float32);
+  const Tensor table = numbers({37, 1, 20}, float32);
+  for (const bool reduces : {false, true}) {
+    const auto turn = [&](Device on) {
+      Tensor x = stored.to_device(on);
+      if (reduces) x = x - sum(x, {2, 3}, keep_dims);
+      return x * table.to_device(on) - flip(x, 2);
+    };
+    const std::vector<double> expected = turn(Device::cpu()).to_vector<double>();
+    check(turn(device_), expected);
+  }
+  EXPECT_GE(kinds_of("pairs"), 1);
+}
+
 TEST_P(EveryVariant, TransposedMaps) {
   // Whole tiles and ragged ones, each width of vector, and batches on either side of the transposed axis.
-  const std::array<std::tuple<Shape, Shape, DType>, 5> cases = {{{{1, 1, 256, 128}, {0, 1, 3, 2}, float32},
+  const std::array<std::tuple<Shape, Shape, DType>, 6> cases = {{{{1, 1, 256, 128}, {0, 1, 3, 2}, float32},
+                                                                 {{1, 72, 2, 136}, {0, 3, 2, 1}, bfloat16},
                                                                  {{1, 1, 136, 131}, {0, 1, 3, 2}, bfloat16},
                                                                  {{1, 3, 77, 72}, {0, 1, 3, 2}, int8},
                                                                  {{2, 38, 3, 75}, {0, 3, 2, 1}, float16},
@@ -192,7 +223,8 @@ TEST_P(EveryVariant, TransposedMaps) {
     const Tensor result = x * y + row;
     check(result, expected);
   }
-  EXPECT_GE(kinds_of(capabilities().is_gpu() ? "transposing" : " down"), 2);
+  EXPECT_GE(kinds_of(capabilities().vector_lanes <= 16 ? "transposing blocks" : " down"), 2);
+  EXPECT_GE(kinds_of("transposing 64"), capabilities().is_gpu() ? 1 : 0);
 }
 
 TEST_P(EveryVariant, Rolls) {
@@ -215,6 +247,13 @@ TEST_P(EveryVariant, Rows) {
     check_rows(shape[0], shape[1], shape[0] == 256 ? bfloat16 : float32, true);
   }
   EXPECT_GE(kinds_of("row"), capabilities().is_gpu() ? 20 : 4);
+}
+
+TEST_P(EveryVariant, StagedRows) {
+  if (!capabilities().async_copies) return;
+  check_rows(2, 9000, bfloat16, false);
+  check_rows(2, capabilities().native == runtime::NativeTarget::hopper ? 49004 : 12004, float32, false);
+  EXPECT_GE(kinds_of("staged"), 2);
 }
 
 TEST_P(EveryVariant, Contractions) {

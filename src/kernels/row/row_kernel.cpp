@@ -6,6 +6,8 @@
 
 #include "core/numbers.h"
 #include "kernels/fused_code.h"
+#include "kernels/row/paired_halves.h"
+#include "kernels/row/staged_row.h"
 
 namespace raddle::kernels {
 namespace {
@@ -30,6 +32,7 @@ class RowTracer {
     if (tiling.split) {
       for (const int step : passes_.reductions) workspaces_.push_back(code_.next_array(dtype_of_step(step)));
     }
+    if (tiling.staged_parts > 0) staged_.emplace(code_, tiling.staged_parts);
     row_tasks_ = code_.next_argument();
     parts_ = code_.next_argument();
     part_length_ = code_.next_argument();
@@ -37,7 +40,8 @@ class RowTracer {
   }
 
   ir::Kernel trace_main() {
-    const Value length = code_.extent(problem_.axes[1]);
+    const int rank = problem_.extents.size();
+    const Value length = code_.extent(tiling_.pairs ? Axis{rank - 1, rank} : problem_.axes[1]);
     team_.for_each_task(tiling_.split ? row_tasks_ * parts_ : row_tasks_, tasks_per_group_, [&](Value task) {
       Value row = task;
       Value part = code_.index(0);
@@ -64,6 +68,27 @@ class RowTracer {
     return builder_.take();
   }
 
+  ir::Kernel trace_part_of_cluster() {
+    const Value current_pass = builder_.input({int32});
+    const Value group = builder_.group_id(problem_.index_dtype);
+    const Value first = group % tiling_.staged_parts * part_length_;
+    const Value stop = minimum(first + part_length_, code_.extent(problem_.axes[1]));
+    const Point start = enter_row(group / tiling_.staged_parts);
+    for (int pass = 0; pass <= passes_.count; ++pass) {
+      builder_.when(current_pass == pass, [&] {
+        Point row = start;
+        for (const int step : passes_.reductions) {
+          if (passes_.pass_of[step] <= pass) row.values[step] = staged_->receive(step);
+        }
+        code_.evaluate(row);
+        if (pass == passes_.count) return builder_.when(first == 0, [&] { store_row_outputs(row); });
+        run_pass(pass, row, first, stop);
+        for (const int step : reductions_of(pass)) team_.once([&] { staged_->send(step, row.values[step]); });
+      });
+    }
+    return builder_.take();
+  }
+
   ir::Kernel trace_finish() {
     team_.for_each_task(row_tasks_, tasks_per_group_, [&](Value row) {
       Point point = enter_row(row);
@@ -86,7 +111,17 @@ class RowTracer {
   Value workspace_index(Value part, Value row) const { return (part * row_tasks_ + row) * row_lanes_; }
 
   Point enter_row(Value row) {
-    const Axis rows = problem_.axes[0];
+    const Axis rows = rows_of(problem_, tiling_);
+    if (tiling_.table_dimension > 0) {
+      Point point = code_.origin();
+      const int table = tiling_.table_dimension;
+      for (const Axis axis : {Axis{table + 1, rows.stop}, Axis{0, table}}) {
+        const Value rest = row / code_.extent(axis);
+        code_.fix(point, axis, {.index = row - rest * code_.extent(axis)});
+        row = rest;
+      }
+      return code_.along(point, {table, table + 1}, row);
+    }
     if (!is_across_rows(problem_)) return code_.along(code_.origin(), rows, row);
     const Axis last{rows.stop - 1, rows.stop};
     const Value extent = code_.extent(last);
@@ -102,6 +137,7 @@ class RowTracer {
     const std::size_t steps = problem_.steps.size();
     scratch_.resize(steps);
     computed_in_.assign(steps, -1);
+    if (tiling_.pairs) return;
     std::int64_t room = tiling_.scratch > 0 ? max_scratch_bytes : 0;
     for (int pass = 0; pass < passes_.count; ++pass) {
       std::vector<bool> needed = roots_of(pass);
@@ -158,6 +194,7 @@ class RowTracer {
 
   void run_pass(int pass, Point& row, Value first, Value stop) {
     if (tiling_.streams) code_.stream(prefetch_distance(pass));
+    if (staged_ && pass == 0) staged_->fetch(team_, row, first, stop);
     const std::vector<int> reductions = reductions_of(pass);
     const std::vector<Store> stores = inner_stores_of(pass);
     std::vector<lang::Accumulator> totals;
@@ -166,9 +203,8 @@ class RowTracer {
       totals.emplace_back(team_, problem_.steps[step].combine, dtype_of_step(step), problem_.lanes,
                           !is_across_rows(problem_));
     }
-    const auto body = [&](const Span& span) {
-      Point point = row;
-      code_.fix(point, problem_.axes[1], span);
+    const auto visit = [&](Point point, const Span& span) {
+      if (staged_) staged_->read(point, span.index - first);
       for (std::size_t i = 0; i < scratch_.size(); ++i) {
         if (scratch_[i] && computed_in_[i] < pass) point.values[i] = scratch_[i]->load(span);
       }
@@ -184,16 +220,26 @@ class RowTracer {
         for (const Store store : stores) code_.store(point, store);
       });
     };
+    const auto body = [&](const Span& span) {
+      if (tiling_.pairs) {
+        for (const int half : {0, 1}) visit(halves_.enter(row, half, span), span);
+        return;
+      }
+      Point point = row;
+      code_.fix(point, problem_.axes[1], span);
+      visit(std::move(point), span);
+    };
     if (tiling_.items > 0) {
       team_.for_each_unrolled(first, stop, inner_lanes_, tiling_.items, body);
-    } else if (team_.is_gpu() && pass % 2 == 1) {
+    } else if (team_.is_gpu() && !staged_ && pass % 2 == 1) {
       // Rows that outgrow the cache would miss it throughout, unless a pass starts where the last one ended.
       team_.for_each_backward(first, stop, inner_lanes_, body);
     } else {
       team_.for_each(first, stop, inner_lanes_, body);
     }
     for (std::size_t i = 0; i < totals.size(); ++i) row.values[reductions[i]] = totals[i].result();
-    if (workspaces_.empty()) code_.evaluate(row);
+    const bool has_whole_row = workspaces_.empty() && tiling_.staged_parts <= 1;
+    if (has_whole_row) code_.evaluate(row);
   }
 
   void store_row_outputs(const Point& row) {
@@ -213,6 +259,8 @@ class RowTracer {
   int row_lanes_;
   int inner_lanes_;
   std::vector<Array> workspaces_;
+  std::optional<StagedRow> staged_;
+  PairedHalves halves_{code_};
   Value row_tasks_;
   Value parts_;
   Value part_length_;
@@ -241,7 +289,8 @@ RowPasses::RowPasses(const Problem& problem) {
 ir::Kernel trace_row(const Problem& problem, const RowTiling& tiling, int subgroup_size) {
   const RowPasses passes(problem);
   const char* name = passes.reductions.empty() ? "map" : passes.count == 1 ? "reduce" : "row";
-  return RowTracer(name, problem, tiling, subgroup_size).trace_main();
+  RowTracer tracer(name, problem, tiling, subgroup_size);
+  return tiling.staged_parts > 1 ? tracer.trace_part_of_cluster() : tracer.trace_main();
 }
 
 ir::Kernel trace_row_finish(const Problem& problem, lang::TeamShape team, int subgroup_size) {

@@ -27,14 +27,25 @@ struct RowTiling {
   bool streams = false;      ///< On a CPU: see `FusedCode::stream`.
   std::int64_t scratch = 0;  ///< On a CPU, the longest row for which costly values are kept between passes.
   bool goes_down = false;    ///< If split: the next task is the same part of the next row.
+  /// If not 0, the dimensions before this one turn faster than it from task to task. Neighbours then share a
+  /// table that only varies from here on, as the heads share RoPE's.
+  int table_dimension = 0;
+  bool pairs = false;    ///< With `items`, which then count in one half: see `PairedHalves`.
+  int staged_parts = 0;  ///< If not 0, this many workgroups keep a row in shared memory: see `StagedRow`.
 };
 
 /// Its own arguments: one workspace for each reduction if split, then the counts of row tasks and of parts,
-/// the length of a part, and the tasks of a workgroup.
+/// the length of a part, and the tasks of a workgroup. With several `staged_parts`, it is the function that
+/// cluster_row.cu calls.
 ir::Kernel trace_row(const Problem& problem, const RowTiling& tiling, int subgroup_size);
 
 /// Folds the workspaces of a split reduction, and writes the outputs for each row. It has the same arguments.
 ir::Kernel trace_row_finish(const Problem& problem, lang::TeamShape team, int subgroup_size);
+
+/// The dimensions that tasks count along.
+inline Axis rows_of(const Problem& problem, const RowTiling& tiling) {
+  return tiling.pairs ? Axis{0, problem.extents.size() - 2} : problem.axes[0];
+}
 
 /// Whether the lanes run across rows.
 inline bool is_across_rows(const Problem& problem) {

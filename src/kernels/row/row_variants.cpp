@@ -3,7 +3,11 @@
 #include "core/arithmetic.h"
 #include "core/format.h"
 #include "core/numbers.h"
+#include "kernels/row/block_transposing_map.h"
+#include "kernels/row/paired_halves.h"
 #include "kernels/row/row_kernel.h"
+#include "kernels/row/short_row_map.h"
+#include "kernels/row/staged_row.h"
 #include "kernels/row/transposing_map.h"
 #include "kernels/variant.h"
 
@@ -54,6 +58,19 @@ int most_threads_for(const Problem& problem, const Capabilities& capabilities) {
   return threads;
 }
 
+/// The first dimension along which an input varies that the leading dimensions share; 0 if there is none.
+int find_table_dimension(const Problem& problem) {
+  for (const Access& access : problem.accesses) {
+    const auto* varying = std::find_if(access.strides.begin(), access.strides.end(),
+                                       [](std::int64_t stride) { return stride != 0; });
+    const auto dimension = static_cast<int>(varying - access.strides.begin());
+    if (access.binding >= 0 && access.strides.back() != 0 && dimension > 0 &&
+        dimension < problem.extents.size() - 2)
+      return dimension;
+  }
+  return 0;
+}
+
 class RowVariant final : public Variant {
  public:
   /// A part is at least `part_length` long, and longer if that leaves more than `max_parts`.
@@ -63,11 +80,10 @@ class RowVariant final : public Variant {
   }
 
   std::string name() const override {
-    return text("row team {}x{} unroll {} items {} part {} of {}{}", tiling_.team.size, tiling_.team.teams,
-                tiling_.team.unroll, tiling_.items, part_length_, max_parts_,
-                tiling_.streams     ? " streaming"
-                : tiling_.goes_down ? " down"
-                                    : "");
+    return text("row team {}x{} unroll {} items {} part {} of {}{}{}{}{}", tiling_.team.size,
+                tiling_.team.teams, tiling_.team.unroll, tiling_.items, part_length_, max_parts_,
+                tiling_.streams ? " streaming" : "", tiling_.goes_down ? " down" : "",
+                tiling_.pairs ? " pairs" : "", tiling_.table_dimension > 0 ? " sharing" : "");
   }
 
   void build(const Problem& problem, runtime::Backend& backend) override {
@@ -88,7 +104,7 @@ class RowVariant final : public Variant {
 
   void launch(const Problem& problem, Launcher& launcher) const override {
     const std::int64_t length = problem.extent(problem.axes[1]);
-    std::int64_t row_tasks = problem.extent(problem.axes[0]);
+    std::int64_t row_tasks = problem.extent(rows_of(problem, tiling_));
     std::int64_t row_lanes = 1;
     if (is_across_rows(problem)) {
       const std::int64_t last = problem.extents[problem.vector_dimension];
@@ -140,7 +156,6 @@ class RowChoices {
     if (!capabilities_.is_gpu()) {
       add_cpu_rows();
     } else if (passes_.reductions.empty()) {
-      variants_ = transposing_map_variants(problem_, capabilities_);
       add_gpu_map();
     } else if (sizes_.across) {
       add_gpu_across_rows();
@@ -148,11 +163,6 @@ class RowChoices {
       add_gpu_rows();
     }
     return std::move(variants_);
-  }
-
-  std::unique_ptr<Variant> take_plain_gpu_map() {
-    add_gpu_map();
-    return std::move(variants_.front());
   }
 
  private:
@@ -279,15 +289,50 @@ class RowChoices {
   Variants variants_;
 };
 
+/// For rows of two halves, each of which one team spans.
+Variants paired_variants(const Problem& problem, const Capabilities& capabilities) {
+  Variants variants;
+  if (!capabilities.is_gpu() || !has_paired_halves(problem)) return variants;
+  const Sizes sizes(problem);
+  const int threads = std::min(small_group, most_threads_for(problem, capabilities));
+  const std::int64_t spans = ceil_div(sizes.spans, problem.axes[1].dimensions());
+  // A smaller problem finishes sooner spread thin over many threads.
+  if (sizes.rows * sizes.spans < std::int64_t{1024} * capabilities.compute_units || spans > threads)
+    return variants;
+  const int size = clamped_power(spans, 1, threads);
+  RowTiling tiling{.team = {.size = size, .teams = threads / size}, .items = 1, .pairs = true};
+  variants.push_back(std::make_unique<RowVariant>(tiling));
+  tiling.table_dimension = find_table_dimension(problem);
+  if (tiling.table_dimension > 0) variants.push_back(std::make_unique<RowVariant>(tiling));
+  return variants;
+}
+
+void append(Variants& variants, Variants more) {
+  std::move(more.begin(), more.end(), std::back_inserter(variants));
+}
+
+/// The variants that suit one kind of problem better than the portable ones.
+Variants special_variants(const Problem& problem, const Capabilities& capabilities) {
+  Variants variants = block_transposing_map_variants(problem, capabilities);
+  append(variants, transposing_map_variants(problem, capabilities));
+  append(variants, short_row_map_variants(problem, capabilities));
+  append(variants, paired_variants(problem, capabilities));
+  append(variants, staged_row_variants(problem, capabilities));
+  return variants;
+}
+
 }  // namespace
 
 Variants row_variants(const Problem& problem, const Capabilities& capabilities) {
-  return RowChoices(problem, capabilities).take();
+  Variants variants = special_variants(problem, capabilities);
+  // On a CPU the others are so much slower that their trials would be felt.
+  if (capabilities.is_gpu() || variants.empty()) append(variants, RowChoices(problem, capabilities).take());
+  return variants;
 }
 
 std::unique_ptr<Variant> plain_map(const Problem& problem, const Capabilities& capabilities) {
-  if (transposing_map_variants(problem, capabilities).empty()) return nullptr;
-  return RowChoices(problem, capabilities).take_plain_gpu_map();
+  if (special_variants(problem, capabilities).empty()) return nullptr;
+  return std::move(RowChoices(problem, capabilities).take().front());
 }
 
 }  // namespace raddle::kernels

@@ -15,29 +15,6 @@
 namespace raddle::kernels {
 namespace {
 
-bool is_transposed(const Access& access, int dimension) {
-  const std::int64_t along_row = access.strides.back();
-  return access.strides[dimension] == 1 && along_row != 0 && along_row != 1;
-}
-
-/// What goes through shared memory.
-struct Transposed {
-  Transposed(const Problem& problem, int row_dimension) : dimension(row_dimension) {
-    for (int i = 0; i < std::ssize(problem.steps); ++i) {
-      const Step& step = problem.steps[i];
-      if (step.kind == StepKind::load && is_transposed(problem.accesses[step.access], dimension))
-        loads.push_back(i);
-    }
-    for (const Store store : problem.stores)
-      (is_transposed(problem.accesses[store.access], dimension) ? stores : other_stores).push_back(store);
-  }
-
-  int dimension;
-  std::vector<int> loads;
-  std::vector<Store> stores;
-  std::vector<Store> other_stores;
-};
-
 struct Tile {
   int rows;
   int columns;
@@ -56,22 +33,8 @@ class TileTracer {
         tile_(tile),
         builder_("transposing_map", tile.threads),
         code_(builder_, problem),
-        row_axis_{transposed.dimension, transposed.dimension + 1},
         thread_(builder_.thread_id()),
-        rows_(code_.extent(row_axis_)),
-        columns_(code_.extent(problem.axes[1])) {
-    const auto [row_tiles, column_tiles] = code_.next_arguments<2>();
-    const Value group = builder_.group_id(problem.index_dtype);
-    const Value band = group / column_tiles;
-    first_column_ = (group - band * column_tiles) * tile.columns;
-    const Value batch = band / row_tiles;
-    first_row_ = (band - batch * row_tiles) * tile.rows;
-
-    const Axis later{row_axis_.stop, problem.axes[0].stop};
-    const Value later_extent = code_.extent(later);
-    batch_ = code_.along(code_.origin(), {0, row_axis_.first}, batch / later_extent);
-    batch_ = code_.along(batch_, later, batch % later_extent);
-  }
+        corner_(code_, transposed, tile.rows, tile.columns) {}
 
   ir::Kernel trace() {
     for (const int step : transposed_.loads) load_tiles_.push_back(tile_for(step));
@@ -101,14 +64,15 @@ class TileTracer {
   }
 
   Place place_at(Value row, Value column, int lanes) {
-    const Value global_row = first_row_ + cast(row, problem_.index_dtype);
-    const Value global_column = first_column_ + cast(column, problem_.index_dtype);
-    Place place{.point = batch_, .is_real = global_row < rows_, .slot = row * tile_.pitch() + column};
-    place.is_real = place.is_real & (global_column < columns_);
+    const Value global_row = corner_.first_row + cast(row, problem_.index_dtype);
+    const Value global_column = corner_.first_column + cast(column, problem_.index_dtype);
+    Place place{
+        .point = corner_.batch, .is_real = global_row < corner_.rows, .slot = row * tile_.pitch() + column};
+    place.is_real = place.is_real & (global_column < corner_.columns);
     if (lanes > 1) place.slot = place.slot + builder_.iota(int32, lanes);
-    code_.fix(place.point, row_axis_, {.index = minimum(global_row, rows_ - 1)});
+    code_.fix(place.point, transposed_.row_axis(), {.index = minimum(global_row, corner_.rows - 1)});
     code_.fix(place.point, problem_.axes[1],
-              {.index = minimum(global_column, columns_ - lanes), .lanes = lanes});
+              {.index = minimum(global_column, corner_.columns - lanes), .lanes = lanes});
     return place;
   }
 
@@ -178,13 +142,8 @@ class TileTracer {
   Tile tile_;
   Builder builder_;
   FusedCode code_;
-  Axis row_axis_;
   Value thread_;
-  Value rows_;
-  Value columns_;
-  Value first_row_;
-  Value first_column_;
-  Point batch_;
+  TileCorner corner_;
   std::vector<Array> load_tiles_;
   std::vector<Array> store_tiles_;
 };
@@ -200,12 +159,7 @@ class TransposingMap final : public Variant {
     kernel_ = &compile(backend, TileTracer(problem, transposed_, tile_).trace());
   }
   void launch(const Problem& problem, Launcher& launcher) const override {
-    const std::int64_t rows = problem.extents[transposed_.dimension];
-    const std::int64_t row_tiles = ceil_div(rows, tile_.rows);
-    const std::int64_t column_tiles = ceil_div(problem.extents.back(), tile_.columns);
-    launcher.begin(problem);
-    launcher.add({row_tiles, column_tiles});
-    launcher.launch(*kernel_, problem.extent(problem.axes[0]) / rows * row_tiles * column_tiles);
+    launch_tiles(problem, transposed_, tile_.rows, tile_.columns, *kernel_, launcher);
   }
 
  private:
@@ -225,6 +179,42 @@ std::int64_t shared_bytes_of(const Problem& problem, const Transposed& transpose
 }
 
 }  // namespace
+
+Transposed::Transposed(const Problem& problem, int row_dimension) : dimension(row_dimension) {
+  for (int i = 0; i < std::ssize(problem.steps); ++i) {
+    const Step& step = problem.steps[i];
+    if (step.kind == StepKind::load && is_transposed(problem.accesses[step.access], dimension))
+      loads.push_back(i);
+  }
+  for (const Store store : problem.stores)
+    (is_transposed(problem.accesses[store.access], dimension) ? stores : other_stores).push_back(store);
+}
+
+TileCorner::TileCorner(FusedCode& code, const Transposed& transposed, int tile_rows, int tile_columns)
+    : rows(code.extent(transposed.row_axis())), columns(code.extent(code.problem().axes[1])) {
+  const Problem& problem = code.problem();
+  const auto [row_tiles, column_tiles] = code.next_arguments<2>();
+  const Value group = code.builder().group_id(problem.index_dtype);
+  const Value band = group / column_tiles;
+  first_column = (group - band * column_tiles) * tile_columns;
+  const Value matrix = band / row_tiles;
+  first_row = (band - matrix * row_tiles) * tile_rows;
+
+  const Axis later{transposed.dimension + 1, problem.axes[0].stop};
+  const Value later_extent = code.extent(later);
+  batch = code.along(code.origin(), {0, transposed.dimension}, matrix / later_extent);
+  batch = code.along(batch, later, matrix % later_extent);
+}
+
+void launch_tiles(const Problem& problem, const Transposed& transposed, int tile_rows, int tile_columns,
+                  const runtime::Executable& kernel, Launcher& launcher) {
+  const std::int64_t rows = problem.extents[transposed.dimension];
+  const std::int64_t row_tiles = ceil_div(rows, tile_rows);
+  const std::int64_t column_tiles = ceil_div(problem.extents.back(), tile_columns);
+  launcher.begin(problem);
+  launcher.add({row_tiles, column_tiles});
+  launcher.launch(kernel, problem.extent(problem.axes[0]) / rows * row_tiles * column_tiles);
+}
 
 int transposed_dimension(const Problem& problem) {
   // A smaller map's time is its launch, and a narrower one would leave most of a tile idle.
