@@ -6,6 +6,7 @@
 #include "fusion/pins.h"
 #include "fusion/queue.h"
 #include "ops/pointwise.h"
+#include "ops/trim_hook.h"
 #include "raddle/manipulation.h"
 
 namespace raddle {
@@ -138,6 +139,7 @@ ExportedMemory export_memory(const Tensor& tensor) {
 }
 
 void trim() {
+  if (const auto drop = ops::drop_cached_tables.load()) drop();
   fusion::release_finished_pins();
   runtime::Allocator::trim();
 }

@@ -113,6 +113,36 @@ def test_memory_limit_and_trim(device):
         rd.set_memory_limit(device, 0)
 
 
+def test_trim_frees_cached_tables(cpu):
+    x = rd.asarray(np.ones(10007, np.complex64))
+    gc.collect()
+    rd.synchronize()
+    rd.trim()
+    before = rd.stats()["bytes_in_use"]
+    for _ in range(2):
+        assert rd.fft.fft(x)[0].item() == pytest.approx(10007, rel=1e-5)
+        assert rd.stats()["bytes_in_use"] > before + 8 * 10007
+        rd.trim()
+        assert rd.stats()["bytes_in_use"] == before
+
+
+def test_a_table_that_failed_is_made_again(cpu):
+    x = rd.random.normal((4096,))
+    front = rd.audio.FrontEnd(n_fft=2048, win_length=999, hop_length=1024, n_mels=4)
+    rd.eval(x)
+    gc.collect()
+    rd.trim()
+    # A short window is padded on the device, so it fails only after it was cached.
+    features = rd.audio.log_mel(x, front)
+    rd.set_memory_limit(cpu, rd.stats()["bytes_in_use"] + 1)
+    try:
+        with pytest.raises(MemoryError):
+            np.asarray(features)
+    finally:
+        rd.set_memory_limit(cpu, 0)
+    assert np.isfinite(rd.audio.log_mel(x, front)).all()
+
+
 MANY_INPUTS = {
     "map": lambda xp, xs: sum(x * (i + 1) for i, x in enumerate(xs)),
     "reduction": lambda xp, xs: xp.max(sum(xs), axis=1, keepdims=True) - xs[0],
