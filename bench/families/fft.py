@@ -31,4 +31,5 @@ def workloads(on_gpu: bool) -> dict[str, Workload]:
         "fft_real": transform("rfft", (8 * lines, 400), torch.float32),
         "fft_2d": transform("fft2", (lines // 1024, 1024, 1024), torch.complex64),
         "fft_long": transform("fft", (lines // 1024, 1 << 20), torch.complex64),
+        "fft_prime": transform("fft", (1024 if on_gpu else 256, 10007), torch.complex64),
     }

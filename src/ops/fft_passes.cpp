@@ -21,6 +21,7 @@ namespace {
 using kernels::fft::Form;
 using kernels::fft::padded_length;
 using kernels::fft::Pass;
+using kernels::fft::Weighting;
 using Numbers = std::vector<std::complex<double>>;
 
 const runtime::Capabilities& capabilities_of(const Tensor& x) {
@@ -63,11 +64,12 @@ void add_lines(Pass& pass, std::int64_t count, std::int64_t input, std::int64_t 
 struct Progress {
   std::int64_t total;
   std::int64_t done = 1;
+  int passes = 0;
 };
 
 /// Lays out `pass` along `axis`, and queues it. Where it takes complex points, a real array gives pairs.
 Tensor run_pass(Pass pass, Tensor x, int axis, Progress progress, std::int64_t result_length, DType dtype,
-                const Tensor& window = {}) {
+                const Tensor& weights = {}) {
   // Each axis that cannot merge costs a kernel arguments and divisions.
   constexpr int most_axes = 6;
   if (x.ndim() > most_axes) x = contiguous(x);
@@ -89,12 +91,18 @@ Tensor run_pass(Pass pass, Tensor x, int axis, Progress progress, std::int64_t r
   const std::int64_t done = progress.done;
   const std::int64_t columns = progress.total / pass.length;
   pass.input.point_stride = from[axis] * columns;
-  pass.output.point_stride = to[axis] * done;
+  // The last pass of one transform has the lines of the next one's first, and then writes as that would.
+  const bool starts_anew = pass.weighting == Weighting::spectrum;
+  pass.output.point_stride = to[axis] * (starts_anew ? 1 : done);
+  pass.columns = columns;
+  // Both the passes of one axis and the axes of one transform take turns.
+  pass.runs_backward = (progress.passes + x.ndim() - 1 - axis) % 2 == 1;
   pass.twiddle_order = done > 1 ? done * pass.length : 1;
   for (int other = 0; other < x.ndim(); ++other) {
     if (other == axis) {
-      add_lines(pass, columns / done, from[axis] * done, to[axis] * done * pass.length);
-      add_lines(pass, done, from[axis], to[axis], 1);
+      add_lines(pass, columns / done, from[axis] * done, to[axis] * done * pass.length,
+                pass.weighting == Weighting::input ? 1 : 0);
+      add_lines(pass, done, from[axis], to[axis] * (starts_anew ? pass.length : 1), 1);
     } else {
       add_lines(pass, shape[other], from[other], to[other]);
     }
@@ -109,16 +117,17 @@ Tensor run_pass(Pass pass, Tensor x, int axis, Progress progress, std::int64_t r
   const Tensor tables = cached_table(key, [&] {
     return upload_table(key, kernels::fft::Tables(pass, capabilities_of(x).is_gpu()).values());
   });
-  const std::array operands = {x, tables, window};
+  const std::array operands = {x, tables, weights};
   return fusion::run(std::make_shared<kernels::fft::PassRoutine>(std::move(pass)),
-                     std::span(operands).first(window.defined() ? 3 : 2), shape, dtype, x.device());
+                     std::span(operands).first(weights.defined() ? 3 : 2), shape, dtype, x.device());
 }
 
-/// The longest padded length that is best left in one pass.
-std::int64_t longest_whole(const Tensor& x, int axis) {
+/// The longest padded length that is best left in one pass, where each line of `x` makes `parts` of its
+/// lines.
+std::int64_t longest_whole(const Tensor& x, int axis, std::int64_t parts = 1) {
   // A CPU's lanes and threads need lines, and a split makes many.
   constexpr std::int64_t enough_lines = 64;
-  const bool lacks_lines = !capabilities_of(x).is_gpu() && x.size() / x.shape(axis) < enough_lines;
+  const bool lacks_lines = !capabilities_of(x).is_gpu() && x.size() / x.shape(axis) * parts < enough_lines;
   return lacks_lines ? 1024 : longest_pass(x);
 }
 
@@ -132,7 +141,9 @@ std::vector<std::int64_t> plan_passes(const Tensor& x, int axis, std::int64_t to
   if (padded_length(total) <= whole) return {total};
   std::vector<std::int64_t> lengths =
       kernels::fft::split_evenly(total, std::min<std::int64_t>({whole, longest / 4, 2048}));
-  const auto fits = [&](std::int64_t length) { return padded_length(length) <= longest; };
+  const auto fits = [&](std::int64_t length) {
+    return padded_length(length) <= longest_whole(x, axis, total / length);
+  };
   if (!std::all_of(lengths.begin(), lengths.end(), fits)) lengths.clear();
   return lengths;
 }
@@ -149,28 +160,49 @@ Tensor run_passes(Tensor x, const std::vector<std::int64_t>& lengths, Fourier fo
                   .scale = is_last ? fourier.scale : 1},
                  x, fourier.axis, progress, progress.total * (is_complex(result) ? 1 : 2), result);
     progress.done *= length;
+    ++progress.passes;
   }
   return x;
 }
 
-/// Bluestein's algorithm, where it does not fit one pass.
+/// Bluestein's algorithm, where it does not fit one pass. Its products ride on the passes, and the way there
+/// and the way back share one.
 Tensor convolve_with_chirp(const Tensor& x, Fourier fourier) {
   const int axis = fourier.axis;
   const std::int64_t length = x.shape(axis);
   const std::int64_t padded = padded_length(length);
   TableKey key = {"chirp", x.device(), x.dtype(), {length}};
-  const Tensor chirp =
-      along(cached_table(key, [&] { return upload_table(key, kernels::fft::chirp(length)); }), x, axis);
+  const Tensor chirp = cached_table(key, [&] { return upload_table(key, kernels::fft::chirp(length)); });
   key.name = "chirp_filter";
   const Tensor filter = cached_table(key, [&] {
     const Tensor exact = asarray(kernels::fft::chirp_filter(length, padded), Device::cpu());
     return upload_table(key, complex_transform(exact, {}).to_vector<std::complex<double>>());
   });
-  const auto directed = [&](const Tensor& table) { return fourier.inverse ? conj(table) : table; };
-  const Tensor spectrum = complex_transform(resized(x * directed(chirp), axis, padded), {axis});
-  const Tensor filtered =
-      complex_transform(spectrum * directed(along(filter, x, axis)), {axis, true, fourier.scale});
-  return span_of(filtered, axis, 0, length) * directed(chirp);
+
+  const std::vector<std::int64_t> lengths = plan_passes(x, axis, padded);
+  expect(lengths.size() > 1, "a convolution that fits one pass is left to that pass");
+  Tensor points = x;
+  Progress progress{.total = padded};
+  const auto advance = [&](Pass pass, const Tensor& weights = {}) {
+    const std::int64_t done = pass.length * (pass.weighting == Weighting::spectrum ? 1 : progress.done);
+    const std::int64_t result_length = pass.weighting == Weighting::output ? length : padded;
+    pass.signal_length = length;
+    points = run_pass(std::move(pass), points, axis, progress, result_length, x.dtype(), weights);
+    progress.done = done;
+    ++progress.passes;
+  };
+  const std::span<const std::int64_t> between = std::span(lengths).subspan(1, lengths.size() - 2);
+  advance({.length = lengths[0], .input = {.conjugated = fourier.inverse}, .weighting = Weighting::input},
+          chirp);
+  for (const std::int64_t part : between) advance({.length = part});
+  advance({.length = lengths.back(), .weighting = Weighting::spectrum}, filter);
+  for (const std::int64_t part : between) advance({.length = part});
+  advance({.length = lengths[0],
+           .output = {.conjugated = fourier.inverse},
+           .scale = fourier.scale,
+           .weighting = Weighting::output},
+          chirp);
+  return points;
 }
 
 /// `(1 - i * root^k) / 2` for each bin of a real signal, which parts its even samples from its odd ones.

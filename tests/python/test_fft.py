@@ -1,5 +1,7 @@
 """`rd.fft` against NumPy."""
 
+from itertools import count
+
 import numpy as np
 import pytest
 
@@ -144,6 +146,27 @@ def test_a_long_real_line_takes_one_kernel_more(cpu, fused, rng):
     bins = rd.fft.rfft(x)
     assert kernels_for(lambda: rd.fft.rfft(x)) == 3
     assert kernels_for(lambda: rd.fft.irfft(bins)) == 3
+
+
+def test_a_prime_beyond_one_pass_takes_three_kernels(device, fused, rng):
+    length = next(n for n in count(beyond_one_pass(device) // 8 + 1) if all(n % d for d in range(2, n)))
+    x, values = signal(rng, "ifft", (sized(device, simulated=2, cpu=5), length), view="flipped")
+    assert_transforms("ifft", x, values)
+    assert kernels_for(lambda: rd.fft.ifft(x)) == 3
+
+
+@pytest.mark.parametrize(
+    ("shape", "axis", "precision"),
+    [
+        ((521,), 0, rd.float64),
+        ((2, 1031, 19), 1, rd.float32),
+        ((3 * 4001, 3), 0, rd.float32),
+        ((524309,), 0, rd.float32),
+    ],
+)
+def test_large_primes(cpu, rng, shape, axis, precision):
+    x, values = signal(rng, "fft", shape, precision)
+    assert_transforms("fft", x, values, precision, axis=axis)
 
 
 def test_three_passes(cpu, rng):

@@ -8,6 +8,7 @@
 #endif
 
 #include <algorithm>
+#include <bitset>
 #include <cstdint>
 
 #include "kernels/fft/host_butterflies.h"
@@ -68,6 +69,20 @@ class HostLines {
     }
   }
 
+  /// The point after the others, which only the lines in `lanes` have. It is zero on the rest.
+  Point read_extra(const Real* memory, Real sign, std::bitset<width> lanes) const {
+    Real values[2][width] = {};
+    for_each_extra(lanes, [&](int lane, int part, std::int64_t at) { values[part][lane] = memory[at]; });
+    return {hn::LoadU(tag, values[0]), hn::Mul(hn::LoadU(tag, values[1]), Point::spread(sign))};
+  }
+
+  void write_extra(const Point& point, const Point& scales, std::bitset<width> lanes, Real* memory) const {
+    Real values[2][width];
+    hn::StoreU(hn::Mul(point.re, scales.re), tag, values[0]);
+    hn::StoreU(hn::Mul(point.im, scales.im), tag, values[1]);
+    for_each_extra(lanes, [&](int lane, int part, std::int64_t at) { memory[at] = values[part][lane]; });
+  }
+
   /// Point `i` is `points[order[i]]`, with each part times that of `scales`.
   HWY_NOINLINE void write(const Point* HWY_RESTRICT points, const int* order, const Point& scales,
                           Real* memory) const {
@@ -111,6 +126,14 @@ class HostLines {
   static constexpr int chunk = width / parts;
   static constexpr std::int64_t reals_ahead = 128 / sizeof(Real);
 
+  template <typename Visit>
+  void for_each_extra(std::bitset<width> lanes, Visit visit) const {
+    for (int lane = 0; lane < width; ++lane) {
+      for (int part = 0; part < parts && lanes[lane]; ++part)
+        visit(lane, part, offsets_[lane] + count_ * point_stride_ + part * part_stride_);
+    }
+  }
+
   static HWY_INLINE void transpose(Part (&rows)[width]) {
     RADDLE_UNROLL for (int round = 1; round < width; round *= 2) {
       Part next[width];
@@ -131,11 +154,16 @@ class HostLines {
     if constexpr (parts == 2) values[1] = hn::Mul(point.im, scales.im);
   }
 
-  /// The processor's own prefetcher does not follow strides of a page or more.
+  /// The processor's own prefetcher does not follow strides of a page or more. The same point of later lines
+  /// has a whole transform's time to come from memory, and a later point of these then comes from a cache.
   HWY_INLINE void prefetch_across(const Real* start) const {
     constexpr int points_ahead = 8;
-    for (int part = 0; part < parts; ++part)
-      prefetch(start, offsets_[0] + points_ahead * point_stride_ + part * width);
+    constexpr int lines_ahead = 2 * width;
+    constexpr int cache_line = 64 / sizeof(Real);
+    for (int real = 0; real < parts * width; real += cache_line) {
+      prefetch(start, offsets_[0] + points_ahead * point_stride_ + real);
+      prefetch(start, offsets_[0] + lines_ahead * parts + real);
+    }
   }
 
   const std::int64_t* offsets_;

@@ -4,6 +4,7 @@
 #include "kernels/fft/host_pass.h"
 
 #include <algorithm>
+#include <bitset>
 
 #include "core/arithmetic.h"
 #include "kernels/contraction/host_work.h"
@@ -20,6 +21,7 @@ namespace raddle::kernels::HWY_NAMESPACE {
 namespace {
 
 using fft::Form;
+using fft::Weighting;
 
 /// What one thread needs to run a pass on some of its lines.
 template <typename Real>
@@ -35,17 +37,20 @@ class LineWorker {
         tables_(plan.tables),
         length_(pass_.length),
         constants_(memory(fft::table_operand)) {
-    const std::int64_t points = (tables_.padded + 1) * (tables_.convolves() ? 2 : 1);
+    const bool needs_spare = tables_.convolves() || pass_.weighting != Weighting::none;
+    const std::int64_t points = (tables_.padded + 1) * (needs_spare ? 2 : 1);
     points_ = reinterpret_cast<Point*>(scratch(Scratch::task, points * std::int64_t{sizeof(Point) / 4}));
+    spare_ = points_ + tables_.padded + 1;
   }
 
   void run(std::int64_t first_line) {
     locate(first_line);
-    read();
+    pass_.weighting == Weighting::input ? read_weighted() : read();
     if (pass_.twiddle_order > 1) twiddle();
     Point* spectrum = tables_.convolves() ? convolve() : transform(points_);
     if (pass_.form == Form::from_pairs) unfold(spectrum);
-    write(spectrum);
+    if (pass_.weighting == Weighting::spectrum) spectrum = filter(spectrum);
+    pass_.weighting == Weighting::output ? write_weighted(spectrum) : write(spectrum);
   }
 
  private:
@@ -74,15 +79,22 @@ class LineWorker {
     columns_[lane] = columns_[from] + steps * pass_.twiddle_strides[axis];
   }
 
+  Real input_sign() const { return pass_.input.conjugated ? -1 : 1; }
+
+  Point output_scales() const {
+    const auto scale = static_cast<Real>(pass_.form == Form::from_pairs ? pass_.scale / 2 : pass_.scale);
+    return {Point::spread(scale), Point::spread(pass_.output.conjugated ? -scale : scale)};
+  }
+
   void read() const {
     const Real* input = memory(fft::input_operand);
-    const Real sign = pass_.input.conjugated ? -1 : 1;
+    const Real sign = input_sign();
     if (pass_.reads_complex()) {
       HostLines<Real, 2>(pass_.input, inputs_, pass_.input_points()).read(input, sign, points_);
     } else {
       HostLines<Real, 1>(pass_.input, inputs_, length_).read(input, sign, points_);
     }
-    if (pass_.windowed) apply_window(memory(fft::window_operand));
+    if (pass_.windowed) apply_window(memory(fft::weight_operand));
     if (pass_.form == Form::to_pairs) fold();
     if (pass_.form != Form::to_real) return;
     points_[0].im = Point::spread(0);
@@ -163,7 +175,7 @@ class LineWorker {
       points_[i] = i < length_ ? points_[i] * constant(tables_.chirps + i) : Point::zero();
     }
     transform(points_);
-    Point* filtered = points_ + tables_.padded + 1;
+    Point* filtered = spare_;
     for (std::int64_t k = 0; k < tables_.padded; ++k) {
       filtered[k] = (points_[order[k]] * constant(tables_.filter + k)).conjugate();
     }
@@ -177,8 +189,7 @@ class LineWorker {
   void write(Point* spectrum) const {
     const int* order = plan_.order.data();
     const std::int64_t count = pass_.output_points();
-    const auto scale = static_cast<Real>(pass_.form == Form::from_pairs ? pass_.scale / 2 : pass_.scale);
-    Point scales = {Point::spread(scale), Point::spread(pass_.output.conjugated ? -scale : scale)};
+    Point scales = output_scales();
     Real* output = memory(result_binding(problem_));
     if (pass_.writes_complex()) {
       return HostLines<Real, 2>(pass_.output, outputs_, count).write(spectrum, order, scales, output);
@@ -193,6 +204,57 @@ class LineWorker {
     HostLines<Real, 1>(pass_.output, outputs_, count).write(spectrum, order, scales, output);
   }
 
+  /// The points that every line has among the first `places`, and the lines that have one more.
+  struct Reach {
+    std::int64_t points;
+    std::bitset<width> longer;
+  };
+
+  Reach reach_of(std::int64_t places) const {
+    Reach reach{ceil_div(places - *std::max_element(columns_, columns_ + width), pass_.columns), {}};
+    for (int lane = 0; lane < width; ++lane)
+      reach.longer[lane] = reach.points * pass_.columns + columns_[lane] < places;
+    return reach;
+  }
+
+  /// Into the spare points.
+  void read_weights(const Reach& reach) const {
+    std::int64_t offsets[width];
+    for (int lane = 0; lane < width; ++lane) offsets[lane] = 2 * columns_[lane];
+    const HostLines<Real, 2> lines({.point_stride = 2 * pass_.columns}, offsets, reach.points);
+    lines.read(memory(fft::weight_operand), 1, spare_);
+    spare_[reach.points] = lines.read_extra(memory(fft::weight_operand), 1, reach.longer);
+  }
+
+  void read_weighted() const {
+    const Reach reach = reach_of(pass_.signal_length);
+    const HostLines<Real, 2> lines(pass_.input, inputs_, reach.points);
+    lines.read(memory(fft::input_operand), input_sign(), points_);
+    points_[reach.points] = lines.read_extra(memory(fft::input_operand), input_sign(), reach.longer);
+    read_weights(reach);
+    for (std::int64_t i = 0; i < length_; ++i)
+      points_[i] = i <= reach.points ? points_[i] * spare_[i] : Point::zero();
+  }
+
+  Point* filter(const Point* spectrum) const {
+    const int* order = plan_.order.data();
+    read_weights({length_, {}});
+    for (std::int64_t k = 0; k < length_; ++k) spare_[k] = (spectrum[order[k]] * spare_[k]).conjugate();
+    return transform(spare_);
+  }
+
+  void write_weighted(Point* spectrum) const {
+    const int* order = plan_.order.data();
+    const Reach reach = reach_of(pass_.signal_length);
+    read_weights(reach);
+    for (std::int64_t k = 0; k <= reach.points; ++k)
+      spectrum[order[k]] = spectrum[order[k]].conjugate() * spare_[k];
+    Real* output = memory(result_binding(problem_));
+    const HostLines<Real, 2> lines(pass_.output, outputs_, reach.points);
+    lines.write(spectrum, order, output_scales(), output);
+    lines.write_extra(spectrum[order[reach.points]], output_scales(), reach.longer, output);
+  }
+
   const Problem& problem_;
   const fft::Pass& pass_;
   const fft::HostPlan& plan_;
@@ -200,6 +262,7 @@ class LineWorker {
   std::int64_t length_;
   const Real* constants_;
   Point* points_;
+  Point* spare_;  ///< As many again, where the pass convolves or has weights.
   std::int64_t inputs_[width] = {};
   std::int64_t outputs_[width] = {};
   std::int64_t columns_[width] = {};

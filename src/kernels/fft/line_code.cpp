@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "core/arithmetic.h"
 #include "core/numbers.h"
 
 namespace raddle::kernels::fft {
@@ -31,15 +32,18 @@ Traffic output_traffic(const Problem& problem) {
                     pass_of(problem).writes_complex());
 }
 
-LineCode::LineCode(FusedCode& code, int lines_per_group)
+LineCode::LineCode(FusedCode& code)
     : code_(code),
       pass_(pass_of(code.problem())),
       tables_(pass_, true),
       dtype_(precision_of(code.problem())) {
   constants_ = array(table_operand);
-  if (pass_.windowed) window_ = array(window_operand);
-  first_line_ = code.builder().group_id(code.problem().index_dtype) * lines_per_group;
+  if (pass_.windowed || pass_.weighting != Weighting::none) weights_ = array(weight_operand);
+  const auto [origin, step] = code.next_arguments<2>();
+  first_line_ = origin + code.builder().group_id(code.problem().index_dtype) * step;
   line_count_ = code.next_argument();
+  columns_ = code.next_argument();
+  signal_length_ = code.next_argument();
   extents_ = next_list();
   twiddle_strides_ = next_list();
   input_ = side(array(input_operand), input_traffic(code.problem()), pass_.reads_complex());
@@ -50,9 +54,12 @@ LineCode::LineCode(FusedCode& code, int lines_per_group)
   scales_.im = code.next_argument(dtype_);
 }
 
-void LineCode::add_arguments(const Problem& problem, Launcher& launcher) {
+void LineCode::add_arguments(const Problem& problem, int lines_per_group, Launcher& launcher) {
   const Pass& pass = pass_of(problem);
-  launcher.add({element_count(pass.lines)});
+  const std::int64_t last_origin = round_up(element_count(pass.lines), lines_per_group) - lines_per_group;
+  launcher.add(
+      {pass.runs_backward ? last_origin : 0, pass.runs_backward ? -lines_per_group : lines_per_group});
+  launcher.add({element_count(pass.lines), pass.columns, pass.signal_length});
   launcher.add(pass.lines);
   launcher.add(pass.twiddle_strides);
   for (const Side* side : {&pass.input, &pass.output}) {
@@ -128,10 +135,10 @@ Complex LineCode::read_point(Value start, Value position) const {
   }
   if (pass_.form == Form::complex) return {point.re, point.im * input_sign_};
   if (!pass_.windowed) return point;
-  if (pass_.form == Form::from_real) return {point.re * window_.load(position), point.im};
-  const Complex weights = is_piece_aligned(code_.problem(), window_operand)
-                              ? load_pair(window_, position * 2)
-                              : Complex{window_.load(position * 2), window_.load(position * 2 + 1)};
+  if (pass_.form == Form::from_real) return {point.re * weights_.load(position), point.im};
+  const Complex weights = is_piece_aligned(code_.problem(), weight_operand)
+                              ? load_pair(weights_, position * 2)
+                              : Complex{weights_.load(position * 2), weights_.load(position * 2 + 1)};
   return {point.re * weights.re, point.im * weights.im};
 }
 
@@ -140,7 +147,29 @@ Complex LineCode::twiddle(Value power) const {
   return fine * constant(tables_.coarse, power >> tables_.fine_bits);
 }
 
+Value LineCode::place_of(const Run& run, Value position) const {
+  return cast(position, columns_.dtype()) * columns_ + locate(run, twiddle_strides_);
+}
+
+Complex LineCode::weight(const Run& run, Value position) const {
+  return load_pair(weights_, place_of(run, position) * 2);
+}
+
+Points LineCode::read_weighted(const Run& run) const {
+  const Value start = locate(run, input_.line_strides);
+  const Value zero = code_.builder().constant(0, dtype_);
+  Points points(run.count, {zero, zero});
+  for (int i = 0; i < run.count && std::int64_t{i} * run.stride < pass_.input_points(); ++i) {
+    const Value exists = place_of(run, run.first + i * run.stride) < signal_length_;
+    const Value position = select(exists, run.first + i * run.stride, 0);
+    const Complex point = read_point(start, position) * weight(run, position);
+    points[i] = {select(exists, point.re, 0), select(exists, point.im, 0)};
+  }
+  return points;
+}
+
 Points LineCode::read(const Run& run) const {
+  if (pass_.weighting == Weighting::input) return read_weighted(run);
   const std::int64_t length = pass_.length;
   const Value start = locate(run, input_.line_strides);
   const Value zero = code_.builder().constant(0, dtype_);
@@ -181,14 +210,23 @@ void LineCode::store(Value start, Value position, Complex value) const {
 void LineCode::write(const Run& run, const Points& points) const {
   const std::int64_t stop = pass_.output_points();
   const Value start = locate(run, output_.line_strides);
+  const int count = static_cast<int>(std::min<std::int64_t>(run.count, ceil_div(stop, run.stride)));
+  const bool is_weighted = pass_.weighting == Weighting::output;
+  Points values = points;
+  std::vector<Value> exists(count);
+  for (int i = 0; i < count; ++i) {
+    const Value position = run.first + i * run.stride;
+    if (is_weighted) {
+      exists[i] = place_of(run, position) < signal_length_;
+      values[i] = conjugate(points[i]) * weight(run, select(exists[i], position, 0));
+    } else if (std::int64_t{i + 1} * run.stride > stop) {
+      exists[i] = position < stop;
+    }
+  }
   code_.builder().when(is_real(run), [&] {
-    for (int i = 0; i < run.count && std::int64_t{i} * run.stride < stop; ++i) {
-      const Value position = run.first + i * run.stride;
-      if (std::int64_t{i + 1} * run.stride <= stop) {
-        store(start, position, points[i]);
-      } else {
-        code_.builder().when(position < stop, [&] { store(start, position, points[i]); });
-      }
+    for (int i = 0; i < count; ++i) {
+      const auto store_point = [&] { store(start, run.first + i * run.stride, values[i]); };
+      exists[i] ? code_.builder().when(exists[i], store_point) : store_point();
     }
   });
 }

@@ -30,15 +30,17 @@ struct Run {
 /// form of the pass adds on the way. A run's `first` is below its `stride` here.
 class LineCode {
  public:
-  LineCode(FusedCode& code, int lines_per_group);
+  explicit LineCode(FusedCode& code);
   /// The arguments that the constructor reads.
-  static void add_arguments(const Problem& problem, Launcher& launcher);
+  static void add_arguments(const Problem& problem, int lines_per_group, Launcher& launcher);
 
   const Tables& tables() const { return tables_; }
   Complex constant(std::int64_t start, Value index) const;
 
   /// The points of the padded length that the first stage takes.
   Points read(const Run& run) const;
+  /// The weight of one of a line's points, which must have one.
+  Complex weight(const Run& run, Value position) const;
   /// Leaves out those past the output's points.
   void write(const Run& run, const Points& points) const;
   /// Writes bins `k` and `length - k` of a real signal, given those points of its pairs' transform.
@@ -60,6 +62,8 @@ class LineCode {
   Value locate(const Run& run, const std::vector<Value>& strides) const;
   Complex load(Value start, Value position) const;
   Complex read_point(Value start, Value position) const;
+  Points read_weighted(const Run& run) const;
+  Value place_of(const Run& run, Value position) const;
   Complex twiddle(Value power) const;
   void store(Value start, Value position, Complex value) const;
   Value is_real(const Run& run) const;
@@ -69,9 +73,11 @@ class LineCode {
   Tables tables_;
   DType dtype_;
   Array constants_;
-  Array window_;
+  Array weights_;
   Value first_line_;
   Value line_count_;
+  Value columns_;
+  Value signal_length_;
   std::vector<Value> extents_;
   std::vector<Value> twiddle_strides_;
   SideCode input_;

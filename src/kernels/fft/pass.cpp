@@ -61,6 +61,7 @@ void PassRoutine::write_key(const Problem& problem, const runtime::Capabilities&
   key.word(pass_.length);
   key.word(pass_.twiddle_order);
   key.fields(pass_.form, pass_.windowed, pass_.squared, pass_.lines.size());
+  key.fields(pass_.weighting);
   if (!capabilities.is_gpu()) return;
   for (const runtime::Binding& binding : problem.bindings)
     key.reach(binding.size / size_of(precision_of(problem)));

@@ -13,6 +13,15 @@ namespace raddle::kernels::fft {
 /// complex points, each a pair of samples.
 enum class Form : std::uint8_t { complex, from_real, from_pairs, to_real, to_pairs };
 
+/// The steps of Bluestein's algorithm that ride on the passes of a convolution too long for one. Each
+/// multiplies points by the complex entries of `weight_operand` at their places in the padded signal.
+enum class Weighting : std::uint8_t {
+  none,
+  input,     ///< Before the transform. Places past the signal hold zeros.
+  spectrum,  ///< After it. The products are conjugated and transformed again, which starts the way back.
+  output,    ///< After it, and after conjugating. Places past the signal are not written.
+};
+
 /// Where the input or the output lies.
 struct Side {
   Strides line_strides = {};
@@ -32,23 +41,30 @@ struct Pass {
   /// of this order to the power `r * j`, where `j` is the line's place under `twiddle_strides`.
   std::int64_t twiddle_order = 1;
   Strides twiddle_strides = {};
-  bool windowed = false;  ///< Each real sample is first multiplied by its entry in `window_operand`.
+  bool windowed = false;  ///< Each real sample is first multiplied by its entry in `weight_operand`.
   bool squared = false;   ///< The output is each bin's squared magnitude.
+  /// A GPU takes the last lines first, which are still in its cache if the pass before wrote them last.
+  bool runs_backward = false;
+  Weighting weighting = Weighting::none;
+  std::int64_t columns = 1;        ///< For weights, point `r` of a line has the place `r * columns + j`.
+  std::int64_t signal_length = 0;  ///< At most half of the places, rounded up.
 
   bool in_pairs() const { return form == Form::from_pairs || form == Form::to_pairs; }
   bool reads_complex() const { return form != Form::from_real; }
   bool writes_complex() const { return form != Form::to_real && !squared; }
   std::int64_t input_points() const {
+    if (weighting == Weighting::input) return (length + 1) / 2;
     return form == Form::to_real ? length / 2 + 1 : length + (form == Form::to_pairs ? 1 : 0);
   }
   std::int64_t output_points() const {
+    if (weighting == Weighting::output) return (length + 1) / 2;
     return form == Form::from_real ? length / 2 + 1 : length + (form == Form::from_pairs ? 1 : 0);
   }
 };
 
 inline constexpr int input_operand = 0;
 inline constexpr int table_operand = 1;  ///< See `Tables`.
-inline constexpr int window_operand = 2;
+inline constexpr int weight_operand = 2;
 
 class PassRoutine final : public Routine {
  public:

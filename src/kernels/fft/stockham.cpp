@@ -97,7 +97,7 @@ class Tracer {
         pass_(pass_of(problem)),
         builder_("fft", tiling.threads),
         code_(builder_, problem),
-        lines_(code_, tiling.lines),
+        lines_(code_),
         padded_(static_cast<int>(lines_.tables().padded)),
         reads_across_(input_traffic(problem).across),
         writes_across_(output_traffic(problem).across) {}
@@ -106,7 +106,7 @@ class Tracer {
     const bool copies_out =
         pass_.form == Form::from_pairs || scatters(tiling_.radices.back(), writes_across_);
     if (scatters(tiling_.radices.front(), reads_across_)) copy_in();
-    if (lines_.tables().convolves()) {
+    if (lines_.tables().convolves() || pass_.weighting == Weighting::spectrum) {
       transform(Round::before_filter, false);
       transform(Round::after_filter, !copies_out);
     } else {
@@ -218,8 +218,11 @@ class Tracer {
   void stage(Round round, int done, int radix, bool writes_output) {
     const Tables& tables = lines_.tables();
     const bool is_last = done * radix == padded_;
+    // A spectrum's weights lie as the input does.
+    const bool reads_memory =
+        !in_shared() || (is_last && round == Round::before_filter && pass_.weighting == Weighting::spectrum);
     const std::vector<Run> runs =
-        share_out(padded_ / radix, radix, in_shared() ? writes_output && writes_across_ : reads_across_);
+        share_out(padded_ / radix, radix, reads_memory ? reads_across_ : writes_output && writes_across_);
     std::vector<Points> held = read(runs);
     if (in_shared() && !writes_output) lang::barrier(builder_);
     spacing_ = spacing_after(done, radix, padded_);
@@ -237,7 +240,7 @@ class Tracer {
       results[i].first = is_last ? place : (runs[i].first - place) * radix + place;
       results[i].stride = done;
       for (int k = 0; k < radix && is_last && round != Round::only; ++k) {
-        points[k] = convolved(round, points[k], place + k * done);
+        points[k] = convolved(round, runs[i], points[k], place + k * done);
       }
     }
     for (std::size_t i = 0; i < runs.size(); ++i) {
@@ -245,7 +248,9 @@ class Tracer {
     }
   }
 
-  Complex convolved(Round round, Complex point, Value position) const {
+  Complex convolved(Round round, const Run& run, Complex point, Value position) const {
+    if (pass_.weighting == Weighting::spectrum)
+      return round == Round::before_filter ? conjugate(point * lines_.weight(run, position)) : point;
     const Tables& tables = lines_.tables();
     if (round == Round::before_filter) return conjugate(point * lines_.constant(tables.filter, position));
     return conjugate(point) * lines_.constant(tables.chirps, minimum(position, pass_.length - 1));
@@ -276,7 +281,7 @@ class Stockham final : public Variant {
   }
   void launch(const Problem& problem, Launcher& launcher) const override {
     launcher.begin(problem);
-    LineCode::add_arguments(problem, launcher);
+    LineCode::add_arguments(problem, tiling_.lines, launcher);
     launcher.launch(*kernel_, ceil_div(element_count(pass_of(problem).lines), tiling_.lines));
   }
 
