@@ -35,6 +35,8 @@ TEST_P(CudaVariants, Rows) {
 TEST_P(CudaVariants, ScansSortsAndScatters) {
   Workloads(*backend_).scans_sorts_and_scatters();
   EXPECT_EQ(backend_->most_spilled_bytes["move_by_digit"], 0);
+  EXPECT_EQ(backend_->built.count("hopper_scan"), GetParam() == 90 ? 1 : 0);
+  EXPECT_EQ(backend_->most_spilled_bytes["hopper_scan"], 0);
 }
 
 TEST_P(CudaVariants, Attention) {

@@ -79,6 +79,10 @@ TEST_P(ScanAndSortVariants, Scans) {
   check_scan({300, 260}, 0);
   if (capabilities().software) return;
   EXPECT_THAT(names_, Contains(testing::Not(testing::EndsWith("parts 1"))));
+  if (capabilities().native != runtime::NativeTarget::hopper) return;
+  // Enough tiles for three levels of totals.
+  check_scan({2, 9'000'001}, 1);
+  EXPECT_THAT(names_, Contains(HasSubstr("hopper")));
 }
 
 TEST_P(ScanAndSortVariants, ShortSorts) {

@@ -4,6 +4,8 @@
 #include <vector>
 
 #include "core/numbers.h"
+#include "ir/passes.h"
+#include "kernels/scan/hopper_scan.h"
 #include "lang/gpu.h"
 #include "lang/scan.h"
 
@@ -33,18 +35,17 @@ Monoid monoid_of(ScanKind kind, DType dtype) {
 
 class ScanTracer {
  public:
-  ScanTracer(const Problem& problem, const ScanGeometry& geometry, const ScanTiling& tiling,
-             int subgroup_size)
-      : geometry_(geometry),
+  ScanTracer(const char* name, const Problem& problem, const ScanTiling& tiling, int subgroup_size)
+      : geometry_(scan_of(problem)),
         tiling_(tiling),
         subgroup_size_(subgroup_size),
-        builder_("scan", tiling.team.threads()),
+        builder_(name, tiling.team.threads()),
         code_(builder_, problem),
         team_(builder_, subgroup_size, tiling.team, problem.index_dtype),
         input_(operand_array(code_, 0)),
         output_(result_array(code_)),
         wide_(scan_accumulator(output_.dtype())),
-        monoid_(monoid_of(geometry.kind, wide_)),
+        monoid_(monoid_of(geometry_.kind, wide_)),
         totals_(tiling.split ? code_.next_array(wide_) : Array()) {}
 
   ir::Kernel trace(ScanStage stage) {
@@ -56,6 +57,38 @@ class ScanTracer {
     team_.for_each_task(tasks, per_group, [&](Value task) {
       if (geometry_.inner > 1) return tiling_.team.size > 1 ? share_strip(task) : walk_strip(task, stage);
       stage == ScanStage::totals ? sum_row(part_of(task)) : scan_row(part_of(task));
+    });
+    return builder_.take();
+  }
+
+  ir::Kernel trace_jobs() {
+    const int lanes = tiling_.lanes;
+    const int items = tiling_.team.unroll;
+    length_ = code_.next_argument();
+    const Array held = code_.next_array(wide_);
+    const Value job = builder_.input({int32});
+    const Value row = cast(builder_.input({int32}), length_.dtype());
+    const Value run = cast(builder_.input({int32}), length_.dtype());
+    const Value a = builder_.input({wide_});
+    const Value b = builder_.input({wide_});
+    const Part part{row, run, run * (tiling_.team.size * items * lanes), length_};
+    const auto answer = [&](HopperScanJob name, FunctionRef<Value()> body) {
+      builder_.when(job == int{name}, [&] { held.store(items * lanes, body()); });
+    };
+    answer(identity_job, [&] { return identities(1); });
+    answer(combine_job, [&] { return monoid_.combine(a, b); });
+    answer(load_job, [&] {
+      const Variable carry(identities(1));
+      scan_round(part, part.first, carry,
+                 [&](const Span& span, Value sums) { held.store(span.item * lanes, sums); });
+      return carry.get();
+    });
+    builder_.when(job == int{store_job}, [&] {
+      const Value start = begin_output(part, code_.index(1), code_.index(0), 1, {});
+      team_.for_each_unrolled(part.first, part.stop, lanes, items, [&](const Span& span) {
+        store(span, start + span.index, monoid_.combine(splat(a, lanes), held.load(span.item * lanes, lanes)),
+              {});
+      });
     });
     return builder_.take();
   }
@@ -120,28 +153,36 @@ class ScanTracer {
     team_.once([&] { totals_.store(part.outer * parts_ + part.number, total); });
   }
 
-  void scan_row(const Part& part) {
+  /// Scans the spans that the team has in flight from `at` on, and adds their total to `carry`.
+  void scan_round(const Part& part, Value at, const Variable& carry,
+                  FunctionRef<void(const Span&, Value sums)> keep) {
     const int lanes = tiling_.lanes;
     const int items = tiling_.team.unroll;
+    std::vector<Value> runs;
+    std::vector<Value> ends;
+    team_.for_each_unrolled(at, part.stop, lanes, items, [&](const Span& span) {
+      ends.push_back(last_lane(runs.emplace_back(scan_lanes(monoid_, load_row(part, span)))));
+    });
+    const std::vector<Prefix> prefixes = scan_team(monoid_, ends, tiling_.team.size, subgroup_size_);
+    team_.for_each_unrolled(at, part.stop, lanes, items, [&](const Span& span) {
+      const Prefix& prefix = prefixes[span.item];
+      const Value before = tiling_.team.size > 1 ? monoid_.combine(carry.get(), prefix.before) : carry.get();
+      keep(span, monoid_.combine(splat(before, lanes), runs[span.item]));
+      fold(carry, prefix.total);
+    });
+  }
+
+  void scan_row(const Part& part) {
     const Value start = begin_output(part, code_.index(1), code_.index(0), 1, {});
     const Value earlier = carried(part, code_.index(1), code_.index(0), 1, {});
     const Variable carry(tiling_.split ? team_total(earlier) : earlier);
-    builder_.loop(part.first, part.stop, tiling_.team.size * items * lanes, [&](Value at) {
-      std::vector<Value> runs;
-      std::vector<Value> ends;
-      team_.for_each_unrolled(at, part.stop, lanes, items, [&](const Span& span) {
-        ends.push_back(last_lane(runs.emplace_back(scan_lanes(monoid_, load_row(part, span)))));
-      });
-      const std::vector<Prefix> prefixes = scan_team(monoid_, ends, tiling_.team.size, subgroup_size_);
-      team_.for_each_unrolled(at, part.stop, lanes, items, [&](const Span& span) {
-        const Prefix& prefix = prefixes[span.item];
-        const Value before =
-            tiling_.team.size > 1 ? monoid_.combine(carry.get(), prefix.before) : carry.get();
-        store(span, start + span.index, monoid_.combine(splat(before, lanes), runs[span.item]), span.count);
-        fold(carry, prefix.total);
-      });
-      if (tiling_.team.size > subgroup_size_) lang::barrier(builder_);
-    });
+    builder_.loop(part.first, part.stop, tiling_.team.size * tiling_.team.unroll * tiling_.lanes,
+                  [&](Value at) {
+                    scan_round(part, at, carry, [&](const Span& span, Value sums) {
+                      store(span, start + span.index, sums, span.count);
+                    });
+                    if (tiling_.team.size > subgroup_size_) lang::barrier(builder_);
+                  });
   }
 
   void walk_strip(Value task, ScanStage stage) {
@@ -223,9 +264,12 @@ DType scan_accumulator(DType result) {
   return size_of(result) >= 4 ? result : is_floating(result) ? float32 : int32;
 }
 
-ir::Kernel trace_scan(const Problem& problem, const ScanGeometry& geometry, const ScanTiling& tiling,
-                      ScanStage stage, int subgroup_size) {
-  return ScanTracer(problem, geometry, tiling, subgroup_size).trace(stage);
+ir::Kernel trace_scan(const Problem& problem, const ScanTiling& tiling, ScanStage stage, int subgroup_size) {
+  return ScanTracer("scan", problem, tiling, subgroup_size).trace(stage);
+}
+
+ir::Kernel trace_hopper_scan_jobs(const Problem& problem, const ScanTiling& tiling) {
+  return ir::finalize(ScanTracer("scan_job", problem, tiling, tiling.team.size).trace_jobs());
 }
 
 }  // namespace raddle::kernels

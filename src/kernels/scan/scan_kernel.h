@@ -9,19 +9,23 @@ namespace raddle::kernels {
 struct ScanTiling {
   lang::TeamShape team;
   int lanes = 1;
-  /// The axis is cut into parts. Workgroups cannot wait for each other, so one launch finds each part's total
-  /// and a second scans.
+  /// The axis is cut into parts. On most devices workgroups cannot wait for each other, so one launch finds
+  /// each part's total and a second scans.
   bool split = false;
 };
 
 enum class ScanStage : std::uint8_t { totals, scan };
+
+const ScanGeometry& scan_of(const Problem& problem);
 
 /// What a scan accumulates in.
 DType scan_accumulator(DType result);
 
 /// Its own arguments are the totals if it is split, then: tasks, tasks in a workgroup, length, inner, parts,
 /// the length of a part.
-ir::Kernel trace_scan(const Problem& problem, const ScanGeometry& geometry, const ScanTiling& tiling,
-                      ScanStage stage, int subgroup_size);
+ir::Kernel trace_scan(const Problem& problem, const ScanTiling& tiling, ScanStage stage, int subgroup_size);
+
+/// The function that does the jobs of hopper_scan.h. Its own arguments are the length and its array.
+ir::Kernel trace_hopper_scan_jobs(const Problem& problem, const ScanTiling& tiling);
 
 }  // namespace raddle::kernels

@@ -5,6 +5,7 @@
 
 #include "core/arithmetic.h"
 #include "core/format.h"
+#include "kernels/scan/hopper_scan.h"
 #include "kernels/scan/scan_kernel.h"
 
 namespace raddle::kernels {
@@ -54,15 +55,14 @@ class ScanVariant final : public Variant {
 
   void build(const Problem& problem, runtime::Backend& backend) override {
     const auto stage = [&](ScanStage which) {
-      return &compile(backend, trace_scan(problem, routine_of<Scan>(problem).geometry, tiling_, which,
-                                          backend.capabilities().subgroup_size));
+      return &compile(backend, trace_scan(problem, tiling_, which, backend.capabilities().subgroup_size));
     };
     if (tiling_.split) totals_ = stage(ScanStage::totals);
     scan_ = stage(ScanStage::scan);
   }
 
   void launch(const Problem& problem, Launcher& launcher) const override {
-    const ScanGeometry& at = routine_of<Scan>(problem).geometry;
+    const ScanGeometry& at = scan_of(problem);
     const lang::TeamShape& team = tiling_.team;
     const int strip = at.inner > 1 ? tiling_.lanes : 1;
     const int step = team.size * team.unroll * tiling_.lanes / strip;
@@ -160,12 +160,23 @@ class ScanChoices {
     if (to_fill >= 4 && rounds >= 8) {
       for (const std::int64_t parts : {to_fill, to_fill / 2, to_fill * 2})
         add_team(threads, 4, std::min(parts, rounds));
+      if (capabilities_.native == runtime::NativeTarget::hopper && !is_complex(problem_.accesses[0].dtype))
+        add_single_passes(lanes, slot_bytes);
     }
     add_team(threads, 4, 1);
     add_team(threads, 2, 1);
     // A subgroup for each row needs no barriers.
     if (to_fill == 0 && capabilities_.subgroup_size >= 8 && rounds <= 64)
       add_team(capabilities_.subgroup_size, 4, 1);
+  }
+
+  void add_single_passes(int lanes, int total_bytes) {
+    constexpr int thread_bytes = 128;
+    for (const int warps : {16, 8}) {
+      variants_.push_back(hopper_scan(
+          {.size = capabilities_.subgroup_size, .teams = warps, .unroll = thread_bytes / total_bytes / lanes},
+          lanes));
+    }
   }
 
   void add_gpu_strips() {
@@ -203,6 +214,8 @@ Variants Scan::variants(const Problem& problem, const Capabilities& capabilities
 }
 
 }  // namespace
+
+const ScanGeometry& scan_of(const Problem& problem) { return routine_of<Scan>(problem).geometry; }
 
 std::shared_ptr<const Routine> scan_routine(const ScanGeometry& geometry) {
   return std::make_shared<Scan>(geometry);
