@@ -101,20 +101,23 @@ Result selective_scan(const Tensor& x, const Tensor& delta, const Tensor& a, con
   const Tensor sizes = with_runs(step_sizes(matrix_transpose(delta), options, wide));
   const Tensor gate = options.z.defined() ? with_runs(matrix_transpose(options.z)) : Tensor();
   Tensor y = a.shape(1) == 0 ? zeros(inputs.shape(), wide, x.device()) : Tensor();
+  const bool is_gpu = runtime::Backend::of(x.device()).capabilities().is_gpu();
   std::vector<Tensor> states;
   for (std::int64_t first = 0; first < a.shape(1); first += kernels::most_selective_states) {
     const auto some_states = [&](const Tensor& all) {
-      return in_dtype(slice(all, {ellipsis, Slice{first, first + kernels::most_selective_states}}), wide);
+      return slice(all, {ellipsis, Slice{first, first + kernels::most_selective_states}});
     };
+    const auto widened = [&](const Tensor& values) { return contiguous(in_dtype(values, wide)); };
+    // A GPU's workgroup casts each entry once for all its channels, which saves a launch.
     const auto projection = [&](const Tensor& given) {
-      return contiguous(some_states(matrix_transpose(given.ndim() == 3 ? expand_dims(given, 1) : given)));
+      const Tensor own = some_states(matrix_transpose(given.ndim() == 3 ? expand_dims(given, 1) : given));
+      return is_gpu ? contiguous(own) : widened(own);
     };
-    const Tensor rates = contiguous(some_states(a));
+    const Tensor rates = widened(some_states(a));
     const Tensor writes = projection(b);
     const Tensor reads = projection(c);
-    const Result part =
-        scan(inputs, sizes, rates, writes, reads,
-             initial.defined() ? contiguous(matrix_transpose(some_states(initial))) : Tensor());
+    const Result part = scan(inputs, sizes, rates, writes, reads,
+                             initial.defined() ? widened(matrix_transpose(some_states(initial))) : Tensor());
     y = y.defined() ? y + part.output : part.output;
     states.push_back(part.state);
   }

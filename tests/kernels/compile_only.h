@@ -186,7 +186,7 @@ class Workloads {
     eval(nn::sparsemax(x));
     const Tensor lengths = input({64}, int32);
     eval(nn::ctc_loss(input({800, 64, 32}), input({64, 200}, int32), lengths, lengths));
-    expect_built({"gated_delta_steps", "linear_recurrence", "selective_scan", "sparsemax", "ctc_loss"});
+    expect_built({"gated_delta_steps", "linear_recurrence", "selective_chunks", "sparsemax", "ctc_loss"});
     if (backend_.capabilities().async_copies)
       expect_built({"gated_delta_triangles", "gated_delta_fragments"});
   }

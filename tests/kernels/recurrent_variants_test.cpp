@@ -126,9 +126,9 @@ TEST_P(RecurrentVariants, LinearRecurrence) {
 }
 
 TEST_P(RecurrentVariants, SelectiveScan) {
-  const Tensor x = numbers({1, 70, 9}, float32, 0.5);
-  const Tensor a = numbers({70, 4}, float32, -0.5);
-  const Tensor b = numbers({1, 4, 9}, float32);
+  const Tensor x = numbers({1, 70, 37}, float32, 0.5);
+  const Tensor a = numbers({70, 12}, float32, -0.5);
+  const Tensor b = numbers({1, 12, 37}, float32);
   EXPECT_GT(check([&] { return recurrent::selective_scan(x, x, a, b, b, {.z = x}); }, 1e-5), 0U);
 }
 

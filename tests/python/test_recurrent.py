@@ -97,7 +97,7 @@ def scan_by_transformers(arrays, softplus):
     2,
     6,
     on_software=1,
-    sizes=[(2, 37, 16, 9), (1, 20, 3, 131), (2, 5, 35, 4), (1, 1, 1, 1)],
+    sizes=[(2, 37, 16, 9), (1, 20, 3, 131), (2, 5, 35, 4), (1, 1, 1, 1), (1, 40, 43, 37)],
     dtype=FLOATS,
     view=VIEWS,
     whole=[True, False],
@@ -110,7 +110,7 @@ def test_selective_scan_matches_mamba(rng, sizes, dtype, view, whole):
     check_near(last, expected[1], wide(dtype), 1e-5)
 
 
-@combinations(1, 3, on_software=1, groups=[None, 3], dtype=FLOATS, view=VIEWS)
+@combinations(1, 3, on_software=1, groups=[None, 3, 2], dtype=FLOATS, view=VIEWS)
 def test_a_scan_in_pieces_and_steps_is_the_whole(rng, groups, dtype, view):
     tensors, arrays = scan_operands(rng, (2, 18, 4, 104), dtype, view, groups)
     outputs, state = [], None

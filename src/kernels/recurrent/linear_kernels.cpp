@@ -36,9 +36,10 @@ class LinearCode {
   Array array(int which) const { return arrays_[which]; }
   Value time_stride(int array) const { return strides_[array][1]; }
 
-  Value load(int array, Value time, const Span& span) const {
-    return cast(arrays_[array].load(across(array, time, span), span.lanes, span.count), wide);
+  Value fetch(int array, Value time, const Span& span) const {
+    return arrays_[array].load(across(array, time, span), span.lanes, span.count);
   }
+  Value load(int array, Value time, const Span& span) const { return cast(fetch(array, time, span), wide); }
   void store(Value time, const Span& span, Value state) const {
     arrays_[2].store(across(2, time, span), cast(state, arrays_[2].dtype()), span.count);
   }
@@ -117,10 +118,21 @@ class GpuTracer {
     span_ = {.index = minimum(channel, in_.channels - tiling_.lanes), .lanes = tiling_.lanes};
     const Variable product(in_.constant(1));
     const Variable carried(in_.first_state(span_));
-    builder_.loop(in_.first, in_.stop, tiling_.slices * tiling_.steps, [&](Value round) {
-      const Value time = round + cast(slice_, round.dtype()) * tiling_.steps;
-      const std::vector<Value> a = load_steps(0, time, 1);
-      const std::vector<Value> b = load_steps(1, time, 0);
+    const int round_steps = tiling_.slices * tiling_.steps;
+    const Value own_time = cast(slice_, in_.first.dtype()) * tiling_.steps;
+    std::array<std::vector<Variable>, 2> fetched;
+    for (const int array : {0, 1}) {
+      for (const Value value : fetch_steps(array, in_.first + own_time)) fetched[array].emplace_back(value);
+    }
+    builder_.loop(in_.first, in_.stop, round_steps, [&](Value round) {
+      const Value time = round + own_time;
+      const std::vector<Value> a = widen_steps(0, fetched[0], time, 1);
+      const std::vector<Value> b = widen_steps(1, fetched[1], time, 0);
+      // The next round's loads are in flight during this one's barriers.
+      for (const int array : {0, 1}) {
+        const std::vector<Value> next = fetch_steps(array, time + round_steps);
+        for (std::size_t i = 0; i < next.size(); ++i) fetched[array][i].set(next[i]);
+      }
       Run own{a[0], b[0]};
       for (int step = 1; step < tiling_.steps; ++step) own = own.then({a[step], b[step]});
       const auto [earlier, whole] = scan(own);
@@ -138,16 +150,24 @@ class GpuTracer {
  private:
   bool runs_along_time(int array) const { return is_time_last_ && tiling_.is_consecutive[array]; }
 
-  std::vector<Value> load_steps(int array, Value time, double past_the_end) const {
-    Value run;
+  /// As they are stored, since a cast would wait for them: one run, or a value for each step.
+  std::vector<Value> fetch_steps(int array, Value time) const {
     if (runs_along_time(array)) {
       const Value at = in_.offset(array, minimum(time, in_.stop - tiling_.steps), span_.index);
-      run = cast(in_.array(array).load(at, tiling_.steps), in_.wide);
+      return {in_.array(array).load(at, tiling_.steps)};
     }
     std::vector<Value> values(tiling_.steps);
+    for (int step = 0; step < tiling_.steps; ++step)
+      values[step] = in_.fetch(array, minimum(time + step, in_.stop - 1), span_);
+    return values;
+  }
+
+  std::vector<Value> widen_steps(int array, const std::vector<Variable>& fetched, Value time,
+                                 double past_the_end) const {
+    const Value run = runs_along_time(array) ? cast(fetched[0].get(), in_.wide) : Value();
+    std::vector<Value> values(tiling_.steps);
     for (int step = 0; step < tiling_.steps; ++step) {
-      const Value value =
-          run ? extract(run, step) : in_.load(array, minimum(time + step, in_.stop - 1), span_);
+      const Value value = run ? extract(run, step) : cast(fetched[step].get(), in_.wide);
       values[step] = select(time + step < in_.stop, value, past_the_end);
     }
     return values;
