@@ -196,6 +196,21 @@ def test_latent_attention(device, rng, sizes, heads, dtype):
     check_attention(rd.nn.latent_attention(q, latent, value_size, scale=0.05), expected, dtype)
 
 
+@combinations(3, 3, heads=[3, 20], page_size=[16, 48], sizes=[(320, 272), (64, 48)], on_software=1)
+def test_a_long_paged_decode_goes_round_its_stages(device, rng, heads, page_size, sizes):
+    size, value_size = sizes
+    # So many sequences that the keys of one are not split.
+    batch, keys = sized(device, simulated=5, cpu=5, gpu=600), 192
+    q, q_values = operand(rng, (batch, heads, 1, size), rd.float16)
+    pages, values = operand(rng, (20, 1, page_size, size), rd.float16)
+    table, lengths = rng.integers(0, 20, (batch, keys // page_size)), rng.integers(150, keys, batch)
+    latent = values[table].reshape(batch, 1, keys, size)
+    keep = np.arange(keys) < lengths[:, None, None, None]
+    layout = {"page_table": rd.asarray(table), "key_lengths": rd.asarray(lengths)}
+    result = rd.nn.latent_attention(q, pages, value_size, **layout)
+    check_attention(result, attention_by_torch(q_values, latent, latent[..., :value_size], keep), rd.float16)
+
+
 def test_empty_layouts():
     q, none = rd.ones((3, 2, 8)), rd.ones((0, 2, 8))
     offsets = {"query_offsets": rd.asarray([0, 3]), "key_offsets": rd.asarray([0, 0])}

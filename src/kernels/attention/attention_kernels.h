@@ -153,6 +153,10 @@ struct FlashTiling {
   /// For values too wide for one's registers, the subgroups that compute the same scores, and each weigh a
   /// share of the columns.
   int column_groups = 1;
+  /// The steps that shared memory holds. With one, keys and values take turns to load.
+  int stages = 1;
+  /// The column groups each multiply a share of a key's columns, and add up their scores.
+  bool splits_scores = false;
 
   int rows() const { return subgroups / column_groups * row_tiles * ir::tile_size; }
 };

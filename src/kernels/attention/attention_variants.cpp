@@ -20,18 +20,20 @@ class SplittingAttention : public Variant {
     const Capabilities& capabilities = backend.capabilities();
     compute_units_ = capabilities.compute_units;
     kernel_ = &compile(backend, trace(problem, capabilities.subgroup_size));
-    if (splits_keys_)
-      merge_ = &compile(backend, trace_attention_merge(problem, merge_team, capabilities.subgroup_size));
+    if (!splits_keys_) return;
+    // A thread takes several parts, so that few parts leave none idle.
+    const std::int64_t parts = parts_to_fill(power_of_two_above(busy_tasks(attention_of(problem))));
+    const auto size = static_cast<int>(power_of_two_above(ceil_div(parts, 8)));
+    merge_team_ = {.size = size, .teams = 128 / size, .unroll = 4};
+    merge_ = &compile(backend, trace_attention_merge(problem, merge_team_, capabilities.subgroup_size));
   }
 
   void launch(const Problem& problem, Launcher& launcher) const final {
-    constexpr std::int64_t most_parts = 128;
     const AttentionGeometry& geometry = attention_of(problem);
     std::int64_t parts = 1;
     if (splits_keys_) {
       const std::int64_t steps = ceil_div(geometry.typical_keys(), key_step_);
-      parts = std::clamp<std::int64_t>(tasks_to_fill_ * compute_units_ / busy_tasks(geometry), 1, most_parts);
-      parts = ceil_div(steps, ceil_div(steps, parts));
+      parts = ceil_div(steps, ceil_div(steps, parts_to_fill(busy_tasks(geometry))));
     }
 
     runtime::Block workspace;
@@ -50,8 +52,8 @@ class SplittingAttention : public Variant {
     if (!splits_keys_) return;
     begin();
     const std::int64_t runs = geometry.result_rows() * (geometry.value_size / problem.lanes);
-    launcher.add({runs, merge_team.teams});
-    launcher.launch(*merge_, ceil_div(runs, merge_team.teams));
+    launcher.add({runs, merge_team_.teams});
+    launcher.launch(*merge_, ceil_div(runs, merge_team_.teams));
   }
 
  protected:
@@ -68,12 +70,16 @@ class SplittingAttention : public Variant {
                                       Launcher& launcher) const = 0;
 
  private:
-  static constexpr lang::TeamShape merge_team{.size = 16, .teams = 8, .unroll = 2};
+  std::int64_t parts_to_fill(std::int64_t tasks) const {
+    constexpr std::int64_t most_parts = 128;
+    return std::clamp<std::int64_t>(tasks_to_fill_ * compute_units_ / tasks, 1, most_parts);
+  }
 
   bool splits_keys_;
   int tasks_to_fill_;
   int key_step_;
   int compute_units_ = 1;
+  lang::TeamShape merge_team_;
   const runtime::Executable* kernel_ = nullptr;
   const runtime::Executable* merge_ = nullptr;
 };
@@ -121,13 +127,12 @@ class AttentionOnTiles : public SplittingAttention {
 
 class FlashAttention final : public AttentionOnTiles {
  public:
-  explicit FlashAttention(const FlashTiling& tiling)
-      : AttentionOnTiles(tiling.rows(), tiling.splits_keys, tiling.subgroups == 1 ? 5 : 8 / tiling.subgroups,
-                         tiling.keys),
-        tiling_(tiling) {}
+  FlashAttention(const FlashTiling& tiling, int tasks_to_fill)
+      : AttentionOnTiles(tiling.rows(), tiling.splits_keys, tasks_to_fill, tiling.keys), tiling_(tiling) {}
 
   std::string name() const override {
-    return text("flash {} subgroups {}x{}", tiling_.subgroups, tiling_.rows(), tiling_.keys);
+    return text("flash {} subgroups {}x{} stages {}", tiling_.subgroups, tiling_.rows(), tiling_.keys,
+                tiling_.stages);
   }
 
  private:
@@ -175,21 +180,44 @@ std::vector<FlashTiling> flash_tilings(const Problem& problem, const Capabilitie
   const std::int64_t rows = sizes.segment_rows;
   const bool splits = may_split && (sizes.queries <= 16 || sizes.queries * geometry.joined_heads() <= 64);
   if (geometry.value_size > widest_in_one_subgroup) {
-    if (rows <= 16) return {{4, 1, 32, splits, 4}, {4, 1, 16, splits, 4}};
-    if (rows <= 32) return {{4, 1, 32, splits, 2}, {4, 1, 16, splits, 2}};
+    const auto staged = [&](int column_groups, int stages) {
+      const bool splits_scores = ceil_div(geometry.key_size, ir::tile_size) % column_groups == 0;
+      return FlashTiling{4, 1, 32, splits, column_groups, stages, splits_scores};
+    };
+    if (rows <= 16) return {staged(4, 3), staged(4, 2)};
+    if (rows <= 32) return {staged(2, 4), staged(2, 2)};
     return {{8, 1, 32, splits, 2}, {8, 1, 64, splits, 2}};
   }
   const std::int64_t size = std::max(geometry.key_size, geometry.value_size);
   // Wide heads leave fewer registers for scores, and short blocks of keys would need a gather.
   const bool has_short_blocks = geometry.is_sparse() && geometry.block_keys % 64 == 32;
   const int keys = size <= 128 && geometry.mask == MaskKind::none && !has_short_blocks ? 64 : 32;
-  if (rows <= 16 && geometry.page_size > 0) return {{1, 1, keys, splits}, {1, 1, keys / 2, splits}};
+  if (rows <= 16 && geometry.page_size > 0) {
+    // Further stages keep loads in flight while the next pages are looked up.
+    if (capabilities.async_copies) return {{1, 1, keys / 2, splits, 1, 3}, {1, 1, keys, splits}};
+    return {{1, 1, keys, splits}, {1, 1, keys / 2, splits}};
+  }
   if (rows <= 16) return {{1, 1, keys, splits}};
   if (rows <= 64 || splits) return {{4, 1, keys, splits}};
   if (keys < 64 || sizes.all_rows < 128 * capabilities.compute_units) return {{4, 1, keys}};
   if (size <= 64) return {{4, 2, 64}, {4, 2, 128}, {4, 1, 128}};
   if (!program_of(problem).empty()) return {{4, 2, 32}, {4, 1, 64}, {8, 1, 64}};
   return {{4, 2, 64}, {4, 2, 32}, {4, 1, 64}};
+}
+
+/// The keys are split among as many workgroups as the device holds at once. With fewer, some compute units
+/// get more than their share.
+std::unique_ptr<Variant> flash_attention(const Problem& problem, const Capabilities& capabilities,
+                                         const FlashTiling& tiling) {
+  // A compute unit has registers for this many subgroups.
+  constexpr int most_subgroups = 8;
+  std::int64_t resident = most_subgroups / tiling.subgroups;
+  if (tiling.stages > 1) {
+    resident = std::min(resident, capabilities.shared_bytes / flash_attention_shared_bytes(problem, tiling));
+  } else if (tiling.subgroups == 1) {
+    resident = 5;
+  }
+  return std::make_unique<FlashAttention>(tiling, static_cast<int>(resident));
 }
 
 /// The largest tile that fits, and one of half as many rows, which may fill the device better.
@@ -279,14 +307,15 @@ Variants AttentionRoutine::variants(const Problem& problem, const Capabilities& 
     };
     const std::vector<FlashTiling> tilings = flash_tilings(problem, capabilities, may_split_keys_);
     for (const FlashTiling& tiling : tilings) {
-      if (fits(tiling)) variants.push_back(std::make_unique<FlashAttention>(tiling));
+      if (fits(tiling)) variants.push_back(flash_attention(problem, capabilities, tiling));
     }
     // Smaller steps, for a device with little shared memory.
     const FlashTiling& first = tilings[0];
     for (const auto& [row_groups, keys] : {std::pair{4, 32}, {2, 32}, {1, 32}, {1, 16}}) {
       const FlashTiling tiling{std::min(row_groups * first.column_groups, first.subgroups), 1, keys,
                                first.splits_keys, first.column_groups};
-      if (variants.empty() && fits(tiling)) variants.push_back(std::make_unique<FlashAttention>(tiling));
+      if (variants.empty() && fits(tiling))
+        variants.push_back(flash_attention(problem, capabilities, tiling));
     }
   }
   if (suits_hopper(problem, capabilities)) {
