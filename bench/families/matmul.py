@@ -46,6 +46,26 @@ def ragged(rows: int, groups: int, columns: int, inner: int, on_gpu: bool) -> Wo
     )
 
 
+def mixed_pairs(count: int) -> Workload:
+    """Each product is computed, and the last is checked."""
+    sides = [[32 + 8 * (i * step % 29) for step in (3, 7, 11)] for i in range(count)]
+
+    def products(*operands: rd.Tensor) -> rd.Tensor:
+        results = rd.grouped_matmul(operands[::2], operands[1::2])
+        rd.eval(*results)
+        return results[-1]
+
+    return Workload(
+        f"{count} pairs with sides from 32 to 256",
+        [shape for m, n, k in sides for shape in [(m, k), (k, n)]],
+        products,
+        lambda *operands: list(map(torch.matmul, operands[::2], operands[1::2]))[-1],
+        TARGET,
+        flops=sum(2 * m * n * k for m, n, k in sides),
+        compiles=False,
+    )
+
+
 def workloads(on_gpu: bool) -> dict[str, Workload]:
     square, batch = ((4096, 4096), (256, 512, 512)) if on_gpu else ((1536, 1536), (64, 256, 256))
     rows = {
@@ -53,6 +73,7 @@ def workloads(on_gpu: bool) -> dict[str, Workload]:
         "matmul_grouped": ragged(32768, 64, 1024, 2048, True)
         if on_gpu
         else ragged(4096, 16, 512, 1024, False),
+        "matmul_mixed_pairs": mixed_pairs(40),
         "matmul_float64": product(square, square, torch.float64),
     }
     return rows | ({"matmul_float32": product(square, square, torch.float32)} if on_gpu else {})

@@ -9,13 +9,14 @@
 namespace raddle::kernels {
 namespace {
 
+bool sums_in(const Problem& problem, DType dtype) {
+  return std::any_of(problem.steps.begin(), problem.steps.end(),
+                     [&](const Step& step) { return step.kind == StepKind::anchor && step.dtype == dtype; });
+}
+
 /// Native kernels pass the bits of int32 sums where float32 ones would be.
 Value native_sums(const Problem& problem, Value values) {
-  const auto has_integer_sums = [](const Step& step) {
-    return step.kind == StepKind::anchor && step.dtype == int32;
-  };
-  return std::any_of(problem.steps.begin(), problem.steps.end(), has_integer_sums) ? bitcast(values, int32)
-                                                                                   : values;
+  return sums_in(problem, int32) ? bitcast(values, int32) : values;
 }
 
 ir::Kernel trace_host_epilogue(const Problem& problem) {
@@ -66,7 +67,8 @@ ir::Kernel trace_epilogue_function(const Problem& problem) {
   const FusedCode code(builder, problem);
   std::array<Value, 3> place;
   for (Value& coordinate : place) coordinate = cast(builder.input({int32}), problem.index_dtype);
-  const Value values = builder.input({float32, static_cast<std::uint16_t>(problem.lanes)});
+  const DType dtype = sums_in(problem, float64) ? float64 : float32;
+  const Value values = builder.input({dtype, static_cast<std::uint16_t>(problem.lanes)});
   finish_run(code, place[0], place[1], place[2], native_sums(problem, values));
   return ir::finalize(builder.take());
 }

@@ -2,6 +2,7 @@
 
 #include "core/arithmetic.h"
 #include "ops/matmul_complex.h"
+#include "ops/matmul_shapes.h"
 #include "ops/pointwise.h"
 #include "raddle/creation.h"
 #include "raddle/elementwise.h"
@@ -13,19 +14,15 @@ namespace {
 using fusion::offset_of;
 using fusion::view;
 using ops::OperationScope;
-
-Shape with_last(Shape shape, std::initializer_list<std::int64_t> sizes) {
-  for (const std::int64_t size : sizes) shape.push_back(size);
-  return shape;
-}
+using ops::with_last;
 
 Shape batch_of(const Tensor& x) { return Shape(std::span(x.shape()).first(x.ndim() - 2)); }
 
 /// The copy engine of Hopper reads only rows that start at multiples of 16 bytes. For a large product, moving
 /// an operand to such rows costs far less than doing without the engine.
 Tensor with_aligned_rows(const Tensor& x) {
-  constexpr int elements_per_piece = 8;
-  constexpr int elements_per_cache_line = 64;
+  const int elements_per_piece = 16 / size_of(x.dtype());
+  const int elements_per_cache_line = 128 / size_of(x.dtype());
   const bool is_column_major = x.strides()[x.ndim() - 2] == 1 && x.strides().back() != 1;
   if (is_column_major) return matrix_transpose(with_aligned_rows(matrix_transpose(x)));
 
@@ -92,7 +89,6 @@ Tensor multiply_batches(const Tensor& a, const Tensor& b, const Shape& shape) {
 }  // namespace
 
 Tensor matmul(const Tensor& a, const Tensor& b) {
-  constexpr std::int64_t least_size_to_repack = 256;
   const OperationScope scope("matmul");
   const char* name = OperationScope::name();
   const Device device = a.device();
@@ -134,8 +130,9 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
     const DType exact = capabilities.is_gpu() ? float16 : bfloat16;
     return astype(matmul(astype(a, exact), astype(b, exact)), dtype);
   }
-  const bool repacks = capabilities.native == runtime::NativeTarget::hopper && is_narrow_float(dtype) &&
-                       std::min({left.size() / k, n, k}) >= least_size_to_repack;
+  const bool repacks =
+      capabilities.native == runtime::NativeTarget::hopper && is_floating(dtype) &&
+      (is_narrow_float(dtype) ? std::min({left.size() / k, n, k}) >= 256 : std::min({m, n, k}) >= 128);
   for (Tensor* operand : {&left, &right}) {
     if (operand->dtype() != dtype) *operand = astype(*operand, dtype);
     if (repacks) *operand = with_aligned_rows(*operand);

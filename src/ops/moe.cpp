@@ -1,6 +1,8 @@
 #include "raddle/moe.h"
 
+#include "kernels/moe/inverse_order.h"
 #include "ops/matmul_grouped.h"
+#include "ops/matmul_shapes.h"
 #include "ops/pointwise.h"
 #include "raddle/activation.h"
 #include "raddle/creation.h"
@@ -16,14 +18,9 @@ namespace raddle::moe {
 namespace {
 
 using ops::OperationScope;
+using ops::with_last;
 
 Tensor counting(std::int64_t stop, Device device) { return arange(stop, int32, device); }
-
-Shape with_last(const Shape& shape, std::int64_t size) {
-  Shape longer = shape;
-  longer.push_back(size);
-  return longer;
-}
 
 void require_choices(const Tensor& experts, std::int64_t expert_count) {
   const char* name = OperationScope::name();
@@ -56,7 +53,10 @@ class Grouping {
   }
 
   /// Sorted rows, back in the shape and order of the choices.
-  Tensor restore(const Tensor& rows) const { return take(rows, reshape(argsort(order), shape_)); }
+  Tensor restore(const Tensor& rows) const {
+    return take(
+        rows, fusion::run(kernels::inverse_order(order.size()), {&order, 1}, shape_, int32, order.device()));
+  }
 
   Tensor starts;
   Tensor order;
@@ -138,13 +138,13 @@ Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& experts) {
                      weight.shape());
   require_choices(experts, weight.shape(0));
   const bool is_shared = has_token_rows(x, experts, weight.shape(2));
-  if (!is_shared && x.shape() != with_last(experts.shape(), weight.shape(2))) {
+  if (!is_shared && x.shape() != with_last(experts.shape(), {weight.shape(2)})) {
     fail<ValueError>(
         "linear: with choices {} and a weight {}, x needs a row of {} for each token or each choice, not {}.",
         experts.shape(), weight.shape(), weight.shape(2), x.shape());
   }
   if (experts.size() == 0)
-    return zeros(with_last(experts.shape(), weight.shape(1)), result_type(x.dtype(), weight.dtype()),
+    return zeros(with_last(experts.shape(), {weight.shape(1)}), result_type(x.dtype(), weight.dtype()),
                  x.device());
   const Grouping grouping(experts, weight.shape(0));
   return grouping.restore(grouping.multiply(grouping.rows_of(x, is_shared ? experts.shape(-1) : 1), weight));

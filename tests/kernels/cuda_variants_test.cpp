@@ -54,6 +54,15 @@ TEST_P(CudaVariants, Contractions) {
   EXPECT_EQ(backend_->most_spilled_bytes["hopper_gemm"], 0);
 }
 
+TEST_P(CudaVariants, GroupedProducts) {
+  backend_->built.clear();
+  const auto matrices = [&](const Shape& shape) { return empty(shape, bfloat16, backend_->device()); };
+  const std::vector<Tensor> products =
+      grouped_matmul({matrices({70, 40}), matrices({9, 136})}, {matrices({40, 24}), matrices({136, 80})});
+  eval(products[1]);
+  EXPECT_THAT(backend_->built, testing::ElementsAre("tensor_core_gemm"));
+}
+
 TEST_P(CudaVariants, Convolutions) {
   backend_->built.clear();
   set_autotune(true);

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <cstring>
 #include <random>
 #include <tuple>
 
@@ -38,12 +39,12 @@ ContractionGeometry geometry_of(DType dtype, const Sizes& sizes, int layout) {
 
 /// Adds the product to a float32 result, so a run that is missed or done twice shows. Its scalars are m and
 /// n.
-ir::Kernel accumulating_epilogue(int lanes, bool with_branch = false) {
+ir::Kernel accumulating_epilogue(int lanes, bool with_branch = false, DType sums = float32) {
   ir::Builder builder("epilogue");
   const ir::Value batch = builder.input({int32});
   const ir::Value row = builder.input({int32});
   const ir::Value column = builder.input({int32});
-  const ir::Value values = builder.input({float32, static_cast<std::uint16_t>(lanes)});
+  const ir::Value values = cast(builder.input({sums, static_cast<std::uint16_t>(lanes)}), float32);
   const ir::Value index = (batch * builder.argument(0, int32) + row) * builder.argument(1, int32) + column;
   const ir::Array result = builder.global(0, float32);
   const auto accumulate = [&] { result.store(index, result.load(index, lanes) + values); };
@@ -93,16 +94,17 @@ class DeviceArray {
 
 /// Small whole numbers, so that every sum is exact in any order.
 struct Operand {
-  Operand(DType dtype, std::int64_t count, unsigned seed) {
+  Operand(DType dtype, std::int64_t count, unsigned seed) : bytes(count * size_of(dtype)) {
     std::minstd_rand random(seed);
     for (std::int64_t i = 0; i < count; ++i) {
       values.push_back(static_cast<int>(random() % 9) - 4);
-      bits.push_back(static_cast<std::uint16_t>(to_bits(values.back(), dtype)));
+      const std::uint64_t bits = to_bits(values.back(), dtype);
+      std::memcpy(&bytes[i * size_of(dtype)], &bits, size_of(dtype));
     }
   }
 
   std::vector<int> values;
-  std::vector<std::uint16_t> bits;
+  std::vector<std::byte> bytes;
 };
 
 /// The products, and then `guard` zeros.
@@ -126,23 +128,31 @@ std::vector<float> reference(const ContractionGeometry& geometry, const Operand&
   return sums;
 }
 
+/// Those of 16-bit floats, and then those of wide ones.
+std::vector<HopperGemmTiling> every_tiling() {
+  std::vector<HopperGemmTiling> tilings = all_hopper_gemm_tilings(bfloat16);
+  for (const HopperGemmTiling& tiling : all_hopper_gemm_tilings(float64)) tilings.push_back(tiling);
+  return tilings;
+}
+
 /// Every tiling in every layout. Dtypes, lanes and epilogues take turns.
 class HopperGemm : public testing::TestWithParam<std::tuple<int, int>> {
  protected:
   runtime::NativeKernel kernel() const {
     return hopper_gemm_kernel(geometry_of(dtype, {1, 1, 8, 8, 8}, layout), tiling,
-                              accumulating_epilogue(lanes, turn % 5 == 4), lanes);
+                              accumulating_epilogue(lanes, turn % 5 == 4, accumulator_of(dtype)), lanes);
   }
 
-  const HopperGemmTiling tiling = all_hopper_gemm_tilings()[std::get<0>(GetParam())];
+  const HopperGemmTiling tiling = every_tiling()[std::get<0>(GetParam())];
   const int layout = std::get<1>(GetParam());
   const int turn = std::get<0>(GetParam()) + layout;
-  const DType dtype = turn % 3 == 0 ? float16 : bfloat16;
+  const bool is_wide = std::get<0>(GetParam()) >= std::ssize(all_hopper_gemm_tilings(bfloat16));
+  const DType dtype = (is_wide ? std::array{float32, float64} : std::array{float16, bfloat16})[turn % 3 != 0];
   const int lanes = 8 >> (turn % 4);
 };
 
 INSTANTIATE_TEST_SUITE_P(Tilings, HopperGemm,
-                         testing::Combine(testing::Range<int>(0, std::ssize(all_hopper_gemm_tilings())),
+                         testing::Combine(testing::Range<int>(0, std::ssize(every_tiling())),
                                           testing::Range(0, 4)));
 
 TEST_P(HopperGemm, CompilesWithNoSpillOrWarning) {
@@ -173,8 +183,8 @@ TEST_P(HopperGemm, IsExactOnOddSizes) {
     const Operand b(dtype, sizes.inner * geometry.b_strides[1], 2);
     const std::vector<float> expected = reference(geometry, a, b, 4096);
     std::vector<float> actual(expected.size());
-    const DeviceArray left(*backend, *stream, a.bits);
-    const DeviceArray right(*backend, *stream, b.bits);
+    const DeviceArray left(*backend, *stream, a.bytes);
+    const DeviceArray right(*backend, *stream, b.bytes);
     const DeviceArray result(*backend, *stream, actual);
     const std::array scalars = {static_cast<std::uint64_t>(sizes.m), static_cast<std::uint64_t>(sizes.n)};
 
@@ -197,7 +207,7 @@ TEST(HopperGemmChoice, RefusesWhatTheCopyEngineCannotRead) {
     change(geometry);
     return hopper_gemm_accepts(geometry, aligned, aligned);
   };
-  EXPECT_FALSE(accepts_after([](auto& geometry) { geometry.dtype = float32; }));
+  EXPECT_FALSE(accepts_after([](auto& geometry) { geometry.dtype = int32; }));
   EXPECT_FALSE(accepts_after([](auto& geometry) { geometry.a_strides[2] = 37; }));
   EXPECT_FALSE(accepts_after([](auto& geometry) { geometry.a_strides[2] = -40; }));
   EXPECT_FALSE(accepts_after([](auto& geometry) { geometry.b_strides[2] = 8; }));

@@ -114,12 +114,16 @@ TEST(PackedProductsForHopper, CompileWithoutSpills) {
   for (const std::int64_t rows : {1, 64, 2048})
     eval(nn::silu(nn::linear(input({rows, 4096}, bfloat16), int4)));
   eval(nn::linear(input({2048, 4096}, float16), quant::from_packed(input({512, 3360}, uint8), Format::q6_k)));
+  const QuantizedTensor q4_k = quant::from_packed(input({8192, 2304}, uint8), Format::q4_k);
+  for (const std::int64_t rows : {1, 7}) eval(nn::linear(input({rows, 4096}, float16), q4_k));
+  eval(nn::linear(input({1, 4096}, float32), int4));
   const Tensor bytes = input({4096, 4096}, int8);
   eval(quant::int8_matmul(bytes, matrix_transpose(bytes)));
   eval(nn::linear(scaled(bytes, Format::float8_e4m3fn, input({4096, 32}, float32)),
                   scaled(bytes, Format::float8_e4m3fn, input({32, 32}, float32))));
-  EXPECT_THAT(backend->built, testing::IsSupersetOf({"hopper_gemm", "packed_matvec"}));
+  EXPECT_THAT(backend->built, testing::IsSupersetOf({"hopper_gemm", "hopper_matvec", "packed_matvec"}));
   EXPECT_EQ(backend->most_spilled_bytes["hopper_gemm"], 0);
+  EXPECT_EQ(backend->most_spilled_bytes["hopper_matvec"], 0);
   EXPECT_EQ(backend->most_spilled_bytes["packed_matvec"], 0);
 }
 

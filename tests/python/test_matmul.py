@@ -178,6 +178,20 @@ def test_large(device, rng, name, layout, dtype):
     )
 
 
+@combinations(
+    2,
+    dtype=[rd.float64, rd.float32, rd.complex128],
+    layout=LAYOUTS,
+    sizes=[(1100, 204, 1060), (301, 131, 257), (36, 3004, 68)],
+)
+def test_wide_floats_on_tensor_cores(device, rng, dtype, layout, sizes):
+    if device.runtime_name != "cuda":
+        pytest.skip("only CUDA has such kernels")
+    a, left, b, right = operands(rng, sizes, dtype, layout)
+    other, others = operand(rng, sizes[::2], dtype)
+    check_product(a @ b - other, left @ right - others, sizes[1], dtype)
+
+
 @combinations(1, dtype=GPU_FLOATS)
 def test_large_batches(device, rng, dtype):
     side = sized(device, simulated=40, cpu=136, gpu=520)

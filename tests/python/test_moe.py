@@ -67,6 +67,22 @@ def test_matvec_and_products_of_mixed_shapes(device, rng):
     check(second, vectors.T @ vectors, ulps=8, scale=3)
 
 
+@combinations(dtype=[rd.bfloat16, rd.float32, rd.int32], step=[8, 1], each=2)
+def test_small_pairs_share_launches(device, rng, dtype, step):
+    if device.runtime_name not in ("cuda", "hip"):
+        pytest.skip("each pair has its own launch")
+
+    def pair(view):
+        m, k, n = (int(size) for size in rng.integers(1, 140 // step, 3) * step + step)
+        k, n = (k | 1, n | 1) if step == 1 else (k, n)
+        return *operand(rng, (m, k), dtype, low=-2, high=2), *operand(rng, (k, n), dtype, view, -2, 2)
+
+    a, left, b, right = zip(*map(pair, ["contiguous", "transposed"] * 4 + ["transposed"] * 13), strict=True)
+    for product, x, y in zip(rd.grouped_matmul(a, b), left, right, strict=True):
+        check(product, x @ y, dtype, ulps=8, scale=20)
+    assert counted("kernels_launched", lambda: rd.eval(*rd.grouped_matmul(a, b))) == 3
+
+
 @combinations(limit=2, scoring=["softmax", "sigmoid"], dtype=FLOATS, view=VIEWS[:4])
 def test_route(device, rng, scoring, dtype, view):
     values = rng.permuted(np.tile(np.arange(-6, 7) / 4, (2, 5, 1)), axis=-1)

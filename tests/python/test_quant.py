@@ -140,6 +140,29 @@ def test_matvec(device, rng, scheme, rows, dtype, view):
     check_product(x @ q.T, values, w.T, dtype)
 
 
+@combinations(
+    each=4,
+    limit=12,
+    layout=[
+        ("int4", 1312, {"block": (1, 32)}),
+        ("uint4", 4192, {"block": (3, 128), "zero_points": True, "nibble_order": "high_first"}),
+        ("uint4", 96, {}),
+        ("int4", 640, {"block": (), "nibble_order": "high_first"}),
+        ("q4_k", 1280, {}),
+    ],
+    rows=[1, 2, 3, 7, 13, 27],
+    dtype=[rd.bfloat16, rd.float16],
+    columns=[1048, 203],
+)
+def test_4_bit_matvec_on_tensor_cores(device, rng, layout, rows, dtype, columns):
+    if device.runtime_name != "cuda":
+        pytest.skip("only CUDA has such kernels")
+    name, k, options = layout
+    q, w = random_packed(rng, name, (columns, k), dtype=dtype, **options)
+    x, values = operand(rng, (rows, k), dtype)
+    check_product(x @ q.T, values, w.T, dtype)
+
+
 @pytest.mark.parametrize(
     ("scheme", "dtype", "transposed"),
     [

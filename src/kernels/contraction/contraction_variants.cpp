@@ -1,10 +1,9 @@
 #include "core/arithmetic.h"
-#include "core/counters.h"
 #include "core/format.h"
 #include "core/numbers.h"
 #include "kernels/contraction/contraction_kernels.h"
 #include "kernels/contraction/gemm_kernels.h"
-#include "kernels/contraction/hopper_gemm.h"
+#include "kernels/contraction/hopper_variants.h"
 #include "kernels/contraction/host_gemm.h"
 #include "kernels/epilogue.h"
 
@@ -64,26 +63,7 @@ class PlainGemm final : public Gemm {
   }
 };
 
-class HopperGemm final : public Variant {
- public:
-  explicit HopperGemm(HopperGemmTiling tiling) : tiling_(tiling) {}
-
-  std::string name() const override { return name_of(tiling_); }
-  void build(const Problem& problem, Backend& backend) override {
-    kernel_ = &compile(backend, hopper_gemm_kernel(problem.contraction, tiling_,
-                                                   trace_epilogue_function(problem), problem.lanes));
-  }
-  void launch(const Problem& problem, Launcher& launcher) const override {
-    launcher.begin(problem);
-    launch_hopper_gemm(launcher.backend(), launcher.stream(), *kernel_, problem.contraction, tiling_,
-                       problem.bindings[0], problem.bindings[1], launcher.bindings(), launcher.scalars());
-    counters.kernels_launched.fetch_add(1, std::memory_order_relaxed);
-  }
-
- private:
-  HopperGemmTiling tiling_;
-  const runtime::Executable* kernel_ = nullptr;
-};
+const ContractionGeometry& geometry_of(const Problem& problem) { return problem.contraction; }
 
 class HostGemm final : public Variant {
  public:
@@ -116,13 +96,14 @@ Variants contraction_variants(const Problem& problem, const Capabilities& capabi
     for (int blocking = 0; blocking < host_gemm_blockings(geometry); ++blocking) {
       variants.push_back(std::make_unique<HostGemm>(blocking));
     }
-  } else if (capabilities.native == runtime::NativeTarget::hopper && is_narrow_float(geometry.dtype) &&
-             hopper_gemm_accepts(geometry, problem.bindings[0], problem.bindings[1])) {
-    for (const HopperGemmTiling tiling : hopper_gemm_tilings(geometry, capabilities.compute_units)) {
-      variants.push_back(std::make_unique<HopperGemm>(tiling));
-    }
+  } else {
+    variants = tiled_variants(problem, capabilities, PlainGemm::of);
   }
-  if (variants.empty()) variants = tiled_variants(problem, capabilities, PlainGemm::of);
+  if (capabilities.native == runtime::NativeTarget::hopper &&
+      hopper_gemm_accepts(geometry, problem.bindings[0], problem.bindings[1])) {
+    return hopper_variants(problem, geometry_of, hopper_gemm_tilings(geometry, capabilities.compute_units),
+                           std::move(variants));
+  }
   if (variants.empty()) variants.push_back(portable_contraction(capabilities));
   return variants;
 }

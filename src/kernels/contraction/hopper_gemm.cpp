@@ -5,6 +5,7 @@
 
 #include "core/arithmetic.h"
 #include "core/fail.h"
+#include "core/numbers.h"
 #include "kernels/hopper/interleave.h"
 
 namespace raddle::kernels {
@@ -19,15 +20,17 @@ constexpr std::string_view pipeline_source =
 constexpr std::string_view gemm_source =
 #include "kernels/contraction/hopper_gemm.cu.inc"
     ;
+constexpr std::string_view wide_source =
+#include "kernels/contraction/hopper_wide.cu.inc"
+    ;
 
-constexpr int element_bytes = 2;
-constexpr int line_elements = 64;  ///< In one swizzled line of shared memory; also a stage's depth.
-constexpr int line_bytes = line_elements * element_bytes;
+constexpr int line_bytes = 128;  ///< Of one swizzled line of shared memory; also a stage's depth.
 constexpr int copy_alignment = 16;
 constexpr int warpgroup_threads = 128;
 constexpr int warpgroup_rows = 64;
 constexpr int warp_rows = 16;
-constexpr int widest_chunk = 64;  ///< The columns that a warp's epilogue takes at once.
+constexpr int least_tile_columns = 64;
+constexpr int chunk_row_bytes = 256;  ///< Of the sums that a warp's epilogue takes at once.
 
 /// The kernel's first parameter, as in hopper_gemm.cu.
 struct Problem {
@@ -49,18 +52,19 @@ int consumers_of(const HopperGemmTiling& tiling) {
 }
 
 /// For each consumer warp: one chunk of the epilogue, or all of its sums if the cluster must add them up.
-int staging_bytes_of(const HopperGemmTiling& tiling) {
-  return warp_rows * (tiling.cluster_along(along_k) > 1 ? tiling.columns : widest_chunk) * size_of(float32);
+int staging_bytes_of(const HopperGemmTiling& tiling, int sum_bytes) {
+  return warp_rows * (tiling.cluster_along(along_k) > 1 ? tiling.columns * sum_bytes : chunk_row_bytes);
 }
 
-int shared_bytes_of(const HopperGemmTiling& tiling) {
+int shared_bytes_of(const HopperGemmTiling& tiling, int sum_bytes) {
   constexpr int stage_barrier_bytes = 16;
   return tiling.stages * ((tiling.rows + tiling.columns) * line_bytes + stage_barrier_bytes) +
-         consumers_of(tiling) * warpgroup_rows / warp_rows * staging_bytes_of(tiling);
+         consumers_of(tiling) * warpgroup_rows / warp_rows * staging_bytes_of(tiling, sum_bytes);
 }
 
 /// An operand's axes in the copy engine's order: along a line, across lines, inner batch, outer batch.
 struct Operand {
+  int element_bytes;
   bool k_major;
   std::array<std::int64_t, 4> extents;
   std::array<std::int64_t, 4> strides;
@@ -68,7 +72,8 @@ struct Operand {
   /// `extent` and `stride` belong to its axis that is not k.
   Operand(const ContractionGeometry& geometry, const std::array<std::int64_t, 4>& all_strides,
           std::int64_t extent, std::int64_t stride, std::int64_t k_stride)
-      : k_major(k_stride == 1),
+      : element_bytes(size_of(geometry.dtype)),
+        k_major(k_stride == 1),
         extents{extent, geometry.k, geometry.batches[1], geometry.batches[0]},
         strides{stride, k_stride, all_strides[1], all_strides[0]} {
     if (k_major) {
@@ -84,8 +89,8 @@ struct Operand {
   }
 
   bool readable_at(const runtime::Binding& base) const {
-    constexpr std::int64_t stride_limit = (std::int64_t{1} << 40) / element_bytes;
-    const auto fits = [](std::int64_t stride) {
+    const std::int64_t stride_limit = (std::int64_t{1} << 40) / element_bytes;
+    const auto fits = [&](std::int64_t stride) {
       return stride >= 0 && stride < stride_limit && stride * element_bytes % copy_alignment == 0;
     };
     return reinterpret_cast<std::uintptr_t>(base.address()) % copy_alignment == 0 && strides[0] == 1 &&
@@ -102,6 +107,7 @@ struct Operand {
 
   runtime::TensorMapRequest request(const runtime::Binding& base, DType dtype, int extent,
                                     int sharers) const {
+    const int line_elements = line_bytes / element_bytes;
     return {.base = base,
             .dtype = dtype,
             .extents = extents,
@@ -135,8 +141,8 @@ bool hopper_gemm_accepts(const ContractionGeometry& geometry, const runtime::Bin
   const auto count = [](std::int64_t value) { return static_cast<double>(value); };
   const double most_tiles = count(geometry.batches[0]) * count(geometry.batches[1]) *
                             count(ceil_div(geometry.m, warpgroup_rows)) *
-                            count(ceil_div(geometry.n, line_elements));
-  return (geometry.dtype == bfloat16 || geometry.dtype == float16) && most_tiles <= count_limit / 8 &&
+                            count(ceil_div(geometry.n, least_tile_columns));
+  return is_floating(geometry.dtype) && !is_float8(geometry.dtype) && most_tiles <= count_limit / 8 &&
          count(std::max({geometry.m, geometry.n, geometry.k})) <= count_limit &&
          left_of(geometry).readable_at(a) && right_of(geometry).readable_at(b);
 }
@@ -144,12 +150,17 @@ bool hopper_gemm_accepts(const ContractionGeometry& geometry, const runtime::Bin
 runtime::NativeKernel hopper_gemm_kernel(const ContractionGeometry& geometry, HopperGemmTiling tiling,
                                          const ir::Kernel& epilogue, int lanes, std::string_view producer,
                                          int epilogue_registers) {
-  const int chunk_columns = std::min(widest_chunk, 32 * lanes);
+  const bool is_wide = !is_narrow_float(geometry.dtype);
+  const int sum_bytes = size_of(accumulator_of(geometry.dtype));
+  const int chunk_columns = std::min(chunk_row_bytes / sum_bytes, 32 * lanes);
   const int runs = interleavable_runs(epilogue, warp_rows * chunk_columns / (32 * lanes), epilogue_registers);
 
   std::string source = text("#define RD_OPERAND_TYPE \"{}\"\n", geometry.dtype == bfloat16 ? "bf16" : "f16");
   source += runs_macro(runs, lanes);
   source += text("#define RD_OWN_PRODUCER {}\n", producer.empty() ? 0 : 1);
+  if (is_wide) source += "#define RD_OWN_PRODUCT\n";
+  source += text("using Element = {}{};\nusing Sum = f{};\n", is_wide ? 'f' : 'u',
+                 8 * size_of(geometry.dtype), 8 * sum_bytes);
   const auto define = [&](std::string_view name, int value) {
     source += text("constexpr int {} = {};\n", name, value);
   };
@@ -164,17 +175,18 @@ runtime::NativeKernel hopper_gemm_kernel(const ContractionGeometry& geometry, Ho
   define("alternating", tiling.alternating);
   define("ragged", tiling.ragged);
   define("consumers", consumers_of(tiling));
-  define("staging_bytes", staging_bytes_of(tiling));
+  define("staging_bytes", staging_bytes_of(tiling, sum_bytes));
   define("chunk_columns", chunk_columns);
   define("lanes", lanes);
   define("runs", runs);
   source.append(ptx_source).append(pipeline_source).append(gemm_source).append(producer);
+  if (is_wide) source.append(wide_source);
   return {.entry = "hopper_gemm",
           .source = std::move(source),
           .function = interleave_runs(epilogue, runs),
           .threads = (1 + consumers_of(tiling)) * warpgroup_threads,
           .cluster_size = tiling.cluster,
-          .shared_bytes = shared_bytes_of(tiling)};
+          .shared_bytes = shared_bytes_of(tiling, sum_bytes)};
 }
 
 void launch_hopper_gemm(runtime::Backend& backend, runtime::CommandStream& stream,

@@ -1,5 +1,5 @@
 // A persistent matrix product. The first warpgroup loads; the others multiply and run the fused epilogue.
-// It follows pipeline.cu, and the constants that hopper_gemm.cpp writes.
+// It follows pipeline.cu, and the types and constants that hopper_gemm.cpp writes.
 
 // As in hopper_gemm.cpp.
 struct Problem {
@@ -17,8 +17,8 @@ struct Problem {
 };
 
 constexpr int cluster_size = cluster_rows * cluster_columns * cluster_depth;
-using TileOfA = OperandTile<tile_rows, a_k_major, cluster_columns>;
-using TileOfB = OperandTile<tile_columns, b_k_major, cluster_rows>;
+using TileOfA = OperandTile<tile_rows, a_k_major, cluster_columns, sizeof(Element)>;
+using TileOfB = OperandTile<tile_columns, b_k_major, cluster_rows, sizeof(Element)>;
 using Ring = Pipeline<stages, cluster_rows * cluster_columns>;
 constexpr int stage_bytes = TileOfA::bytes + TileOfB::bytes;
 
@@ -27,7 +27,7 @@ constexpr int stage_bytes = TileOfA::bytes + TileOfB::bytes;
 constexpr int tile_consumers = alternating ? 1 : consumers;
 constexpr int consumer_panels = tile_rows / wgmma_rows / tile_consumers;
 constexpr int warp_rows = wgmma_rows / warpgroup_warps;
-using Sums = f32[consumer_panels][tile_columns / 2];
+using Sums = Sum[consumer_panels][tile_columns / 2];
 
 struct Tile {
   int batch, row, column;
@@ -127,6 +127,7 @@ RD_INLINE void produce(const Problem& problem, const Ring& ring, u32 tiles) {
 }
 #endif
 
+#ifndef RD_OWN_PRODUCT
 // Starts all of a tile's products, and gives the last stage, which they may still be reading.
 RD_INLINE int multiply(Sums& sums, const Ring& ring, Ring::Cursor& cursor, u32 tiles, int first_panel,
                        int steps) {
@@ -154,21 +155,22 @@ RD_INLINE int multiply(Sums& sums, const Ring& ring, Ring::Cursor& cursor, u32 t
   }
   return previous;
 }
+#endif
 
 // Adds the sums of the cluster's other workgroups to those of its first, in a fixed order.
-RD_INLINE void gather_depth(f32 (&sums)[tile_columns / 2], u32 staging) {
-  const auto slot = [&](int i) { return staging + (i * warp_threads + lane_index() * 2) * 4; };
+RD_INLINE void gather_depth(Sum (&sums)[tile_columns / 2], u32 staging) {
+  const auto slot = [&](int i) { return staging + (i * warp_threads + lane_index() * 2) * u32(sizeof(Sum)); };
   if (cluster_rank() != 0) {
 #pragma unroll
     for (int i = 0; i < tile_columns / 2; i += 2) store_shared(slot(i), sums[i], sums[i + 1]);
   }
   cluster_synchronize();
   if (cluster_rank() == 0) {
-#pragma unroll
+#pragma unroll(sizeof(Sum) == 4 ? cluster_depth : 1)
     for (int rank = 1; rank < cluster_depth; ++rank) {
 #pragma unroll
       for (int i = 0; i < tile_columns / 2; i += 2) {
-        f32 first, second;
+        Sum first, second;
         load_from_cluster(first, second, in_workgroup(slot(0), rank) + (slot(i) - slot(0)));
         sums[i] += first;
         sums[i + 1] += second;
@@ -182,13 +184,15 @@ RD_INLINE void gather_depth(f32 (&sums)[tile_columns / 2], u32 staging) {
 
 // A warp passes its sums through shared memory in chunks of 16 rows, to turn wgmma's scattered pairs into
 // runs of columns. The 16-byte pieces of a row are permuted so that neither side meets a bank conflict.
+constexpr int piece_sums = swizzle_piece_bytes / sizeof(Sum);
 constexpr int chunk_threads = chunk_columns / lanes;  // In one row.
 constexpr int pass_rows = warp_threads / chunk_threads;
 constexpr int panel_chunks = tile_columns / chunk_columns;
 
 RD_INLINE u32 chunk_address(u32 staging, u32 row, u32 column) {
-  const u32 piece = column / 4;
-  return staging + row * chunk_columns * 4 + (piece ^ (row % 4 * 2) ^ (piece / 8)) * 16 + column % 4 * 4;
+  const u32 piece = column / piece_sums;
+  const u32 permuted = piece ^ (row % piece_sums * (8 / piece_sums)) ^ (piece / 8);
+  return staging + (row * chunk_columns + permuted * piece_sums + column % piece_sums) * u32(sizeof(Sum));
 }
 
 // Registers have no run-time index, so each chunk has its own stores. The epilogue's code is there only once.
@@ -196,7 +200,7 @@ RD_INLINE void stage_chunk(const Sums& sums, int chunk, u32 staging) {
 #pragma unroll
   for (int candidate = 0; candidate < consumer_panels * panel_chunks; ++candidate) {
     if (candidate != chunk) continue;
-    const f32* values = sums[candidate / panel_chunks] + candidate % panel_chunks * chunk_columns / 2;
+    const Sum* values = sums[candidate / panel_chunks] + candidate % panel_chunks * chunk_columns / 2;
 #pragma unroll
     for (int i = 0; i < chunk_columns / 2; i += 2) {
       store_shared(chunk_address(staging, lane_index() / 4 + i / 2 % 2 * 8, i / 4 * 8 + lane_index() % 4 * 2),
@@ -207,14 +211,14 @@ RD_INLINE void stage_chunk(const Sums& sums, int chunk, u32 staging) {
 
 RD_INLINE void write_chunk(const Problem& problem, const Arguments& arguments, const Tile& chunk,
                            u32 staging) {
-  constexpr int piece_lanes = lanes < 4 ? lanes : 4;
+  constexpr int piece_lanes = lanes < piece_sums ? lanes : piece_sums;
   const int column = lane_index() % chunk_threads * lanes;
   const int stop =
       chunk.column + column < problem.n ? min(warp_rows, row_stop_of(problem, chunk) - chunk.row) : 0;
 #pragma unroll 1
   for (int first = lane_index() / chunk_threads; first < stop; first += runs * pass_rows) {
     int rows[runs];
-    f32 values[runs][lanes];
+    Sum values[runs][lanes];
 #pragma unroll
     for (int run = 0; run < runs; ++run) {
       // The runs go in lockstep, so one that falls outside the result can safely repeat the first.

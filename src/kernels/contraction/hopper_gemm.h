@@ -9,7 +9,7 @@
 #include "kernels/geometry.h"
 #include "runtime/backend.h"
 
-// The native wgmma and TMA product of 16-bit floats.
+// The native wgmma and TMA product of 16-bit floats, and its form for float32 and float64.
 
 namespace raddle::kernels {
 
@@ -18,11 +18,11 @@ enum HopperClusterAxis : std::uint8_t { along_m, along_n, along_k };
 
 /// The compile-time shape of the kernel. Sizes and strides are run-time arguments.
 struct HopperGemmTiling {
-  int rows = 0;     ///< 64, 128, or with up to 128 columns 256.
+  int rows = 0;     ///< 64, 128, or 256. A tile has at most 2^15 sums, or 2^14 of wide floats.
   int columns = 0;  ///< 64, 128 or 256.
   int cluster = 1;  ///< Workgroups that work together.
   int cluster_axis = along_m;
-  int stages = 4;       ///< Of the load pipeline, each 64 deep.
+  int stages = 4;       ///< Of the load pipeline, each 128 bytes deep.
   int alternating = 0;  ///< 1 if two warpgroups take tiles in turn, rather than a part of each.
   /// 1 if the inner batches divide the rows of one `a` and of one result among them. Needs a cluster of 1.
   int ragged = 0;
@@ -33,7 +33,7 @@ struct HopperGemmTiling {
 std::string name_of(const HopperGemmTiling& tiling);
 
 /// Every tiling that `hopper_gemm_tilings` may give.
-std::vector<HopperGemmTiling> all_hopper_gemm_tilings();
+std::vector<HopperGemmTiling> all_hopper_gemm_tilings(DType dtype);
 
 /// The tilings that are worth a trial, the heuristic's choice first; at most three. The same for all sizes
 /// that round up to the same powers of two, and any tiling is valid for any problem that
@@ -47,10 +47,11 @@ bool hopper_gemm_accepts(const ContractionGeometry& geometry, const runtime::Bin
                          const runtime::Binding& b);
 
 /// Depends on the geometry only through its dtype and whether each operand's stride along k is 1.
-/// `epilogue` is a function named `epilogue` with the inputs (int32 batch, int32 row, int32 column, float32 x
-/// `lanes`). It is called once for each run of `lanes` columns inside the result. `lanes` is 1, 2, 4 or 8,
-/// and divides n. `producer` is source that follows hopper_gemm.cu, and defines `produce` in its place.
-/// `epilogue_registers` is what a consumer has beside its sums, less room for addresses and arithmetic.
+/// `epilogue` is a function named `epilogue` with the inputs (int32 batch, int32 row, int32 column, sums x
+/// `lanes`). The sums are float64 if the operands are, and else float32. It is called once for each run of
+/// `lanes` columns inside the result. `lanes` is 1, 2, 4 or 8, and divides n. `producer` is source that
+/// follows hopper_gemm.cu, and defines `produce` in its place. `epilogue_registers` is what a consumer has
+/// beside its sums, less room for addresses and arithmetic.
 runtime::NativeKernel hopper_gemm_kernel(const ContractionGeometry& geometry, HopperGemmTiling tiling,
                                          const ir::Kernel& epilogue, int lanes,
                                          std::string_view producer = {}, int epilogue_registers = 88);

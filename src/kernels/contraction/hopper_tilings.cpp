@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 
 #include "core/arithmetic.h"
 #include "core/format.h"
+#include "core/numbers.h"
 #include "kernels/contraction/hopper_gemm.h"
 
 namespace raddle::kernels {
@@ -20,7 +22,7 @@ struct Candidate {
 
 // Each has as many stages as shared memory holds: small tiles are bound by the bytes that they have in
 // flight.
-constexpr auto candidates = std::to_array<Candidate>({
+constexpr auto narrow_candidates = std::to_array<Candidate>({
     {{128, 256, 2, along_m, 4, 0}, 0.655, 2.0},
     {{128, 128, 2, along_m, 6, 1}, 0.35, 1.3},
     {{128, 128, 1, along_m, 6, 1}, 0.36, 1.3},
@@ -32,6 +34,20 @@ constexpr auto candidates = std::to_array<Candidate>({
     {{64, 64, 4, along_k, 12, 0}, 0.15, 2.4},
     {{64, 64, 8, along_k, 12, 0}, 0.15, 3.5},
 });
+
+// For float32 and float64, whose sums take two registers each.
+constexpr auto wide_candidates = std::to_array<Candidate>({
+    {{256, 64, 1, along_m, 4, 0}, 4.45, 2.0},
+    {{128, 128, 1, along_m, 6, 0}, 4.55, 2.0},
+    {{128, 64, 1, along_m, 8, 0}, 2.4, 1.3},
+    {{64, 64, 1, along_m, 12, 1}, 1.65, 1.0},
+    {{64, 64, 2, along_k, 8, 0}, 1.65, 2.0},
+    {{64, 64, 8, along_k, 8, 0}, 1.65, 4.0},
+});
+
+std::span<const Candidate> candidates_for(DType dtype) {
+  return is_narrow_float(dtype) ? std::span<const Candidate>(narrow_candidates) : wide_candidates;
+}
 
 constexpr std::size_t trial_count = 3;
 
@@ -59,7 +75,8 @@ std::string name_of(const HopperGemmTiling& tiling) {
               tiling.cluster, tiling.cluster_axis, tiling.stages, tiling.alternating);
 }
 
-std::vector<HopperGemmTiling> all_hopper_gemm_tilings() {
+std::vector<HopperGemmTiling> all_hopper_gemm_tilings(DType dtype) {
+  const std::span<const Candidate> candidates = candidates_for(dtype);
   std::vector<HopperGemmTiling> tilings;
   tilings.reserve(candidates.size());
   for (const Candidate& candidate : candidates) tilings.push_back(candidate.tiling);
@@ -67,7 +84,8 @@ std::vector<HopperGemmTiling> all_hopper_gemm_tilings() {
 }
 
 std::vector<HopperGemmTiling> hopper_gemm_tilings(const ContractionGeometry& geometry, int compute_units) {
-  auto ranked = candidates;
+  const std::span<const Candidate> candidates = candidates_for(geometry.dtype);
+  std::vector<Candidate> ranked(candidates.begin(), candidates.end());
   std::stable_sort(ranked.begin(), ranked.end(), [&](const Candidate& a, const Candidate& b) {
     return estimate_time(a, geometry, compute_units) < estimate_time(b, geometry, compute_units);
   });

@@ -74,11 +74,12 @@ struct Pipeline {
   }
 };
 
-// A stage's tile of one operand: `extent` rows or columns by 64 along k, as panels of 64 by 64. Its lines run
-// along k if it is `k_major`, and across k if not. Each of `sharers` workgroups loads its part for all.
-template <int extent, bool k_major, int sharers>
+// A stage's tile of one operand: `extent` rows or columns by a line's length along k, as square panels. Its
+// lines run along k if it is `k_major`, and across k if not. Each of `sharers` workgroups loads its part for
+// all.
+template <int extent, bool k_major, int sharers, int element_bytes = 2>
 struct OperandTile {
-  static constexpr int depth = swizzle_line_bytes / 2;
+  static constexpr int depth = swizzle_line_bytes / element_bytes;
   static constexpr int panel_bytes = depth * swizzle_line_bytes;
   static constexpr int bytes = extent * swizzle_line_bytes;
   static constexpr int box_lines = (k_major ? extent : depth) / sharers;
@@ -90,7 +91,8 @@ struct OperandTile {
     if constexpr (k_major) {
       load_box<sharers>(part, map, barrier, k, first + line, inner_batch, outer_batch);
     } else {
-#pragma unroll
+      // Wide elements make more panels than a producer has the registers to unroll.
+#pragma unroll(element_bytes == 2 ? extent / depth : 1)
       for (int panel = 0; panel < extent / depth; ++panel) {
         load_box<sharers>(part + panel * panel_bytes, map, barrier, first + panel * depth, k + line,
                           inner_batch, outer_batch);

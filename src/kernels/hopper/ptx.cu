@@ -62,6 +62,20 @@ RD_INLINE void store_shared(u32 address, f32 a, f32 b) {
   asm volatile("st.shared.v2.f32 [%0], {%1, %2};" ::"r"(address), "f"(a), "f"(b) : "memory");
 }
 
+RD_INLINE void store_shared(u32 address, f64 a, f64 b) {
+  asm volatile("st.shared.v2.f64 [%0], {%1, %2};" ::"r"(address), "d"(a), "d"(b) : "memory");
+}
+
+template <int count>
+RD_INLINE void load_shared(f64* out, u32 address) {
+  if constexpr (count == 1) {
+    asm volatile("ld.shared.f64 %0, [%1];" : "=d"(out[0]) : "r"(address) : "memory");
+  } else {
+    static_assert(count == 2);
+    asm volatile("ld.shared.v2.f64 {%0, %1}, [%2];" : "=d"(out[0]), "=d"(out[1]) : "r"(address) : "memory");
+  }
+}
+
 template <int count>
 RD_INLINE void load_shared(f32* out, u32 address) {
   if constexpr (count == 1) {
@@ -82,7 +96,12 @@ RD_INLINE void load_from_cluster(f32& a, f32& b, u32 address) {
   asm volatile("ld.shared::cluster.v2.f32 {%0, %1}, [%2];" : "=f"(a), "=f"(b) : "r"(address) : "memory");
 }
 
-// Lets wgmma and the copy engine see this thread's stores, once it has passed a barrier.
+RD_INLINE void load_from_cluster(f64& a, f64& b, u32 address) {
+  asm volatile("ld.shared::cluster.v2.f64 {%0, %1}, [%2];" : "=d"(a), "=d"(b) : "r"(address) : "memory");
+}
+
+// Puts this thread's loads and stores before those of wgmma and the copy engine, once it has passed a
+// barrier.
 RD_INLINE void publish_shared_to_engines() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 
 // Barriers in shared memory, which count arrivals and the copy engine's bytes.
@@ -144,9 +163,10 @@ RD_INLINE void load_box(u32 destination, const TensorMap& map, u32 barrier, int 
 // Warpgroup matrix products (wgmma).
 
 constexpr int wgmma_rows = 64;
-constexpr int wgmma_depth = 16;
+[[maybe_unused]] constexpr int wgmma_depth = 16;
 
 // The swizzle permutes the 16-byte pieces of each 128-byte line, and repeats after 8 lines.
+constexpr int swizzle_piece_bytes = 16;
 constexpr int swizzle_line_bytes = 128;
 constexpr int swizzle_period_bytes = 8 * swizzle_line_bytes;
 
@@ -182,6 +202,12 @@ template <int count>
 RD_INLINE void pin_registers(f32 (&values)[count]) {
 #pragma unroll
   for (int i = 0; i < count; ++i) asm volatile("" : "+f"(values[i])::"memory");
+}
+
+template <int count>
+RD_INLINE void pin_registers(f64 (&values)[count]) {
+#pragma unroll
+  for (int i = 0; i < count; ++i) asm volatile("" : "+d"(values[i])::"memory");
 }
 
 // clang-format off

@@ -1,3 +1,5 @@
+#include <array>
+
 #include "kernels/matmul/ragged_gemm.h"
 
 namespace raddle::kernels {
@@ -27,13 +29,18 @@ class GroupStarts final : public SingleKernelRoutine {
     lang::Team(builder, capabilities.subgroup_size, shape, problem.index_dtype).once([&] {
       const Variable start(builder.constant(0, int32));
       const Variable is_bad(builder.constant(false, bool_));
-      builder.loop(0, groups, 1, [&](Value group) {
-        // Lavapipe makes this load once more after the last round.
-        const Value size = cast(sizes.load(minimum(group, groups - 1) * stride), wide);
-        const Value fitting = minimum(maximum(size, 0), cast(rows - start.get(), wide));
-        starts.store(group, start.get());
-        start.set(start.get() + cast(fitting, int32));
-        is_bad.set(is_bad.get() | (fitting != size));
+      builder.loop(0, groups, sizes_in_flight, [&](Value first) {
+        // A load that followed a store would wait for memory alone. Lavapipe makes them once more at the end.
+        std::array<Value, sizes_in_flight> loaded;
+        for (int i = 0; i < sizes_in_flight; ++i)
+          loaded[i] = cast(sizes.load(minimum(first + i, groups - 1) * stride), wide);
+        for (int i = 0; i < sizes_in_flight; ++i) {
+          const Value size = select(first + i < groups, loaded[i], 0);
+          const Value fitting = minimum(maximum(size, 0), cast(rows - start.get(), wide));
+          starts.store(minimum(first + i, groups), start.get());
+          start.set(start.get() + cast(fitting, int32));
+          is_bad.set(is_bad.get() | (fitting != size));
+        }
       });
       starts.store(groups, rows);
       report_bad_index(code, is_bad.get() | (start.get() != rows));
@@ -47,6 +54,8 @@ class GroupStarts final : public SingleKernelRoutine {
   }
 
  private:
+  static constexpr int sizes_in_flight = 16;
+
   std::int64_t groups_;
   std::int64_t stride_;
   std::int64_t rows_;

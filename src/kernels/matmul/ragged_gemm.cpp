@@ -4,12 +4,12 @@
 #include <bit>
 
 #include "core/arithmetic.h"
-#include "core/counters.h"
-#include "core/format.h"
 #include "core/numbers.h"
 #include "kernels/contraction/gemm.h"
+#include "kernels/contraction/hopper_variants.h"
 #include "kernels/contraction/host_gemm.h"
 #include "kernels/epilogue.h"
+#include "kernels/matmul/operand_lines.h"
 
 namespace raddle::kernels {
 namespace {
@@ -30,14 +30,13 @@ class RaggedGemm final : public GemmRoutine {
 
   std::int64_t groups() const { return geometry.batches[1]; }
 
-  /// Whether an operand's lines are made of whole, aligned pieces.
-  bool write_operand(const Problem& problem, Operand operand, KeyWriter& key) const {
-    const auto& [a_outer, a_inner, a_m, a_k] = geometry.a_strides;
-    const auto& [b_outer, b_group, b_k, b_n] = geometry.b_strides;
-    const runtime::Binding& binding = problem.bindings[operand];
-    return operand == a_operand ? key.operand(binding, geometry.dtype, {geometry.m, geometry.k}, {a_m, a_k})
-                                : key.operand(binding, geometry.dtype, {groups(), geometry.n, geometry.k},
-                                              {b_group, b_n, b_k});
+  OperandLines lines_of(const Problem& problem, Operand operand) const {
+    OperandLines lines(geometry, operand, problem.bindings[operand].offset);
+    // A group may start at any row of `a`, so runs down its rows would not be aligned.
+    lines.layout.has_runs &= operand == a_operand
+                                 ? lines.layout.along_k
+                                 : geometry.b_strides[1] * size_of(geometry.dtype) % piece_bytes == 0;
+    return lines;
   }
 
   bool suits_hopper(const Problem& problem, const Capabilities& capabilities) const {
@@ -46,8 +45,7 @@ class RaggedGemm final : public GemmRoutine {
   }
 
   void write_key(const Problem& problem, const Capabilities& capabilities, KeyWriter& key) const override {
-    write_operand(problem, a_operand, key);
-    write_operand(problem, b_operand, key);
+    key.fields(lines_of(problem, a_operand).kind(), lines_of(problem, b_operand).kind());
     key.word(power_of_two_above(groups()));
     key.word(power_of_two_above(geometry.k));
     key.fields(suits_hopper(problem, capabilities));
@@ -106,14 +104,11 @@ class RaggedCode final : public GemmCode {
   }
 
   std::unique_ptr<GemmOperand> left(const GemmTile& /*tile*/) const override {
-    const auto& strides = routine_.geometry.a_strides;
-    return strided(a_operand, code.index(0), strides[2], a_strides_[0], strides[3], a_strides_[1]);
+    return strided(a_operand, code.index(0), a_strides_[0], a_strides_[1]);
   }
 
   std::unique_ptr<GemmOperand> right(const GemmTile& tile) const override {
-    const auto& strides = routine_.geometry.b_strides;
-    return strided(b_operand, tile.batch * b_strides_[0], strides[3], b_strides_[2], strides[2],
-                   b_strides_[1]);
+    return strided(b_operand, tile.batch * b_strides_[0], b_strides_[2], b_strides_[1]);
   }
 
   void finish(const GemmTile& /*tile*/, Value row, Value column, Value sums) const override {
@@ -125,17 +120,12 @@ class RaggedCode final : public GemmCode {
     return cast(operand_array(code, starts_operand).load(group), code.problem().index_dtype);
   }
 
-  std::unique_ptr<GemmOperand> strided(Operand operand, Value origin, std::int64_t outer_stride, Value outer,
-                                       std::int64_t k_stride, Value k) const {
-    std::vector<std::uint64_t> words;
-    KeyWriter key(words);
-    const bool along_k = k_stride == 1 || outer_stride != 1;
-    // A group may start at any row, so runs down the rows would not be aligned.
-    const bool has_runs =
-        routine_.write_operand(code.problem(), operand, key) && (along_k || operand != a_operand);
-    return std::make_unique<StridedOperand>(
-        operand_array(code, operand), GemmOperand::Layout{along_k, has_runs}, origin,
-        outer_stride == 1 ? code.index(1) : outer, k_stride == 1 ? code.index(1) : k);
+  std::unique_ptr<GemmOperand> strided(Operand operand, Value origin, Value outer_stride,
+                                       Value k_stride) const {
+    const OperandLines lines = routine_.lines_of(code.problem(), operand);
+    if (lines.is_contiguous) (lines.layout.along_k ? k_stride : outer_stride) = code.index(1);
+    return std::make_unique<StridedOperand>(operand_array(code, operand), lines.layout, origin, outer_stride,
+                                            k_stride);
   }
 
   const RaggedGemm& routine_;
@@ -146,28 +136,28 @@ class RaggedCode final : public GemmCode {
   std::array<Value, 3> b_strides_;
 };
 
-class HopperVariant final : public Variant {
- public:
-  explicit HopperVariant(HopperGemmTiling tiling) : tiling_(tiling) {}
+// Each list goes from the largest tile down.
+constexpr auto narrow_hopper_tilings = std::to_array<HopperGemmTiling>({
+    {.rows = 128, .columns = 256, .stages = 4, .ragged = 1},
+    {.rows = 128, .columns = 128, .stages = 6, .alternating = 1, .ragged = 1},
+    {.rows = 64, .columns = 128, .stages = 8, .alternating = 1, .ragged = 1},
+    {.rows = 64, .columns = 64, .stages = 12, .alternating = 1, .ragged = 1},
+});
+constexpr auto wide_hopper_tilings = std::to_array<HopperGemmTiling>({
+    {.rows = 128, .columns = 64, .stages = 8, .ragged = 1},
+    {.rows = 64, .columns = 64, .stages = 12, .alternating = 1, .ragged = 1},
+});
 
-  std::string name() const override { return text("hopper {}x{}", tiling_.rows, tiling_.columns); }
-  void build(const Problem& problem, Backend& backend) override {
-    kernel_ = &compile(backend, hopper_gemm_kernel(routine_of<RaggedGemm>(problem).geometry, tiling_,
-                                                   trace_epilogue_function(problem), problem.lanes));
-  }
-  void launch(const Problem& problem, Launcher& launcher) const override {
-    launcher.begin(problem);
-    launch_hopper_gemm(launcher.backend(), launcher.stream(), *kernel_,
-                       routine_of<RaggedGemm>(problem).geometry, tiling_, problem.bindings[a_operand],
-                       problem.bindings[b_operand], launcher.bindings(), launcher.scalars(),
-                       problem.bindings[starts_operand]);
-    counters.kernels_launched.fetch_add(1, std::memory_order_relaxed);
-  }
+/// For groups of about this many rows.
+std::span<const HopperGemmTiling> hopper_tilings(DType dtype, std::int64_t rows) {
+  if (!is_narrow_float(dtype)) return std::span(wide_hopper_tilings).subspan(rows >= 128 ? 0 : 1);
+  const std::size_t first = rows >= 128 ? 0 : rows >= 32 ? 1 : 2;
+  return std::span(narrow_hopper_tilings).subspan(first, first == 2 ? 2 : 3);
+}
 
- private:
-  HopperGemmTiling tiling_;
-  const runtime::Executable* kernel_ = nullptr;
-};
+const ContractionGeometry& geometry_of(const Problem& problem) {
+  return routine_of<RaggedGemm>(problem).geometry;
+}
 
 /// The host can read the starts, so each group takes the packed product that suits its own size.
 class HostVariant final : public Variant {
@@ -211,10 +201,8 @@ Variants RaggedGemm::variants(const Problem& problem, const Capabilities& capabi
   if (capabilities.native == runtime::NativeTarget::host && accumulator_of(geometry.dtype) == float32) {
     variants.push_back(std::make_unique<HostVariant>());
   } else if (suits_hopper(problem, capabilities) && geometry.a_strides[3] == 1) {
-    const std::int64_t rows = sizes(problem).m;
-    const std::size_t first = rows >= 128 ? 0 : rows >= 32 ? 1 : 2;
-    for (const HopperGemmTiling tiling : std::span(ragged_hopper_tilings).subspan(first, first == 2 ? 2 : 3))
-      variants.push_back(std::make_unique<HopperVariant>(tiling));
+    variants = hopper_variants(problem, geometry_of, hopper_tilings(geometry.dtype, sizes(problem).m),
+                               GemmRoutine::variants(problem, capabilities));
   }
   return variants.empty() ? GemmRoutine::variants(problem, capabilities) : std::move(variants);
 }

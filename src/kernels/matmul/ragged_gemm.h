@@ -2,7 +2,6 @@
 
 #include <memory>
 
-#include "kernels/contraction/hopper_gemm.h"
 #include "kernels/routine.h"
 
 namespace raddle::kernels {
@@ -15,13 +14,5 @@ std::shared_ptr<const Routine> group_starts(std::int64_t groups, std::int64_t st
 /// Operands: a, b and the result of `group_starts`. The geometry's inner batches are the groups, which share
 /// the m rows of `a` and of the result among them.
 std::shared_ptr<const Routine> ragged_gemm(const ContractionGeometry& geometry);
-
-/// From the largest tile down.
-inline constexpr auto ragged_hopper_tilings = std::to_array<HopperGemmTiling>({
-    {.rows = 128, .columns = 256, .stages = 4, .ragged = 1},
-    {.rows = 128, .columns = 128, .stages = 6, .alternating = 1, .ragged = 1},
-    {.rows = 64, .columns = 128, .stages = 8, .alternating = 1, .ragged = 1},
-    {.rows = 64, .columns = 64, .stages = 12, .alternating = 1, .ragged = 1},
-});
 
 }  // namespace raddle::kernels

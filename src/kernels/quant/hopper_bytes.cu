@@ -100,15 +100,27 @@ RD_INLINE int multiply_own(const Problem& problem, const Arguments& arguments, i
   f32 partial[sum_count] = {};
 #pragma unroll
   for (int i = 0; i < consumer_panels * sum_count; ++i) sums[i / sum_count][i % sum_count] = 0;
-  int last = 0;
-#pragma unroll 1
-  for (int step = 0; step < steps; ++step, cursor.advance()) {
-    const f32 right = scale_of<RD_RIGHT_SCALES>(arguments, min(tile.column, problem.n - 1), step);
-    f32 left[consumer_panels][2];
+  // Loads of scales touch a cache line for each row, and take that time from wgmma's reads of shared memory.
+  // So the four threads that share rows load one step each, a round of four steps ahead.
+  constexpr int round_steps = 4;
+  f32 right, left[2 * consumer_panels], round_scales[2 * consumer_panels] = {};
+  const auto fetch_scales = [&](int first_step) {
+    const int step = min(first_step + lane_index() % round_steps, steps - 1);
+    right = scale_of<RD_RIGHT_SCALES>(arguments, min(tile.column, problem.n - 1), step);
 #pragma unroll
     for (int i = 0; i < 2 * consumer_panels; ++i) {
       const int row = first_row + i / 2 * wgmma_rows + i % 2 * 8;
-      left[i / 2][i % 2] = scale_of<RD_LEFT_SCALES>(arguments, min(row, problem.m - 1), step);
+      left[i] = scale_of<RD_LEFT_SCALES>(arguments, min(row, problem.m - 1), step);
+    }
+  };
+  fetch_scales(0);
+  int last = 0;
+#pragma unroll 1
+  for (int step = 0; step < steps; ++step, cursor.advance()) {
+    if (step % round_steps == 0) {
+#pragma unroll
+      for (int i = 0; i < 2 * consumer_panels; ++i) round_scales[i] = left[i] * right;
+      fetch_scales(step + round_steps);
     }
     ring.wait_until_filled(cursor);
     last = cursor.stage;
@@ -118,12 +130,15 @@ RD_INLINE int multiply_own(const Problem& problem, const Arguments& arguments, i
       wgmma_begin();
       multiply_stage(partial, tiles, cursor.stage, first_panel + panel, false);
       wgmma_commit();
+      f32 scales[2];
+#pragma unroll
+      for (int i = 0; i < 2; ++i)
+        scales[i] = __shfl_sync(0xffffffffu, round_scales[2 * panel + i], step, round_steps);
       wgmma_wait<0>();
       pin_registers(partial);
       if (panel == consumer_panels - 1 && step + 1 < steps) ring.release(cursor.stage);
 #pragma unroll
-      for (int i = 0; i < sum_count; ++i)
-        sums[panel][i] = fma(partial[i], left[panel][i / 2 % 2] * right, sums[panel][i]);
+      for (int i = 0; i < sum_count; ++i) sums[panel][i] = fma(partial[i], scales[i / 2 % 2], sums[panel][i]);
     }
   }
   return last;

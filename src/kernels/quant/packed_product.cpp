@@ -87,7 +87,10 @@ class PackedProductRoutine final : public GemmRoutine {
 
   Variants variants(const Problem& problem, const Capabilities& capabilities) const override {
     const std::int64_t few = product.lies_along_k() ? few_rows(capabilities) : 0;
-    Variants matvecs = product.m <= 4 * few ? packed_matvec_variants(product, capabilities) : Variants();
+    Variants matvecs = hopper_matvec_variants(problem, capabilities);
+    // The native matvec is the first choice for as many rows as it takes.
+    const std::int64_t most_first = matvecs.empty() ? few : product.m;
+    if (matvecs.empty() && product.m <= 4 * few) matvecs = packed_matvec_variants(product, capabilities);
     if (product.m <= few / 2) return matvecs;
     Variants tiled = packed_hopper_variants(problem, capabilities);
     if (capabilities.native == runtime::NativeTarget::host) {
@@ -95,8 +98,8 @@ class PackedProductRoutine final : public GemmRoutine {
     } else if (tiled.empty() && !product.sums_integers) {
       tiled = GemmRoutine::variants(problem, capabilities);
     }
-    Variants& first = product.m <= few ? matvecs : tiled;
-    Variants& second = product.m <= few ? tiled : matvecs;
+    Variants& first = product.m <= most_first ? matvecs : tiled;
+    Variants& second = product.m <= most_first ? tiled : matvecs;
     std::move(second.begin(), second.end(), std::back_inserter(first));
     return std::move(first);
   }

@@ -46,6 +46,8 @@ Variants packed_matvec_variants(const PackedProduct& product, const runtime::Cap
 bool suits_hopper(const PackedProduct& product, const runtime::Capabilities& capabilities);
 /// None if its native product does not take these formats.
 Variants packed_hopper_variants(const Problem& problem, const runtime::Capabilities& capabilities);
+/// For up to 16 rows of 16-bit floats by 4-bit codes on a Hopper, and else none.
+Variants hopper_matvec_variants(const Problem& problem, const runtime::Capabilities& capabilities);
 /// The CPU's blocked product, which decodes a block at a time into its cache.
 Variants packed_host_variants(const PackedProduct& product);
 

@@ -58,6 +58,7 @@ TensorType tensor_type_of(DType dtype) {
     case float16: return TensorType::float16;
     case bfloat16: return TensorType::bfloat16;
     case float32: return TensorType::float32;
+    case float64: return TensorType::float64;
     default: fail<DeviceError>("cuda: a tensor map cannot hold {}.", dtype);
   }
 }

@@ -35,7 +35,7 @@ enum class PointerAttribute : int { memory_type = 2, is_managed = 8, device_ordi
 enum class MemoryType : int { unknown = 0, device = 2 };
 enum class LaunchAttributeId : int { cluster_size = 4, programmatic_serialization = 6 };
 
-enum class TensorType : int { float16 = 6, float32 = 7, bfloat16 = 9 };
+enum class TensorType : int { float16 = 6, float32 = 7, float64 = 8, bfloat16 = 9 };
 enum class TensorInterleave : int { none = 0 };
 enum class TensorSwizzle : int { bytes_128 = 3 };
 enum class TensorPromotion : int { bytes_128 = 2 };
