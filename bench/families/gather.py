@@ -40,6 +40,8 @@ def workloads(on_gpu: bool) -> dict[str, Workload]:
             TARGET,
             compiles=False,
             inputs=rows(*shape, repeats=False),
+            # Every row is replaced, so `x` need not be read.
+            moved_bytes=shape[0] * (2 * shape[1] * (2 if on_gpu else 4) + 8),
         ),
         "gather_index_add": Workload(
             sizes(shape),

@@ -55,19 +55,32 @@ Tensor fold_ragged_bags(const Tensor& rows, const Tensor& offsets, BagMode mode)
   return mode == BagMode::max ? where(counts > 0, totals, 0) : totals / maximum(counts, 1);
 }
 
-/// A CPU waits for each row's cache lines and page, so it takes a row in one go.
-Tensor fold_on_cpu(const Tensor& indices, const Tensor& weight, const EmbeddingBagOptions& options) {
-  const Tensor starts = options.offsets.defined()
-                            ? astype(options.offsets, int64)
-                            : arange(0, indices.size(), indices.shape(1), int64, weight.device());
-  std::vector<Tensor> operands = {weight, contiguous(indices), contiguous(starts)};
+std::int64_t count_bags(const Tensor& indices, const EmbeddingBagOptions& options) {
+  return options.offsets.defined() ? options.offsets.size() : indices.shape(0);
+}
+
+/// Whether each bag is best walked row by row. A GPU shares out the rows of a few long bags.
+bool walks_bags(const Tensor& indices, const Tensor& weight, const EmbeddingBagOptions& options) {
+  constexpr std::int64_t short_bag = 64;
+  constexpr std::int64_t outputs_per_unit = 4096;
+  const runtime::Capabilities& capabilities = runtime::Backend::of(weight.device()).capabilities();
+  const std::int64_t bags = count_bags(indices, options);
+  return !capabilities.is_gpu() || indices.size() <= short_bag * bags ||
+         bags * weight.shape(1) >= outputs_per_unit * capabilities.compute_units;
+}
+
+Tensor walk_bags(const Tensor& indices, const Tensor& weight, const EmbeddingBagOptions& options) {
+  const bool is_ragged = options.offsets.defined();
+  std::vector<Tensor> operands = {weight, contiguous(indices)};
+  if (is_ragged) operands.push_back(contiguous(astype(options.offsets, int64)));
   if (options.per_sample_weights.defined()) operands.push_back(contiguous(options.per_sample_weights));
-  const kernels::BagGeometry geometry{.bags = starts.size(),
+  const kernels::BagGeometry geometry{.bags = count_bags(indices, options),
                                       .indices = indices.size(),
                                       .table_rows = weight.shape(0),
                                       .width = weight.shape(1),
                                       .combine = options.mode == BagMode::max ? ir::Op::maximum : ir::Op::add,
-                                      .averages = options.mode == BagMode::mean};
+                                      .averages = options.mode == BagMode::mean,
+                                      .is_ragged = is_ragged};
   return fusion::run(fold_bags(geometry), operands, {geometry.bags, geometry.width}, weight.dtype(),
                      weight.device());
 }
@@ -78,8 +91,8 @@ Tensor embedding_bag(const Tensor& indices, const Tensor& weight, const Embeddin
   const ops::OperationScope scope("embedding_bag");
   check_bags(indices, weight, options);
   Tensor rows = embedding(indices, weight);
-  const bool is_gpu = runtime::Backend::of(weight.device()).capabilities().is_gpu();
-  if (!is_gpu && rows.size() > 0 && weight.is_contiguous()) return fold_on_cpu(indices, weight, options);
+  if (rows.size() > 0 && weight.is_contiguous() && walks_bags(indices, weight, options))
+    return walk_bags(indices, weight, options);
   rows = ops::widened(rows);
   if (options.per_sample_weights.defined()) rows = rows * expand_dims(options.per_sample_weights, -1);
   return astype(options.offsets.defined() ? fold_ragged_bags(rows, options.offsets, options.mode)

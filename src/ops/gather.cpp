@@ -36,9 +36,9 @@ void scatter_into(Tensor& x, const Tensor& indices, const Operand& values, int a
   }
   ops::require_indices(indices, x, axis, element_count(shape));
   const Tensor source = ops::conform(values, x, values.tensor() != nullptr ? shape : Shape());
-  ops::make_writable(x, write);
+  const Tensor original = ops::make_writable_for_scatter(x, write);
   ops::scatter_values(x, {shape, axis, {x.strides(), fusion::offset_of(x)}, x.shape()[axis], indices}, source,
-                      options);
+                      options, original);
 }
 
 Tensor scatter(const Tensor& x, const Tensor& indices, const Operand& values, int axis,

@@ -186,6 +186,10 @@ Tensor index(const Tensor& x, std::span<const AdvancedIndex> indices) {
   const Subscript subscript(indices);
   Tensor view = slice(x, subscript.basic);
   if (!has_arrays) return view;
+  if (const Subscript::Array& array = subscript.arrays[0];
+      subscript.arrays.size() == 1 && is_mask(array.values) && array.values.shape() == view.shape() &&
+      view.is_contiguous())
+    return ops::true_elements(view, array.values);
   const Selection chosen(view, subscript);
   const Pick& pick = chosen.pick;
   const Strides strides = chosen.spliced(chosen.layout.strides, Strides::filled(pick.indices.ndim(), 0));
@@ -212,7 +216,7 @@ void write_index(Tensor& x, std::span<const AdvancedIndex> indices, const Operan
   if (is_masked && replaces && (values.tensor() == nullptr || values.tensor()->size() == 1))
     return write_slice(x, subscript.basic, filled_where_true(x, subscript, values), write);
 
-  ops::make_writable(x, write);
+  const Tensor original = ops::make_writable_for_scatter(x, write);
   const Selection chosen(slice(x, subscript.basic), subscript);
   const Pick& pick = chosen.pick;
   const Shape shape = chosen.spliced(chosen.others, {pick.indices.size()});
@@ -221,7 +225,7 @@ void write_index(Tensor& x, std::span<const AdvancedIndex> indices, const Operan
   options.unique_indices |= is_masked;
   ops::scatter_values(
       x, {shape, chosen.first, layout, pick.extent, chosen.aligned_indices({pick.indices.size()})},
-      reshape(broadcast_to(source, chosen.shape()), shape), options);
+      reshape(broadcast_to(source, chosen.shape()), shape), options, original);
 }
 
 }  // namespace raddle

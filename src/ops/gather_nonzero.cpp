@@ -60,17 +60,35 @@ class Runs {
   Tensor starts_;
 };
 
+/// A mask that is not empty, with the running count of its tiles' true entries.
+struct CountedMask {
+  explicit CountedMask(const Tensor& x) : mask(contiguous(x.dtype() == bool_ ? x : astype(x, bool_))) {
+    const Shape tiles = {ceil_div(x.size(), kernels::mask_tile)};
+    const Tensor counts =
+        fusion::run(kernels::count_true(x.size()), std::array{mask}, tiles, int32, x.device());
+    ends = cumulative_sum(counts, 0, {.dtype = fusion::integers_for(0, x.size())});
+    total = slice(ends, {-1}).item<std::int64_t>();
+  }
+
+  Tensor positions() const { return list(std::array{mask, ends}, int64); }
+  Tensor elements_of(const Tensor& x) const { return list(std::array{mask, ends, x}, x.dtype()); }
+  Tensor list(std::span<const Tensor> operands, DType dtype) const {
+    return fusion::run(kernels::list_true(mask.size()), operands, {total}, dtype, mask.device());
+  }
+
+  Tensor mask;
+  Tensor ends;
+  std::int64_t total = 0;
+};
+
 }  // namespace
 
 Tensor ops::true_positions(const Tensor& x) {
-  const std::int64_t length = x.size();
-  if (length == 0) return fusion::allocate({0}, int64, x.device());
-  const Tensor mask = contiguous(x.dtype() == bool_ ? x : astype(x, bool_));
-  const Shape tiles = {ceil_div(length, kernels::mask_tile)};
-  const Tensor counts = fusion::run(kernels::count_true(length), std::array{mask}, tiles, int32, x.device());
-  const Tensor ends = cumulative_sum(counts, 0, {.dtype = fusion::integers_for(0, length)});
-  const auto total = slice(ends, {-1}).item<std::int64_t>();
-  return fusion::run(kernels::list_true(length), std::array{mask, ends}, {total}, int64, x.device());
+  return x.size() == 0 ? fusion::allocate({0}, int64, x.device()) : CountedMask(x).positions();
+}
+
+Tensor ops::true_elements(const Tensor& x, const Tensor& mask) {
+  return x.size() == 0 ? flattened(x) : CountedMask(mask).elements_of(x);
 }
 
 std::vector<Tensor> ops::unravel(Tensor positions, const Shape& shape) {

@@ -4,11 +4,13 @@
 #include <array>
 #include <bit>
 #include <cmath>
+#include <utility>
 #include <vector>
 
 #include "core/arithmetic.h"
 #include "kernels/gather/scatter.h"
 #include "ops/gather.h"
+#include "ops/indexing.h"
 #include "ops/pointwise.h"
 #include "ops/sort_rows.h"
 #include "raddle/creation.h"
@@ -82,7 +84,8 @@ class ScatterPlan {
       // Floats arrive in any order, and without autotune every run must give the same bits.
       const bool has_atomic = dtype == float32 ? capabilities.float_atomics && autotune_enabled()
                                                : dtype == int32 || dtype == uint32;
-      return adds && has_atomic ? ScatterMethod::atomic : ScatterMethod::sorted;
+      if (!adds || !has_atomic) return ScatterMethod::sorted;
+      return suits_shared_memory(capabilities) ? ScatterMethod::in_shared : ScatterMethod::atomic;
     }
     const ScatterGeometry rows = collapsed(geometry_);
     // Looking ahead saves two launches, but reads every index for each row.
@@ -101,11 +104,63 @@ class ScatterPlan {
   void run(ScatterMethod method) {
     geometry_.method = method;
     if (method == ScatterMethod::claimed) claim();
-    if (method == ScatterMethod::sorted) sort_indices();
+    if (method == ScatterMethod::sorted) {
+      const auto [keys, order] = sorted_indices();
+      operands_ = {operands_[0], keys, order, searchsorted(keys, keys, {.right = true})};
+      add_block_folds(keys, order);
+    }
     fusion::update(x_, scatter_routine(collapsed(geometry_)), operands_);
   }
 
+  /// Makes `x` of `original` and the values in one pass, if that is faster than a copy and then `method`.
+  bool try_copying(const Tensor& original, ScatterMethod method) {
+    Shape targets = target_.shape;
+    targets[target_.axis] = target_.extent;
+    if (element_count(targets) != x_.size() || !is_row_major(targets, geometry_.target)) return false;
+    if (method == ScatterMethod::in_shared) {
+      geometry_.method = method;
+      operands_.push_back(original);
+    } else if (!covers_with_rows()) {
+      return false;
+    } else if (geometry_.reduce == ScatterReduce::none) {
+      geometry_.method = ScatterMethod::claimed;
+      claim();
+      operands_.push_back(original);
+    } else {
+      geometry_.method = ScatterMethod::sorted;
+      const auto [keys, order] = sorted_indices();
+      const Tensor starts =
+          searchsorted(reshape(keys, {steps_}), arange(target_.extent + 1, keys.dtype(), x_.device()));
+      operands_ = {operands_[0], starts, order, original};
+      add_block_folds(keys, order);
+    }
+    geometry_.copies = true;
+    x_ = fusion::run(scatter_routine(collapsed(geometry_)), operands_, x_.shape(), x_.dtype(), x_.device());
+    return true;
+  }
+
  private:
+  /// Whether there are many lines along the axis, each with indices of its own that are not few.
+  bool suits_shared_memory(const runtime::Capabilities& capabilities) const {
+    constexpr std::int64_t least_steps = 512;
+    const ScatterGeometry lines = collapsed(geometry_);
+    const std::int64_t targets = power_of_two_above(target_.extent);
+    return lines.shape.back() == 1 && lines.target[lines.axis] == 1 &&
+           targets <= kernels::most_shared_targets && 4 * targets <= capabilities.shared_bytes &&
+           steps_ >= std::max(least_steps, target_.extent / 2) &&
+           element_count(lines.shape) / steps_ >= capabilities.compute_units;
+  }
+
+  /// Whether a GPU moves so many whole rows that saving a pass makes up for the launches that prepare it.
+  bool covers_with_rows() const {
+    constexpr std::int64_t elements_per_unit = 32 << 10;
+    constexpr std::int64_t least_row = 32;
+    const runtime::Capabilities& capabilities = runtime::Backend::of(x_.device()).capabilities();
+    return capabilities.is_gpu() && x_.size() >= elements_per_unit * capabilities.compute_units &&
+           4 * steps_ >= target_.extent && steps_ > 1 && std::max(steps_, target_.extent) < (1 << 30) &&
+           element_count(own_shape(1)) == 1 && collapsed(geometry_).shape.back() >= least_row;
+  }
+
   /// The space with `steps` along the axis, and without the dimensions along which the indices repeat.
   Shape own_shape(std::int64_t steps) const {
     Shape shape = target_.shape;
@@ -136,7 +191,8 @@ class ScatterPlan {
     operands_.push_back(claims);
   }
 
-  void sort_indices() {
+  /// Gives them, and the step that each came from.
+  std::pair<Tensor, Tensor> sorted_indices() {
     const std::int64_t extent = target_.extent;
     Tensor keys = astype(moveaxis(own_indices(), target_.axis, -1), int64);
     if (is_signed(target_.indices.dtype())) keys = where(keys < 0, keys + extent, keys);
@@ -146,8 +202,10 @@ class ScatterPlan {
         sort_rows(keys, {.dtype = keys.dtype(), .tracks_positions = true, .bits = bits}, steps_);
     keys = contiguous(take_along_axis(keys, order));
     geometry_.indices = strides_over(moveaxis(keys, -1, target_.axis), target_.shape);
-    operands_ = {operands_[0], keys, order, searchsorted(keys, keys, {.right = true})};
+    return {keys, order};
+  }
 
+  void add_block_folds(const Tensor& keys, const Tensor& order) {
     constexpr std::int64_t longest_walk = 256;
     if (geometry_.reduce == ScatterReduce::none || steps_ <= longest_walk) return;
     geometry_.block =
@@ -155,8 +213,8 @@ class ScatterPlan {
     Shape blocks = target_.shape;
     blocks[target_.axis] = steps_ / geometry_.block;
     geometry_.table = row_major_strides(blocks);
-    operands_.push_back(fusion::run(fold_blocks(collapsed(geometry_)), operands_, blocks,
-                                    kernels::fold_dtype(x_.dtype()), x_.device()));
+    operands_.push_back(fusion::run(fold_blocks(collapsed(geometry_)), std::array{operands_[0], keys, order},
+                                    blocks, kernels::fold_dtype(x_.dtype()), x_.device()));
   }
 
   Tensor& x_;
@@ -175,7 +233,17 @@ bool is_better_widened(const Tensor& x, const ScatterTarget& target) {
 
 }  // namespace
 
-void scatter_values(Tensor& x, const ScatterTarget& target, const Tensor& values, ScatterOptions options) {
+Tensor make_writable_for_scatter(Tensor& x, WriteOptions options) {
+  // One that is still queued may never need memory of its own, as the copy fuses with it.
+  const bool is_kept =
+      !fusion::is_writable(x) && x.is_contiguous() && fusion::TensorAccess::node(x).is_ready();
+  Tensor original = is_kept ? x : Tensor();
+  make_writable(x, options);
+  return original;
+}
+
+void scatter_values(Tensor& x, const ScatterTarget& target, const Tensor& values, ScatterOptions options,
+                    const Tensor& original) {
   if (is_complex(x.dtype()) && (options.reduce == ScatterReduce::max || options.reduce == ScatterReduce::min))
     fail<TypeError>("{}: {} has no order. Take real, imag or abs first.", OperationScope::name(), x.dtype());
   if (element_count(target.shape) == 0) return;
@@ -188,7 +256,10 @@ void scatter_values(Tensor& x, const ScatterTarget& target, const Tensor& values
     return fusion::write(x, Shape(x.shape()), {x.strides(), offset_of(x)}, fusion::cast(wide, x.dtype()));
   }
   ScatterPlan plan(x, target, values, options.reduce);
-  plan.run(is_unique ? ScatterMethod::direct : plan.choose());
+  const ScatterMethod method = is_unique ? ScatterMethod::direct : plan.choose();
+  // Unique indices are not worth sorting.
+  const bool may_copy = original.defined() && (!is_unique || options.reduce == ScatterReduce::none);
+  if (!may_copy || !plan.try_copying(original, method)) plan.run(method);
 }
 
 }  // namespace raddle::ops

@@ -99,6 +99,50 @@ def test_many_rows(device, rng):
     check(rd.index_copy(x, rd.asarray(positions), source), scattered(values, positions, written, None))
 
 
+def many_elements(device):
+    """Enough for a GPU to copy and scatter in one pass."""
+    return 33_000 * sized(device, simulated=1, cpu=1, gpu=device.info().compute_units)
+
+
+@combinations(
+    1,
+    4,
+    reduce=["add", None, "max"],
+    dtype=[rd.bfloat16, rd.int32, rd.int8, rd.float64],
+    width=[264, 33],
+    view=["contiguous", "misaligned", "flipped"],
+)
+def test_rows_are_copied_and_scattered_together(device, rng, reduce, dtype, width, view):
+    rows = many_elements(device) // (2 * width) + 1
+    x, values = operand(rng, (2, rows, width), dtype, "misaligned" if view == "misaligned" else "contiguous")
+    positions = rng.integers(-rows, rows, rows // 3 + 260)
+    positions[rng.random(positions.size) < 200 / positions.size] = 7
+    source, written = operand(rng, (2, positions.size, width), dtype, view)
+    expected = scattered(values, (slice(None), positions), written, reduce)
+    rd.eval(x)
+    result = rd.index_copy(x, rd.asarray(positions), source, 1, reduce=reduce)
+    check(result, expected, dtype, ulps=4 * (reduce == "add"), scale=16)
+    check(x, values)
+    positions[5] = rows
+    with pytest.raises(IndexError, match="index_copy"):
+        np.asarray(rd.index_copy(x, rd.asarray(positions), source, 1, reduce=reduce) > 0)
+
+
+@combinations(1, 2, dtype=[rd.float32, rd.int32], in_place=[False, True])
+def test_sums_along_many_lines(device, rng, dtype, in_place):
+    lines = sized(device, simulated=3, cpu=300)
+    x, values = operand(rng, (lines, 301), dtype)
+    indices, positions = operand(rng, (lines, 2100), rd.int32, low=-301, high=300)
+    source, written = operand(rng, (lines, 2100), dtype)
+    expected = scattered(values, along(positions, values.shape, 1), written, "add")
+    with pytest.raises(IndexError, match="scatter_add"):
+        np.asarray(rd.scatter_add(x, indices + 1, source, 1))
+    if in_place:
+        x = x + 0
+        rd.scatter_into(x, indices, source, 1, reduce="add", in_place=True)
+    check(x if in_place else rd.scatter_add(x, indices, source, 1), expected, dtype, ulps=16, scale=8)
+
+
 def test_few_values_in_a_long_axis(rng):
     x = rd.empty(9 << 20, rd.int8)
     positions = rng.choice([0, 77, (9 << 20) - 1], 150)
@@ -192,6 +236,13 @@ def test_nonzero(rng, shape, dtype, view):
     found = rd.nonzero(place(values, dtype, view))
     for coordinates, expected in zip(found, np.nonzero(values), strict=True):
         check(coordinates, expected, rd.int64)
+
+
+@combinations(1, 2, dtype=[rd.bfloat16, rd.int8, rd.complex64], view=["contiguous", "misaligned"])
+def test_a_mask_of_the_whole_tensor(rng, dtype, view):
+    x, values = operand(rng, (7, 613), dtype, view)
+    mask, chosen = operand(rng, (7, 613), rd.bool, view)
+    check(x[mask], values[chosen.astype(bool)], dtype)
 
 
 @pytest.mark.parametrize("share", [0, 0.5, 1])

@@ -14,10 +14,11 @@ struct BagGeometry {
   std::int64_t width = 0;
   ir::Op combine = ir::Op::add;
   bool averages = false;
+  bool is_ragged = false;
 };
 
-/// Folds each bag's rows on a CPU, reading every row once and whole. The operands are row-major: the table,
-/// the indices, each bag's int64 start, and any factors for the rows.
+/// Folds each bag's rows, reading every row once and whole. The operands are row-major: the table,
+/// the indices, each bag's int64 start if they are ragged, and any factors for the rows.
 std::shared_ptr<const Routine> fold_bags(const BagGeometry& geometry);
 
 }  // namespace raddle::kernels

@@ -13,7 +13,8 @@ inline constexpr int mask_tile = 2048;
 
 /// Gives how many there are in each tile.
 std::shared_ptr<const Routine> count_true(std::int64_t length);
-/// Takes the running sum of those counts as well, and gives the int64 positions.
+/// Takes the running sum of those counts as well, and gives the int64 positions, or those elements of a third
+/// operand.
 std::shared_ptr<const Routine> list_true(std::int64_t length);
 
 }  // namespace raddle::kernels

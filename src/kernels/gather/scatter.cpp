@@ -27,7 +27,8 @@ class Scatter final : public SingleKernelRoutine {
     const ScatterTiling tiling = tiling_for(problem, capabilities);
     key.fields(geometry_.shape.size(), geometry_.axis, geometry_.reduce, geometry_.method);
     key.fields(tiling.team.size, tiling.team.unroll, tiling.lanes, tiling.is_split);
-    key.fields(geometry_.block > 0, geometry_.shape.back() == 1, tiling.shares_targets);
+    key.fields(geometry_.block > 0, geometry_.shape.back() == 1, tiling.shares_targets, geometry_.copies);
+    if (geometry_.method == ScatterMethod::in_shared) key.word(power_of_two_above(geometry_.extent));
     for (int i = 0; i < geometry_.shape.size(); ++i) {
       key.fields(stride_class(geometry_.values[i]), stride_class(geometry_.indices[i]),
                  stride_class(geometry_.target[i]), stride_class(geometry_.table[i]));
@@ -57,8 +58,8 @@ class Scatter final : public SingleKernelRoutine {
         owners = power_of_two_above(
             std::min(ceil_div(capabilities.compute_units, tasks), ceil_div(work, cpu_group_elements)));
       tasks *= owners;
-    } else {
-      tasks *= folds_blocks_ ? steps / at.block : steps;
+    } else if (at.method != ScatterMethod::in_shared) {
+      tasks *= folds_blocks_ ? steps / at.block : at.copies ? at.extent : steps;
       work *= folds_blocks_ ? at.block : 1;
     }
     const std::int64_t per_group =
@@ -90,8 +91,9 @@ class Scatter final : public SingleKernelRoutine {
     std::int64_t elements = row | at.target_offset;
     for (int i = 0; i + 1 < at.shape.size(); ++i)
       elements |= at.target[i] | (at.values[i] * at.values.back());
-    const std::int64_t bytes = (elements * size) | problem.bindings[result_binding(problem)].offset |
-                               (problem.bindings[0].offset * at.values.back()) | piece_bytes;
+    std::int64_t bytes = (elements * size) | problem.bindings[result_binding(problem)].offset |
+                         (problem.bindings[0].offset * at.values.back()) | piece_bytes;
+    if (at.copies) bytes |= problem.bindings[old_values_operand(at)].offset;
     return static_cast<int>(std::max<std::int64_t>((bytes & -bytes) / size, 1));
   }
 
@@ -103,6 +105,10 @@ class Scatter final : public SingleKernelRoutine {
     tiling.shares_targets = geometry_.method == ScatterMethod::in_order && geometry_.indices.back() == 0 &&
                             row * size_of(problem.operand_dtypes[0]) >= 64;
     if (!capabilities.is_gpu()) return tiling;
+    if (geometry_.method == ScatterMethod::in_shared) {
+      tiling.team = {.size = 256, .unroll = 8};
+      return tiling;
+    }
     const std::int64_t spans = power_of_two_above(row / tiling.lanes);
     // A small scatter finishes sooner spread thin over many threads.
     const bool fills_device =

@@ -16,8 +16,9 @@ enum class ScatterMethod : std::uint8_t {
   look_ahead,
   /// On a GPU, to assign: the table, a third operand, holds 1 + the last step that has each index.
   claimed,
-  claiming,  ///< Fills in such a table, which is its target, and ignores the values.
-  atomic,    ///< On a GPU, to add the dtypes that the opcode takes.
+  claiming,   ///< Fills in such a table, which is its target, and ignores the values.
+  atomic,     ///< On a GPU, to add the dtypes that the opcode takes.
+  in_shared,  ///< The same, where a workgroup's shared memory holds all the targets along the axis.
   /// The indices are sorted along the axis. Two more operands, laid out like them, give the step that each
   /// came from, and where its run of equal ones stops. With a `block`, the table follows: see `fold_blocks`.
   sorted,
@@ -37,13 +38,20 @@ struct ScatterGeometry {
   ScatterReduce reduce = ScatterReduce::none;
   ScatterMethod method = ScatterMethod::direct;
   std::int64_t block = 0;
+  /// The result is new memory, and every target is written: the fourth operand, or the third `in_shared`, has
+  /// the old values. That saves copying them first. If `claimed` or `sorted`, the indices vary only along the
+  /// axis. If `sorted`, where each target's run starts, and where the last stops, takes their place.
+  bool copies = false;
 };
 
-/// For `fusion::update`.
+/// The most targets along the axis for `in_shared`.
+inline constexpr std::int64_t most_shared_targets = 8192;
+
+/// For `fusion::update`, or if it `copies` for `fusion::run`.
 std::shared_ptr<const Routine> scatter_routine(const ScatterGeometry& geometry);
 
 /// Gives the table of a sorted scatter, so that no thread has to walk a long run: the fold of each `block`
-/// steps that lie within one run, in `fold_dtype`. It takes the scatter's first four operands.
+/// steps that lie within one run, in `fold_dtype`. It takes the scatter's first three operands.
 std::shared_ptr<const Routine> fold_blocks(const ScatterGeometry& geometry);
 DType fold_dtype(DType dtype);
 

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/arithmetic.h"
 #include "core/numbers.h"
 #include "lang/gpu.h"
 
@@ -57,8 +58,13 @@ class ScatterTracer {
       first_ = tiling_.is_split ? take_digit(task, parts_) * part_length_ : code_.index(0);
       stop_ = tiling_.is_split ? minimum(first_ + part_length_, shape_[row_]) : shape_[row_];
       const Value steps = shape_[geometry_.axis];
-      Place place = locate(task, walks_axis ? code_.index(1) : folds_blocks ? steps / block_ : steps);
-      if (folds_blocks) return for_each_span(place, &ScatterTracer::fold_block);
+      if (folds_blocks) return for_each_span(locate(task, steps / block_), &ScatterTracer::fold_block);
+      if (geometry_.method == ScatterMethod::in_shared) return add_in_shared(locate(task, code_.index(1)));
+      if (geometry_.copies) {
+        const Place target = locate(task, extent_);
+        return geometry_.method == ScatterMethod::claimed ? copy_claimant(target) : copy_with_run(target);
+      }
+      Place place = locate(task, walks_axis ? code_.index(1) : steps);
       if (geometry_.method == ScatterMethod::sorted) return for_each_span(place, &ScatterTracer::write_run);
       if (!walks_axis) return write_row(place);
       builder_.loop(0, steps, 1, [&](Value step) {
@@ -153,12 +159,16 @@ class ScatterTracer {
     return geometry_.reduce == ScatterReduce::max ? maximum(total, more) : minimum(total, more);
   }
 
+  DType atomic_dtype() const { return is_floating(values_.dtype()) ? float32 : uint32; }
+  Array old_values() const {
+    return geometry_.copies ? operand_array(code_, old_values_operand(geometry_)) : result_;
+  }
+
   void write(Value index, Value values, const Span& span) {
     if (geometry_.method == ScatterMethod::claiming) return lang::atomic(Op::maximum, result_, index, values);
     if (geometry_.method == ScatterMethod::atomic) {
-      const DType word = is_floating(values.dtype()) ? float32 : uint32;
-      return lang::atomic(Op::add, builder_.global(result_binding(code_.problem()), word), index,
-                          bitcast(values, word));
+      return lang::atomic(Op::add, builder_.global(result_binding(code_.problem()), atomic_dtype()), index,
+                          bitcast(values, atomic_dtype()));
     }
     if (geometry_.reduce != ScatterReduce::none)
       values = cast(combined(result_.load(index, span.lanes, span.count), values), result_.dtype());
@@ -184,6 +194,67 @@ class ScatterTracer {
     shared.writes && !team_.is_gpu() ? builder_.when(shared.writes, write_spans) : write_spans();
   }
 
+  void add_in_shared(const Place& line) {
+    const Array totals = builder_.shared(atomic_dtype(), power_of_two_above(geometry_.extent));
+    team_.for_each(code_.index(0), extent_, 1, [&](const Span& span) {
+      const Value old = bitcast(old_values().load(at(line, in_target, span.index)), totals.dtype());
+      team_.commit(span, [=] { totals.store(span.index, old); });
+    });
+    lang::barrier(builder_);
+    team_.for_each(code_.index(0), shape_[geometry_.axis], 1, [&](const Span& span) {
+      const Choice choice = resolve(line, span.index);
+      const Value value = bitcast(load_values(line, span.index, span), totals.dtype());
+      team_.commit(span, [=, this] {
+        report_bad_index(code_, ~choice.writes);
+        lang::atomic(Op::add, totals, choice.position, value);
+      });
+    });
+    lang::barrier(builder_);
+    team_.for_each(code_.index(0), extent_, 1, [&](const Span& span) {
+      const Value total = bitcast(totals.load(span.index), result_.dtype());
+      team_.commit(span, [=, this] { result_.store(at(line, in_target, span.index), total); });
+    });
+  }
+
+  /// Writes the row of a `target`, whose step is its position.
+  void fill_row(const Place& target, FunctionRef<Value(const Place&, const Span&)> values_of) {
+    team_.for_each(first_, stop_, tiling_.lanes, [&](const Span& span) {
+      const Place place = moved(target, row_, span.index);
+      const Value values = values_of(place, span);
+      team_.commit(span, [=, this] { result_.store(at(place, in_target, place.step), values); });
+    });
+  }
+
+  Value load_old(const Place& target, const Span& span) const {
+    return old_values().load(at(target, in_target, target.step), span.lanes);
+  }
+
+  void copy_claimant(const Place& target) {
+    const Value claim = cast(operand_array(code_, claims_operand).load(at(target, in_table, target.step)),
+                             code_.problem().index_dtype);
+    const auto load_claimant = [&](const Place& place, const Span& span) {
+      return load_values(place, maximum(claim - 1, 0), span);
+    };
+    const auto keep = [&](const Place& place, const Span& span) { return load_old(place, span); };
+    builder_.when(
+        claim > 0, [&] { fill_row(target, load_claimant); }, [&] { fill_row(target, keep); });
+  }
+
+  void copy_with_run(const Place& target) {
+    const Value first = steps_at(indices_operand, target, target.step);
+    const Value stop = steps_at(indices_operand, target, target.step + 1);
+    // Indices that are out of range come last.
+    report_bad_index(code_, (target.step + 1 == extent_) & (stop != shape_[geometry_.axis]));
+    fill_row(target, [&](const Place& place, const Span& span) {
+      const Variable values(load_old(place, span));
+      builder_.when(first < stop, [&] {
+        const Value run = fold_run(place, first, stop, span);
+        values.set(cast(combined(values.get(), run), result_.dtype()));
+      });
+      return values.get();
+    });
+  }
+
   void for_each_span(const Place& row, void (ScatterTracer::*body)(const Place&, const Span&)) {
     team_.for_each(first_, stop_, tiling_.lanes, [&](const Span& span) {
       team_.commit(span, [=, this] { (this->*body)(moved(row, row_, span.index), span); });
@@ -203,11 +274,31 @@ class ScatterTracer {
 
   void fold_block(const Place& place, const Span& span) {
     const Value first = place.step * block_;
-    builder_.when(steps_at(stops_operand, place, first) >= first + block_, [&] {
-      const Variable total(cast(sorted_values(place, first, span), result_.dtype()));
-      fold_steps(total, place, first + 1, first + block_, span);
-      result_.store(at(place, in_table, place.step), total.get(), span.count);
-    });
+    builder_.when(
+        steps_at(indices_operand, place, first) == steps_at(indices_operand, place, first + block_ - 1), [&] {
+          const Variable total(cast(sorted_values(place, first, span), result_.dtype()));
+          fold_steps(total, place, first + 1, first + block_, span);
+          result_.store(at(place, in_table, place.step), total.get(), span.count);
+        });
+  }
+
+  /// The run is not empty.
+  Value fold_run(const Place& place, Value first, Value stop, const Span& span) {
+    const Variable total(cast(sorted_values(place, first, span), fold_dtype(values_.dtype())));
+    Value rest = first + 1;
+    if (geometry_.block > 0) {
+      const Value first_block = first / block_ + 1;
+      const Value stop_block = maximum(stop / block_, first_block);
+      fold_steps(total, place, rest, minimum(first_block * block_, stop), span);
+      builder_.loop(first_block, stop_block, 1, [&](Value block) {
+        const Value more =
+            operand_array(code_, folds_operand).load(at(place, in_table, block), span.lanes, span.count);
+        total.set(combined(total.get(), more));
+      });
+      rest = stop_block * block_;
+    }
+    fold_steps(total, place, rest, stop, span);
+    return total.get();
   }
 
   /// The first step of each run does all its work.
@@ -218,23 +309,10 @@ class ScatterTracer {
     builder_.when(choice.writes & ((first == 0) | follows_other), [&] {
       const Value index = at(place, in_target, choice.position);
       const Value stop = steps_at(stops_operand, place, first);
-      if (geometry_.reduce == ScatterReduce::none)
-        return write(index, sorted_values(place, stop - 1, span), span);
-      const Variable total(cast(sorted_values(place, first, span), fold_dtype(values_.dtype())));
-      Value rest = first + 1;
-      if (geometry_.block > 0) {
-        const Value first_block = first / block_ + 1;
-        const Value stop_block = maximum(stop / block_, first_block);
-        fold_steps(total, place, rest, minimum(first_block * block_, stop), span);
-        builder_.loop(first_block, stop_block, 1, [&](Value block) {
-          const Value more =
-              operand_array(code_, folds_operand).load(at(place, in_table, block), span.lanes, span.count);
-          total.set(combined(total.get(), more));
-        });
-        rest = stop_block * block_;
-      }
-      fold_steps(total, place, rest, stop, span);
-      write(index, total.get(), span);
+      write(index,
+            geometry_.reduce == ScatterReduce::none ? sorted_values(place, stop - 1, span)
+                                                    : fold_run(place, first, stop, span),
+            span);
     });
   }
 

@@ -5,6 +5,7 @@
 
 #include "core/arithmetic.h"
 #include "core/format.h"
+#include "kernels/divider.h"
 #include "kernels/manipulation/remap_kernel.h"
 #include "kernels/manipulation/words.h"
 
@@ -30,6 +31,7 @@ RemapTiling tiling_for(const Problem& problem, const Capabilities& capabilities)
   tiling.has_long_axes = std::any_of(axes.begin(), axes.end(), [](const AxisMap& axis) {
     return std::max(axis.size, axis.extent) >= std::int64_t{1} << 30;
   });
+  tiling.divides_quickly = Divider::is_quick_for(routine_of<Remap>(problem).count());
   if (!capabilities.is_gpu()) return tiling;
 
   const AxisMap& last = axes.back();
@@ -70,7 +72,10 @@ class RemapVariant final : public Variant {
     const DType dtype = problem.operand_dtypes[0];
     const std::uint64_t fill = to_bits(remap.fill(), dtype == complex128 ? float64 : dtype);
     launcher.add({static_cast<std::int64_t>(fill), std::bit_cast<std::int64_t>(remap.fill().imag()), rows});
-    for (const AxisMap& axis : remap.axes()) launcher.add({axis.size, axis.stride, axis.extent, axis.shift});
+    for (const AxisMap& axis : remap.axes()) {
+      launcher.add({axis.size, axis.stride, axis.shift});
+      Divider::add_arguments(axis.extent, launcher);
+    }
     if (tiling_.threads > 1) {
       const std::int64_t reach = std::int64_t{tiling_.threads} * tiling_.items * tiling_.lanes;
       return launcher.launch(*kernel_, ceil_div(remap.count(), reach));
@@ -125,7 +130,7 @@ Remap::Remap(std::vector<AxisMap> axes, Scalar fill)
 void Remap::write_key(const Problem& problem, const Capabilities& capabilities, KeyWriter& key) const {
   const RemapTiling tiling = tiling_for(problem, capabilities);
   key.fields(tiling.lanes, tiling.straddles_rows, tiling.reads_vectors, tiling.has_long_axes);
-  key.fields(axes_.size(), may_stream(problem, capabilities));
+  key.fields(axes_.size(), may_stream(problem, capabilities), tiling.divides_quickly);
   for (const AxisMap& axis : axes_) {
     key.fields(axis.rule, axis.goes_far());
     if (axis.rule == Rule::stretch) key.word(axis.extent / axis.size);
@@ -145,9 +150,10 @@ Variants Remap::variants(const Problem& problem, const Capabilities& capabilitie
   // Enough bytes in flight to cover the latency of memory, once there is work for every thread.
   if (capabilities.is_gpu() &&
       power_of_two_above(count()) >= std::int64_t{4096} * tiling.lanes * capabilities.compute_units) {
-    tiling.items = 2;
+    // Vectors that straddle rows take many registers each.
+    tiling.items = tiling.straddles_rows ? 1 : 2;
     add();
-    tiling.items = 4;
+    tiling.items *= 2;
   }
   add();
   return variants;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/divider.h"
 #include "kernels/manipulation/remap.h"
 #include "kernels/manipulation/words.h"
 
@@ -35,8 +36,9 @@ class RemapTracer {
     rows_ = code_.next_argument();
     axes_.resize(maps_.size());
     for (AxisArguments& axis : axes_) {
-      const auto [size, stride, extent, shift] = code_.next_arguments<4>();
-      axis = {size, stride, extent, shift};
+      const auto [size, stride, shift] = code_.next_arguments<3>();
+      const Divider divider(code_, tiling.divides_quickly);
+      axis = {size, stride, divider.divisor(), shift, divider};
     }
   }
 
@@ -48,8 +50,9 @@ class RemapTracer {
     const Value first = builder_.group_id(index_dtype_) * (tiling_.threads * tiling_.items * lanes);
     team_.for_each_unrolled(
         first, (count + (lanes - 1)) & -lanes, lanes, tiling_.items, [&](const Span& span) {
-          const Value row = axes_.size() > 1 ? unsigned_quotient(span.index, length) : code_.index(0);
-          const Value values = read_vector(row, span.index - row * length);
+          Value row = axes_.size() > 1 ? span.index : code_.index(0);
+          const Value column = axes_.size() > 1 ? axes_.back().divider.split(row) : span.index;
+          const Value values = read_vector(row, column);
           team_.commit(span, [this, at = span.index, values, count, lanes] {
             const auto store_whole = [&] { result_.store(at, values); };
             if (!tiling_.straddles_rows) return store_whole();
@@ -90,6 +93,7 @@ class RemapTracer {
     Value stride;
     Value extent;
     Value shift;
+    Divider divider;
   };
 
   Value truth() { return builder_.constant(true, bool_); }
@@ -121,10 +125,8 @@ class RemapTracer {
   Source locate_row(Value row) {
     Source start{code_.index(0), truth()};
     for (int axis = static_cast<int>(axes_.size()) - 2; axis >= 0; --axis) {
-      const Value rest = axis > 0 ? unsigned_quotient(row, axes_[axis].extent) : code_.index(0);
-      const Source along = locate(axis, row - rest * axes_[axis].extent);
+      const Source along = locate(axis, axis > 0 ? axes_[axis].divider.split(row) : row);
       start = {start.index + along.index * axes_[axis].stride, start.is_inside & along.is_inside};
-      row = rest;
     }
     return start;
   }
@@ -135,6 +137,19 @@ class RemapTracer {
                   fill_);
   }
 
+  /// Lanes that do not stay are in the `next` row. A row of padding counts as one with no columns, so that
+  /// each lane makes one comparison.
+  Value read_constant(const Source& start, const Source& next, Value stays, Value column) {
+    const AxisArguments& last = axes_.back();
+    const Value first = column - last.shift;
+    const Value at = select(stays, first, first - last.extent) + builder_.iota(index_dtype_, tiling_.lanes);
+    const Value size =
+        select(stays, select(start.is_inside, last.size, 0), select(next.is_inside, last.size, 0));
+    const Value is_inside = as_unsigned(at) < as_unsigned(size);
+    return select(is_inside, source_.load(select(is_inside, select(stays, start.index, next.index) + at, 0)),
+                  fill_);
+  }
+
   Value read_vector(Value row, Value column) {
     const Source start = locate_row(row);
     if (tiling_.reads_vectors) return read(start, column);
@@ -142,7 +157,8 @@ class RemapTracer {
     if (!tiling_.straddles_rows) return read(start, columns);
     const Value length = axes_.back().extent;
     const Source next = locate_row(minimum(row + 1, rows_ - 1));
-    const Value stays = columns < length;
+    const Value stays = builder_.iota(index_dtype_, tiling_.lanes) < length - column;
+    if (maps_.back().rule == Rule::constant) return read_constant(start, next, stays, column);
     return read({select(stays, start.index, next.index), select(stays, start.is_inside, next.is_inside)},
                 select(stays, columns, columns - length));
   }

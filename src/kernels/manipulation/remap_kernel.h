@@ -13,10 +13,11 @@ struct RemapTiling {
   bool reads_vectors = false;   ///< On a GPU: each vector is an aligned one of the source, or all padding.
   bool streams = false;         ///< On a CPU: stores bypass the caches.
   bool has_long_axes = false;   ///< Positions along an axis need 64 bits.
+  bool divides_quickly = false;
 };
 
-/// Its own arguments: two words of padding, the count of rows, and each axis's size, stride, extent and
-/// shift. On a CPU then the parts of a row, their length, and the parts of a workgroup.
+/// Its own arguments: two words of padding, the count of rows, and each axis's size, stride and shift, and
+/// the `Divider` of its extent. On a CPU then the parts of a row, their length, and the parts of a workgroup.
 ir::Kernel trace_remap(const Problem& problem, const RemapTiling& tiling);
 
 }  // namespace raddle::kernels
