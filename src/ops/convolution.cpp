@@ -185,13 +185,14 @@ Tensor with_adjacent_channels(const Tensor& x, std::int64_t groups) {
 }
 
 Tensor multiply_patches(std::vector<Tensor> operands, const Windows& windows, std::int64_t groups,
-                        bool channels_last, std::int64_t offset_groups) {
+                        bool channels_last, std::int64_t offset_groups, const kernels::Phases& phases) {
   // Below this, images share tiles, at the price of a division for each run of the result.
   constexpr std::int64_t pixels_to_fill_tiles = 1024;
   const Tensor& x = operands[0] = with_adjacent_channels(operands[0], groups);
   operands[1] = in_layout(operands[1], true);
   kernels::ConvolutionGeometry geometry = {geometry_of(x, operands[1].shape(0), windows, channels_last)};
-  geometry.groups = groups;
+  geometry.groups = groups * count_of(phases);
+  geometry.phases = phases;
   geometry.offset_groups = offset_groups;
   geometry.has_mask = operands.size() > 3;
   if (!geometry.channels_last) {
@@ -206,7 +207,7 @@ Tensor multiply_patches(std::vector<Tensor> operands, const Windows& windows, st
   if (geometry.channels_last) {
     std::rotate(shape.begin() + 1, shape.begin() + 2, shape.end());
     return channels_from_end(
-        reshape(contiguous(swapaxes(run({groups, geometry.m(), geometry.n()}), 0, 1)), shape));
+        reshape(contiguous(swapaxes(run({geometry.groups, geometry.m(), geometry.n()}), 0, 1)), shape));
   }
   if (geometry.parts == geometry.images) return run(shape);
   return reshape(

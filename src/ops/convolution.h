@@ -28,7 +28,8 @@ Tensor convolve(const Tensor& x, const Tensor& weight, const Windows& windows, s
                 bool channels_last);
 /// The same as a product, whatever the sizes. `operands` are those of `implicit_gemm`, in any layout.
 Tensor multiply_patches(std::vector<Tensor> operands, const Windows& windows, std::int64_t groups,
-                        bool channels_last, std::int64_t offset_groups = 0);
+                        bool channels_last, std::int64_t offset_groups = 0,
+                        const kernels::Phases& phases = {});
 /// `x` in a layout that `implicit_gemm` reads well.
 Tensor with_adjacent_channels(const Tensor& x, std::int64_t groups);
 

@@ -1,10 +1,12 @@
 // The outputs of a transposed convolution whose positions are equal modulo the stride, a "phase", are an
 // ordinary convolution with some of the taps. All phases run as one, as further output channels, and are then
-// interleaved.
+// interleaved. Padding that is no multiple of the stride then leaves a rim to crop, unless some phases'
+// windows are moved.
 
 #include <algorithm>
 
 #include "core/arithmetic.h"
+#include "kernels/key_writer.h"
 #include "ops/convolution.h"
 #include "raddle/creation.h"
 #include "raddle/indexing.h"
@@ -29,8 +31,9 @@ WindowAxis phase_window(const WindowAxis& transposed) {
 }
 
 /// From `[inputs, outputs / groups, taps...]` to the weight whose outputs are `[groups, phases..., outputs /
-/// groups]`.
-Tensor phase_weight(const Tensor& weight, std::span<const WindowAxis> windows, std::int64_t groups) {
+/// groups]`. With `moves`, the first phase is that of the first output.
+Tensor phase_weight(const Tensor& weight, std::span<const WindowAxis> windows, std::int64_t groups,
+                    bool moves) {
   const int rank = static_cast<int>(windows.size());
   Shape spread = {weight.shape(0), weight.shape(1)};
   Shape split = {groups, weight.shape(0) / groups, weight.shape(1)};
@@ -61,13 +64,20 @@ Tensor phase_weight(const Tensor& weight, std::span<const WindowAxis> windows, s
     padded = zeros(spread, weight.dtype(), weight.device());
     write_slice(padded, places, weight);
   }
-  return ops::channels_from_end(
-      reshape(contiguous(permute_dims(flip(reshape(padded, split), Axes(tap_axes)), order)), merged));
+  Tensor phases = flip(reshape(padded, split), Axes(tap_axes));
+  for (int axis = 0; moves && axis < rank; ++axis) {
+    const std::int64_t rim = windows[axis].padding % windows[axis].stride;
+    const int phase_axis = static_cast<int>(tap_axes[axis]) + 1;
+    // A flip is a view.
+    if (rim > 0)
+      phases = windows[axis].stride == 2 ? flip(phases, phase_axis) : roll(phases, {-rim}, phase_axis);
+  }
+  return ops::channels_from_end(reshape(contiguous(permute_dims(phases, order)), merged));
 }
 
 /// From the result of `phase_weight` to a view of the transposed convolution's.
 Tensor interleave(const Tensor& phases, std::span<const WindowAxis> windows, std::int64_t groups,
-                  std::int64_t channels) {
+                  std::int64_t channels, bool moves) {
   const int rank = static_cast<int>(windows.size());
   const Tensor pixels = ops::channels_to_end(phases);
   Shape split = pixels.shape();
@@ -81,13 +91,26 @@ Tensor interleave(const Tensor& phases, std::span<const WindowAxis> windows, std
     order.push_back(split.size());
     split.push_back(window.stride);
     merged.push_back(split[1 + axis] * window.stride);
-    kept.emplace_back(Slice{window.padding % window.stride, window.padding % window.stride + window.output});
+    const std::int64_t rim = moves ? 0 : window.padding % window.stride;
+    kept.emplace_back(Slice{rim, rim + window.output});
   }
   order.push_back(1 + rank);
   order.push_back(split.size());
   split.push_back(channels / groups);
   merged.push_back(channels);
   return ops::channels_from_end(slice(reshape(permute_dims(reshape(pixels, split), order), merged), kept));
+}
+
+/// Whether moving windows spares a GPU the copy that crops, and each phase can fill a tile by itself.
+bool is_better_moved(const Tensor& x, std::span<const WindowAxis> windows, std::int64_t groups,
+                     std::int64_t channels) {
+  constexpr std::int64_t least_channels = 64;
+  const auto has_rim = [](const WindowAxis& window) { return window.padding % window.stride != 0; };
+  const auto is_whole = [](const WindowAxis& window) { return window.output % window.stride == 0; };
+  return runtime::Backend::of(x.device()).capabilities().is_gpu() && groups == 1 &&
+         channels >= least_channels && x.shape(1) * size_of(x.dtype()) % kernels::piece_bytes == 0 &&
+         std::any_of(windows.begin(), windows.end(), has_rim) &&
+         std::all_of(windows.begin(), windows.end(), is_whole);
 }
 
 /// Each window's `input` is the size of `x`, and its `output` the result's.
@@ -99,9 +122,18 @@ Tensor convolve_transposed(const Tensor& x, const Tensor& weight, const Windows&
   const std::span<const WindowAxis> windows = std::span(all).last(ops::spatial_rank(x));
   Windows ordinary;
   std::transform(all.begin(), all.end(), ordinary.begin(), phase_window);
-  const Tensor weights = phase_weight(weight, windows, groups);
+  const bool moves = is_better_moved(x, windows, groups, channels);
+  const Tensor weights = phase_weight(weight, windows, groups, moves);
   if (weights.shape(0) == channels) return ops::convolve(x, weights, ordinary, groups, channels_last);
-  return interleave(ops::convolve(x, weights, ordinary, groups, true), windows, groups, channels);
+  kernels::Phases phases;
+  for (int axis = 0; moves && axis < kernels::spatial_axes; ++axis) {
+    const WindowAxis& window = all[axis];
+    phases[axis] = {window.stride, window.stride - window.padding % window.stride};
+    ordinary[axis].output = window.output / window.stride;
+  }
+  return interleave(moves ? ops::multiply_patches({x, weights}, ordinary, 1, true, 0, phases)
+                          : ops::convolve(x, weights, ordinary, groups, true),
+                    windows, groups, channels, moves);
 }
 
 Windows transposed_windows(const Shape& input, const Shape& weight,

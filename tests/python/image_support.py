@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 import raddle as rd
-from support import operand
+from support import operand, sized
 
 LAYOUTS = ["contiguous", "channels_last"]
 ODD_LAYOUTS = ["sliced", "flipped", "transposed", "misaligned", "broadcast"]
@@ -26,3 +26,8 @@ def has_layout(tensor, layout):
     dense = rd.moveaxis(tensor, 1, -1) if layout == "channels_last" else tensor
     strides = [stride for stride, size in zip(dense.strides, dense.shape, strict=True) if size > 1]
     return strides == sorted(strides, reverse=True)
+
+
+def many_images(device):
+    """How many images of 17,000 outputs it takes for a GPU's threads to work on bands of rows."""
+    return sized(device, simulated=1, cpu=1, gpu=device.info().compute_units)

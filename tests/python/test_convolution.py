@@ -8,7 +8,7 @@ import torch
 from torch.nn import functional
 
 import raddle as rd
-from image_support import LAYOUTS, ODD_LAYOUTS, has_layout, images
+from image_support import LAYOUTS, ODD_LAYOUTS, has_layout, images, many_images
 from support import (
     FLOATS,
     check,
@@ -51,6 +51,8 @@ TRANSPOSED_CASES = {
         {"stride": (2, 1, 3), "padding": (0, 3, 0), "dilation": (1, 3, 1)},
     ),
     "depthwise": ((2, 4, 4, 5), (4, 1, 3, 3), {"stride": 2, "groups": 4, "output_padding": (1, 0)}),
+    "moved": ((2, 8, 3, 4), (8, 64, 4, 3), {"stride": 2, "padding": 1, "output_padding": (0, 1)}),
+    "moved_further": ((2, 8, 3, 4), (8, 72, 3, 6), {"stride": (1, 4), "padding": (0, 5)}),
     "unstrided": ((2, 4, 6), (4, 5, 3), {"padding": 1}),
 }
 
@@ -97,6 +99,21 @@ def test_many_tiles(device, rng, layout, dtype):
     channels, outputs = sized(device, simulated=(8, 12), cpu=(72, 136))
     case = ((2, channels, 33, 34), (outputs, channels, 3, 2), {"padding": 1})
     convolve_and_check(rng, "conv", case, dtype, layout, layout)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@combinations(limit=1, on_software=0, taps=[3, 5], dtype=FLOATS[:3])
+def test_depthwise_of_many_pixels(device, rng, taps, dtype, layout):
+    case = ((many_images(device), 12, 37, 42), (12, 1, taps, taps), {"groups": 12, "padding": (taps // 2, 0)})
+    convolve_and_check(rng, "conv", case, dtype, layout)
+
+
+@combinations(limit=1, on_software=0, stride=[2, 3], dtype=FLOATS[1:3], layout=LAYOUTS)
+def test_transposed_layers_that_are_tuned(device, rng, stride, dtype, layout):
+    if is_simulated(device) or is_software(device):
+        pytest.skip("the interpreter would take minutes, as would a software GPU")
+    case = ((3, 72, 21, 30), (72, 136, stride + 2, stride + 2), {"stride": stride, "padding": 1})
+    convolve_and_check(rng, "conv_transpose", case, dtype, layout)
 
 
 @combinations(limit=1, on_software=0, channels=[3, 21], dtype=FLOATS[:3], layout=LAYOUTS)

@@ -6,7 +6,7 @@ import torch
 from torch.nn import functional
 
 import raddle as rd
-from image_support import LAYOUTS, ODD_LAYOUTS, has_layout, images
+from image_support import LAYOUTS, ODD_LAYOUTS, has_layout, images, many_images
 from support import FLOATS, check, combinations, kernels_for
 
 # The function without its rank, the input's shape, and the arguments.
@@ -87,6 +87,21 @@ def test_integers(device, rng, dtype, layout):
     check(rd.nn.avg_pool2d(x, 2), functional.avg_pool2d(values.double(), 2).numpy(), rd.float32)
 
 
+@pytest.mark.parametrize("layout", LAYOUTS)
+@combinations(limit=1, on_software=1, window=[(3, 2, 1), (3, 1, 0), (2, 2, 1)], dtype=FLOATS[:3])
+def test_maxima_of_many_pixels(device, rng, window, dtype, layout):
+    x, values = images(rng, (many_images(device), 12, 75, 80), dtype, layout)
+    check(rd.nn.max_pool2d(x, *window), functional.max_pool2d(values, *window).numpy(), dtype)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@combinations(limit=1, on_software=1, mode=["bilinear", "bicubic", "nearest"], dtype=FLOATS[:3])
+def test_enlarging_to_many_pixels(device, rng, mode, dtype, layout):
+    x, values = images(rng, (many_images(device), 12, 23, 13), dtype, layout)
+    expected = functional.interpolate(values, (37, 40), mode=mode).numpy()
+    check(rd.nn.interpolate(x, (37, 40), mode=mode), expected, dtype, ulps=32 * (mode != "nearest"), scale=4)
+
+
 def test_nan_passes_through_a_maximum(device):
     x = rd.asarray([[[1.0, rd.nan, -rd.inf, -rd.inf, 2.0]]])
     check(rd.nn.max_pool1d(x, 2, 1), [[[np.nan, np.nan, -np.inf, 2]]])
@@ -124,6 +139,19 @@ def test_grid_sample(device, rng, mode, padding, aligned, dtype, layout):
         scale=4,
     )
     assert has_layout(result, layout)
+
+
+@combinations(limit=1, on_software=0, mode=["bilinear", "nearest", "bicubic"], dtype=FLOATS[:3])
+def test_smooth_warps_of_many_planes(device, rng, mode, dtype):
+    """A GPU stages the taps of each patch, except in the corner where they are scattered."""
+    x, values = images(rng, (-(-many_images(device) // 3), 35, 53, 72), dtype)
+    turn = torch.tensor([[0.5, 0.3, 0.5], [-0.3, 0.7, -0.2]]).expand(x.shape[0], 2, 3)
+    points = functional.affine_grid(turn, [x.shape[0], 1, 35, 46], align_corners=False)
+    points[:, 33:, 40:] = torch.from_numpy(rng.uniform(-1, 1, (2, 6, 2)))
+    # Multiples of 1/256 make the places exact, so that none rounds to another pixel.
+    points = (points * 256).round() / 256
+    expected = functional.grid_sample(values, points.double(), mode, align_corners=False).numpy()
+    check(rd.nn.grid_sample(x, rd.asarray(points.numpy()), mode), expected, dtype, ulps=32, scale=4)
 
 
 @combinations(limit=1, on_software=0, layout=LAYOUTS, aligned=[False, True])

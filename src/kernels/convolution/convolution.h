@@ -16,6 +16,19 @@ enum class ConvolutionProduct : std::uint8_t {
   weight_gradient,    ///< The result's gradient, dense `[pixels, outputs]`, transposed, times the patches.
 };
 
+/// Sets of outputs that read the same channels. Along an axis, the windows of the sets from `first_moved` on
+/// start one input later.
+struct PhaseAxis {
+  std::int64_t count = 1;
+  std::int64_t first_moved = 1;
+
+  bool moves() const { return first_moved < count; }
+};
+using Phases = std::array<PhaseAxis, spatial_axes>;
+inline std::int64_t count_of(const Phases& phases) {
+  return phases[0].count * phases[1].count * phases[2].count;
+}
+
 /// The operands are the images, and the other factor. The product's batch is `part * groups + group`.
 struct ConvolutionGeometry : SpatialGeometry {
   ConvolutionProduct product = ConvolutionProduct::pixels_by_outputs;
@@ -26,7 +39,11 @@ struct ConvolutionGeometry : SpatialGeometry {
   std::int64_t offset_groups = 0;
   bool has_mask = false;  ///< A fourth, `[images, offset_groups, taps, pixels]`, scales them.
 
-  std::int64_t group_inputs() const { return channels / groups; }
+  /// If there are several, they are the groups, in row-major order. Only for `pixels_by_outputs` on a GPU.
+  Phases phases = {};
+
+  bool has_phases() const { return count_of(phases) > 1; }
+  std::int64_t group_inputs() const { return has_phases() ? channels : channels / groups; }
   std::int64_t group_outputs() const { return output_channels / groups; }
   std::int64_t patch_size() const { return taps() * group_inputs(); }
   std::int64_t part_pixels() const { return images * pixels() / parts; }

@@ -35,7 +35,7 @@ ContractionGeometry product_of(const ConvolutionGeometry& geometry) {
   const bool is_gradient = geometry.product == weight_gradient;
   const std::int64_t k_stride = is_gradient ? 0 : 1;
   return {.dtype = geometry.dtype,
-          .batches = {1, geometry.parts},
+          .batches = {1, geometry.batches()},
           .m = geometry.m(),
           .n = geometry.n(),
           .k = is_gradient ? geometry.k() : geometry.taps() * round_up(geometry.channels, line_channels),
@@ -48,15 +48,18 @@ std::string producer_of(const ConvolutionGeometry& geometry) {
       text("#define RD_SPATIAL_AXES {0}\nconstexpr int spatial_axes = {0};\n", rank_of(geometry));
   source += text("constexpr int channels = {};\n", geometry.channels);
   source += text("constexpr bool patches_are_a = {};\n", geometry.product == pixels_by_outputs);
-  const auto define = [&](std::string_view name, std::int64_t WindowAxis::*member) {
+  source += text("constexpr int phase_outputs = {};\n", geometry.has_phases() ? geometry.group_outputs() : 0);
+  const auto define = [&](std::string_view name, const auto& axes, auto member) {
     source += text(
         "RD_INLINE constexpr int {}_along(int axis) {{ return axis == 0 ? {} : axis == 1 ? {} : {}; }}\n",
-        name, geometry.axes[2].*member, geometry.axes[1].*member, geometry.axes[0].*member);
+        name, axes[2].*member, axes[1].*member, axes[0].*member);
   };
-  define("taps", &WindowAxis::taps);
-  define("stride", &WindowAxis::stride);
-  define("dilation", &WindowAxis::dilation);
-  define("padding", &WindowAxis::padding);
+  define("taps", geometry.axes, &WindowAxis::taps);
+  define("stride", geometry.axes, &WindowAxis::stride);
+  define("dilation", geometry.axes, &WindowAxis::dilation);
+  define("padding", geometry.axes, &WindowAxis::padding);
+  define("phases", geometry.phases, &PhaseAxis::count);
+  define("first_moved", geometry.phases, &PhaseAxis::first_moved);
   return source.append(producer_source);
 }
 
@@ -130,7 +133,8 @@ class HopperConvolution final : public Variant {
         .b = dynamic_cast<runtime::WindowMapper&>(backend).encode_window_map(
             images_request(geometry, problem.bindings[0], patch_lines)),
         .own_sizes = {narrow(geometry.axes[2].output), narrow(geometry.axes[1].output),
-                      narrow(geometry.axes[0].output), narrow(geometry.part_pixels())}};
+                      narrow(geometry.axes[0].output),
+                      narrow(geometry.has_phases() ? 0 : geometry.part_pixels())}};
     if (geometry.product == pixels_by_outputs) std::swap(loads.a, loads.b);
     launcher.begin(problem);
     launch_hopper_gemm(backend, launcher.stream(), *kernel_, product_of(geometry), tiling_, loads,
@@ -160,14 +164,16 @@ bool suits_hopper(const Problem& problem, const ConvolutionGeometry& geometry) {
     const WindowAxis& window = geometry.axes[axis];
     pixels *= window.input;
     reach += (window.input - 1) * geometry.strides[axis];
-    fits &= window.stride <= most_stride && window.span() <= range && is_corner(-window.padding) &&
+    fits &= window.stride <= most_stride &&
+            window.span() + (geometry.phases[axis].moves() ? 1 : 0) <= range && is_corner(-window.padding) &&
             is_corner(last_start(window)) && (window.input == 1 || geometry.strides[axis] > 0);
   }
   const bool has_whole_lines = geometry.product == weight_gradient ? geometry.channels % line_channels == 0 &&
                                                                          geometry.output_channels % 8 == 0
                                                                    : geometry.channels >= line_channels / 2;
-  return fits && has_whole_lines && is_narrow_float(geometry.dtype) && geometry.groups == 1 &&
-         geometry.offset_groups == 0 && has_patch_runs(problem, geometry) && is_piece_aligned(problem, 1) &&
+  return fits && has_whole_lines && is_narrow_float(geometry.dtype) &&
+         (geometry.groups == 1 || geometry.has_phases()) && geometry.offset_groups == 0 &&
+         has_patch_runs(problem, geometry) && is_piece_aligned(problem, 1) &&
          reach * element_bytes >= least_bytes &&
          std::max({pixels, geometry.images * geometry.pixels(), geometry.patch_size()}) < most_count / 2;
 }

@@ -7,18 +7,22 @@ constexpr int tap_lines = (channels + line_channels - 1) / line_channels;
 // Where an output pixel's window starts, and then its image.
 struct Window {
   int place[spatial_axes + 1];
+  int moves[spatial_axes];  // By its phase.
 };
 
-// The problem's own sizes are the output's along each axis, and then the pixels in a batch.
+// The problem's own sizes are the output's along each axis, and then the pixels from one batch to the next.
 RD_INLINE Window window_of(const Problem& problem, int batch, int pixel) {
   Window window;
   u32 rest = batch * problem.own_sizes[3] + pixel;
+  u32 phase = batch;
 #pragma unroll
   for (int axis = 0; axis < spatial_axes; ++axis) {
     const u32 quotient = rest / problem.own_sizes[axis];
     window.place[axis] =
         int(rest - quotient * problem.own_sizes[axis]) * stride_along(axis) - padding_along(axis);
     rest = quotient;
+    window.moves[axis] = phase % phases_along(axis) >= first_moved_along(axis);
+    phase /= phases_along(axis);
   }
   window.place[spatial_axes] = rest;
   return window;
@@ -32,7 +36,7 @@ RD_INLINE void load_patches(u32 destination, const TensorMap& map, u32 barrier, 
   u32 rest = line / tap_lines;
 #pragma unroll
   for (int axis = 0; axis < spatial_axes; ++axis) {
-    shifts[axis] = rest % taps_along(axis) * dilation_along(axis);
+    shifts[axis] = rest % taps_along(axis) * dilation_along(axis) + window.moves[axis];
     rest /= taps_along(axis);
   }
   const int channel = (rest == 0 ? line % tap_lines : tap_lines) * line_channels;
@@ -90,8 +94,8 @@ RD_INLINE void produce(const Problem& problem, const Ring& ring, u32 tiles) {
         const int channel = step % tap_lines * line_channels;
         load_patches<sharers>(stage + part, images, barrier, corner, step);
         if constexpr (patches_are_a) {
-          TileOfB::load(stage + TileOfA::bytes, problem.b, barrier, cluster_rank(), tile.column, channel,
-                        step / tap_lines, 0);
+          TileOfB::load(stage + TileOfA::bytes, problem.b, barrier, cluster_rank(),
+                        tile.batch * phase_outputs + tile.column, channel, step / tap_lines, 0);
         } else {
           TileOfA::load(stage, problem.a, barrier, cluster_rank(), tile.row, channel, step / tap_lines, 0);
         }

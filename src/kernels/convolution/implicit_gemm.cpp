@@ -93,6 +93,7 @@ void ImplicitGemm::write_key(const Problem& problem, const runtime::Capabilities
                                    geometry.offset_groups, power_of_two_above(geometry.k())}) {
     key.word(value);
   }
+  for (const PhaseAxis& phases : geometry.phases) key.word(phases.count << 32 | phases.first_moved);
 }
 
 Variants ImplicitGemm::variants(const Problem& problem, const runtime::Capabilities& capabilities) const {

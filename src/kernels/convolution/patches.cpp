@@ -21,8 +21,14 @@ class PatchShares {
   State of_pixel(Value pixel) const {
     State share(second_number + 1);
     Value rest = first_pixel_ + pixel;
-    for (int axis = width_axis; axis >= 0; --axis)
+    Value phase = group_;
+    for (int axis = width_axis; axis >= 0; --axis) {
       share[axis] = images.window_start(axis, images.split(axis, rest));
+      const PhaseAxis& phases = geometry.phases[axis];
+      if (phases.moves())
+        share[axis] = share[axis] + cast(phase % phases.count >= phases.first_moved, rest.dtype());
+      phase = phase / phases.count;
+    }
     share[index_share] =
         index_of(share, rest * images.image_stride + first_channel() * images.channel_stride);
     share[first_number] = rest;
@@ -60,7 +66,7 @@ class PatchShares {
     return {bitcast(bits / divisor, number.dtype()), bitcast(bits % divisor, number.dtype())};
   }
 
-  Value first_channel() const { return group_ * geometry.group_inputs(); }
+  Value first_channel() const { return group_ * (geometry.has_phases() ? 0 : geometry.group_inputs()); }
 
   Value index_of(const State& share, Value index) const {
     for (int axis = 0; axis < spatial_axes; ++axis) index = index + share[axis] * images.strides[axis];
@@ -83,8 +89,10 @@ class Patches final : public StoredOperand {
   Address address(const State& line, Value k) const override {
     const State other = layout.along_k ? shares_.of_element(k) : shares_.of_pixel(k);
     Value real;
-    for (int axis = 0; axis < spatial_axes; ++axis)
-      real = both(real, shares_.images.window_contains(axis, line[axis] + other[axis]));
+    for (int axis = 0; axis < spatial_axes; ++axis) {
+      if (shares_.geometry.axes[axis].leaves_input() || shares_.geometry.phases[axis].moves())
+        real = both(real, shares_.images.contains(axis, line[axis] + other[axis]));
+    }
     return {line[index_share] + other[index_share], real};
   }
 

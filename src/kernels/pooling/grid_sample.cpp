@@ -1,5 +1,5 @@
 #include "kernels/pooling/pooling.h"
-#include "kernels/pooling/sampling_routine.h"
+#include "kernels/pooling/staged_patch.h"
 
 namespace raddle::kernels {
 namespace {
@@ -30,8 +30,41 @@ class GridSample final : public SamplingRoutine {
 
   bool has_few_taps() const override { return options_.mode != Interpolation::cubic && rank_ < spatial_axes; }
 
+  std::optional<PixelGrain> large_grain(const Problem& problem,
+                                        const runtime::Capabilities& capabilities) const override {
+    if (rank_ != 2 || geometry().channels_last || geometry().axes[1].is_trivial()) return std::nullopt;
+    if (const std::optional<PixelGrain> staged = staged_grain(problem, geometry(), capabilities))
+      return staged;
+    constexpr int batch = 8;
+    if (!has_few_taps() || geometry().channels < batch) return std::nullopt;
+    return PixelGrain{.strip = 4 * batch, .batch = batch};
+  }
+
+  void trace_task(const PixelCode& in, const Pixel& first) const override {
+    if (in.grain.patch == 0) return SamplingRoutine::trace_task(in, first);
+    // Threads past the edges repeat the last outputs, and help to copy.
+    Pixel inside = first;
+    Value is_real;
+    for (const int axis : {1, width_axis}) {
+      const Value last = in.outputs[axis].divisor() - (axis == width_axis ? in.grain.lanes : 1);
+      is_real = both(is_real, first.position[axis] <= last);
+      inside.position[axis] = minimum(first.position[axis], last);
+    }
+    const Arguments strides = read_arguments(in.code);
+    in.for_each_run(inside, [&](const Pixel& run) {
+      sample_staged(
+          in, run, is_real,
+          taps_of(in, strides, run.image, {run.position[0], run.position[1], in.lane_indices(run.span)}));
+    });
+  }
+
   Sampler plan(const PixelCode& in, const Arguments& strides, Value image,
                const Position& position) const override {
+    return blend(taps_of(in, strides, image, position));
+  }
+
+  std::vector<std::vector<Tap>> taps_of(const PixelCode& in, const Arguments& strides, Value image,
+                                        const Position& position) const {
     Value point = image * strides[0];
     for (int axis = 0; axis < spatial_axes; ++axis) point = point + position[axis] * strides[1 + axis];
     std::vector<std::vector<Tap>> axes;
@@ -40,18 +73,19 @@ class GridSample final : public SamplingRoutine {
       const Value given = operand_array(in.code, 1).load(point + (width_axis - axis) * strides.back());
       axes.push_back(taps_at(in, axis, cast(given, accumulator_of(geometry().dtype))));
     }
-    return blend(std::move(axes));
+    return axes;
   }
 
   std::vector<Tap> taps_at(const PixelCode& in, int axis, Value normalized) const {
     const Value size = cast(in.inputs[axis], normalized.dtype());
     const Value place =
         options_.align_corners ? (normalized + 1) * 0.5 * (size - 1) : ((normalized + 1) * size - 1) * 0.5;
+    const Value stride = in.grain.patch > 0 ? in.code.index(1) : in.strides[axis];
     const auto locate = [&](Value whole) {
       // NaN would become 0, which is inside.
       const Value coordinate = cast(select(whole >= 0, whole, -1), in.inputs[axis].dtype());
       const Value real = in.contains(axis, coordinate);
-      return Tap{select(real, coordinate, 0) * in.strides[axis], {}, real};
+      return Tap{select(real, coordinate, 0) * stride, {}, real};
     };
     if (options_.mode == Interpolation::cubic)
       return taps_around(place, true, [&](Value whole) { return locate(fold_inside(whole, size)); });

@@ -25,50 +25,67 @@ Value blend_from(std::span<const std::vector<Tap>> axes, Value offset, SamplingR
   return sum;
 }
 
+/// `distance` further along its strip, but before `stop`.
+Pixel moved(const PixelCode& in, Pixel pixel, int distance, Value stop) {
+  Value& place = in.geometry.channels_last ? pixel.position[width_axis] : pixel.channel;
+  if (distance > 0) place = minimum(place + distance, stop - 1);
+  return pixel;
+}
+
 }  // namespace
 
-PixelGrain SamplingRoutine::grain(const Problem& problem, bool is_gpu) const {
+PixelGrains SamplingRoutine::grains(const Problem& problem, const runtime::Capabilities& capabilities) const {
   constexpr int shared_channels = 8;
   constexpr int pixels_in_flight = 4;
-  if (!geometry().channels_last)
-    return {is_gpu ? std::min(problem.lanes, most_gpu_columns()) : problem.lanes, shared_channels};
-  return {problem.lanes,
-          is_gpu && has_few_taps() && geometry().axes[width_axis].output > 1 ? pixels_in_flight : 1};
+  const bool is_gpu = capabilities.is_gpu();
+  PixelGrains grains;
+  if (const std::optional<PixelGrain> large =
+          fills(capabilities) ? large_grain(problem, capabilities) : std::nullopt)
+    grains.add(*large);
+  if (geometry().channels_last) {
+    grains.add({problem.lanes,
+                is_gpu && has_few_taps() && geometry().axes[width_axis].output > 1 ? pixels_in_flight : 1});
+  } else {
+    grains.add({is_gpu ? std::min(problem.lanes, most_gpu_columns()) : problem.lanes, shared_channels});
+  }
+  return grains;
 }
 
 void SamplingRoutine::trace_task(const PixelCode& in, const Pixel& first) const {
   Builder& builder = in.code.builder();
   const Arguments arguments = read_arguments(in.code);
-  const auto sample = [&](const Sampler& sampler, const Pixel& pixel) {
-    return sampler([&](Value offset) { return widen(in.load(pixel, offset)); });
+  // Finishes `count` runs from `run` on along the strip. Past `stop`, they repeat the last and drop it.
+  const auto finish_batch = [&](const Pixel& run, int count, Value stop,
+                                FunctionRef<const Sampler&(int)> sampler_of) {
+    // A load cannot pass a store, so all of them come first.
+    std::vector<Value> results(count);
+    for (int i = 0; i < count; ++i) {
+      const Pixel pixel = moved(in, run, i, stop);
+      results[i] = sampler_of(i)([&](Value offset) { return widen(in.load(pixel, offset)); });
+    }
+    in.finish(run, results[0]);
+    const Value start = geometry().channels_last ? run.position[width_axis] : run.channel;
+    for (int i = 1; i < count; ++i)
+      builder.when(start + i < stop, [&] { in.finish(moved(in, run, i, stop), results[i]); });
   };
   if (!geometry().channels_last) {
     return in.for_each_run(first, [&](const Pixel& run) {
       const Sampler sampler =
           plan(in, arguments, run.image, {run.position[0], run.position[1], in.lane_indices(run.span)});
-      builder.loop(run.channel, minimum(run.channel + in.grain.strip, in.channels), 1, [&](Value channel) {
-        const Pixel pixel = {run.image, channel, run.position, run.span};
-        in.finish(pixel, sample(sampler, pixel));
-      });
+      builder.loop(run.channel, minimum(run.channel + in.grain.strip, in.channels), in.grain.batch,
+                   [&](Value channel) {
+                     finish_batch({run.image, channel, run.position, run.span}, in.grain.batch, in.channels,
+                                  [&](int) -> const Sampler& { return sampler; });
+                   });
     });
   }
 
-  // Past the end of a row, the strip repeats its last pixel and drops it.
   const Value width = in.outputs[width_axis].divisor();
-  const auto moved = [&](Pixel pixel, int distance) {
-    pixel.position[width_axis] = minimum(pixel.position[width_axis] + distance, width - 1);
-    return pixel;
-  };
-  const int strip = in.grain.strip;
-  std::vector<Sampler> samplers(strip);
-  for (int i = 0; i < strip; ++i) samplers[i] = plan(in, arguments, first.image, moved(first, i).position);
+  std::vector<Sampler> samplers(in.grain.strip);
+  for (int i = 0; i < in.grain.strip; ++i)
+    samplers[i] = plan(in, arguments, first.image, moved(in, first, i, width).position);
   in.for_each_run(first, [&](const Pixel& run) {
-    // A load cannot pass a store, so all of them come first.
-    std::vector<Value> results(strip);
-    for (int i = 0; i < strip; ++i) results[i] = sample(samplers[i], moved(run, i));
-    in.finish(run, results[0]);
-    for (int i = 1; i < strip; ++i)
-      builder.when(run.position[width_axis] + i < width, [&] { in.finish(moved(run, i), results[i]); });
+    finish_batch(run, in.grain.strip, width, [&](int i) -> const Sampler& { return samplers[i]; });
   });
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <vector>
 
 #include "kernels/spatial/pixel_routine.h"
@@ -28,9 +29,16 @@ class SamplingRoutine : public PixelRoutine {
   /// Whether an output takes so few loads that a GPU's thread should have those of several on their way.
   virtual bool has_few_taps() const { return false; }
 
+  /// A grain to try first on a GPU that has plenty of work.
+  virtual std::optional<PixelGrain> large_grain(const Problem& /*problem*/,
+                                                const runtime::Capabilities& /*capabilities*/) const {
+    return std::nullopt;
+  }
+
+  void trace_task(const PixelCode& in, const Pixel& first) const override;
+
  private:
-  PixelGrain grain(const Problem& problem, bool is_gpu) const final;
-  void trace_task(const PixelCode& in, const Pixel& first) const final;
+  PixelGrains grains(const Problem& problem, const runtime::Capabilities& capabilities) const final;
 };
 
 /// A place along one axis that an output draws on.

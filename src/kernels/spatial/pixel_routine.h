@@ -4,7 +4,7 @@
 
 // The skeleton of kernels that compute each output pixel from a few input pixels. Lanes run along the
 // result's last axis: channels, or columns. Each thread also takes a strip across them, of columns or of
-// channels, which share loads or coordinates.
+// channels, and a band of rows, which share loads or coordinates.
 
 namespace raddle::kernels {
 
@@ -19,6 +19,24 @@ struct Pixel {
 struct PixelGrain {
   int lanes = 1;  ///< At most the problem's.
   int strip = 1;
+  int rows = 1;
+  /// If not 0, a GPU's workgroup takes a square of planar outputs with this side, even past their edges.
+  int patch = 0;
+  int batch = 1;             ///< The channels of a planar strip whose loads are on their way together.
+  bool skips_loads = false;  ///< Branches around loads outside the input, instead of dropping their values.
+  int resident_groups = 0;   ///< As in `ir::Kernel`.
+};
+
+/// The grains worth trying, the heuristic's choice first.
+class PixelGrains {
+ public:
+  void add(const PixelGrain& grain) { grains_[count_++] = grain; }
+  const PixelGrain* begin() const { return grains_.data(); }
+  const PixelGrain* end() const { return begin() + count_; }
+
+ private:
+  std::array<PixelGrain, 2> grains_;
+  int count_ = 0;
 };
 
 class PixelCode : public ImageCode {
@@ -48,21 +66,27 @@ class PixelCode : public ImageCode {
 
   Divider segments_;
   Divider strips_;
+  Divider bands_;
 };
 
-class PixelRoutine : public SingleKernelRoutine {
+class PixelRoutine : public Routine {
  public:
   PixelRoutine(std::string_view name, const SpatialGeometry& geometry);
 
   void write_key(const Problem& problem, const runtime::Capabilities& capabilities,
                  KeyWriter& key) const override;
-  ir::Kernel trace(const Problem& problem, const runtime::Capabilities& capabilities) const final;
-  std::int64_t prepare_launch(const Problem& problem, Launcher& launcher) const final;
+  Variants variants(const Problem& problem, const runtime::Capabilities& capabilities) const final;
+
+  ir::Kernel trace(const Problem& problem, PixelGrain grain, bool is_gpu) const;
+  /// Adds the kernel's own arguments, and returns the number of workgroups.
+  std::int64_t prepare_launch(PixelGrain grain, Launcher& launcher) const;
 
  protected:
   const SpatialGeometry& geometry() const { return geometry_; }
+  /// Whether there is work for all of a GPU even if each thread takes many outputs.
+  bool fills(const runtime::Capabilities& capabilities) const;
 
-  virtual PixelGrain grain(const Problem& problem, bool is_gpu) const = 0;
+  virtual PixelGrains grains(const Problem& problem, const runtime::Capabilities& capabilities) const = 0;
   /// Computes and finishes a task. It may read further arguments.
   virtual void trace_task(const PixelCode& in, const Pixel& first) const = 0;
   virtual void add_arguments(Launcher& /*launcher*/) const {}

@@ -32,7 +32,7 @@ class WindowRoutine : public PixelRoutine {
   const Grouping& grouping() const { return grouping_; }
 
  private:
-  PixelGrain grain(const Problem& problem, bool is_gpu) const final;
+  PixelGrains grains(const Problem& problem, const runtime::Capabilities& capabilities) const final;
   void trace_task(const PixelCode& in, const Pixel& first) const final;
   void add_arguments(Launcher& launcher) const final;
 
