@@ -4,6 +4,7 @@
 
 #include "core/arithmetic.h"
 #include "kernels/key_writer.h"
+#include "ops/matmul_complex.h"
 #include "raddle/creation.h"
 #include "raddle/elementwise.h"
 #include "raddle/matmul.h"
@@ -80,14 +81,13 @@ Tensor multiply_padded(const Tensor& x, const Tensor& weight, Windows windows, b
 Tensor convolution(const char* name, int rank, const Tensor& input, const Tensor& weight, const Tensor& bias,
                    const nn::ConvolutionOptions& options) {
   const OperationScope scope(name);
-  const DType dtype = convolution_dtype({input, weight});
   return with_batch(input, rank, [&](const Tensor& x) {
     const Windows windows = convolution_windows(x.shape(), weight.shape(), options);
     require_bias(bias, weight.shape(0));
     const bool channels_last = stays_channels_last(x, weight);
-    return with_bias(
-        convolve(converted(x, dtype), converted(weight, dtype), windows, options.groups, channels_last), bias,
-        channels_last);
+    return biased_product(x, weight, bias, channels_last, [&](const Tensor& a, const Tensor& b) {
+      return convolve(a, b, windows, options.groups, channels_last);
+    });
   });
 }
 
@@ -104,13 +104,9 @@ DType convolution_dtype(std::initializer_list<Tensor> tensors) {
     }
     dtype = result_type(dtype, tensor.dtype());
   }
-  if (dtype == bool_ || !is_primitive(dtype))
+  if (dtype == bool_)
     fail<TypeError>("{}: is not defined for {}. Cast to float32 with astype.", OperationScope::name(), dtype);
   return dtype;
-}
-
-Tensor converted(const Tensor& x, DType dtype) {
-  return !x.defined() || x.dtype() == dtype ? x : astype(x, dtype);
 }
 
 void require_bias(const Tensor& bias, std::int64_t channels) {
@@ -220,6 +216,21 @@ Tensor with_bias(const Tensor& y, const Tensor& bias, bool channels_last) {
   Shape column = Shape::filled(y.ndim() - 1, 1);
   column[0] = bias.size();
   return contiguous(y + reshape(bias, column));
+}
+
+Tensor biased_product(const Tensor& a, const Tensor& b, const Tensor& bias, bool channels_last,
+                      FunctionRef<Tensor(const Tensor&, const Tensor&)> product) {
+  const DType dtype = convolution_dtype({a, b});
+  const DType part = is_float8(dtype) ? float8_holder : is_complex(dtype) ? real_dtype_of(dtype) : dtype;
+  const auto multiply = [&](const Tensor& left, const Tensor& right) {
+    return product(converted(left, part), converted(right, part));
+  };
+  if (is_float8(dtype)) {
+    const Tensor y = with_bias(multiply(a, b), bias, channels_last);
+    return in_layout(converted(y, convolution_dtype({a, b, bias})), channels_last);
+  }
+  return with_bias(is_complex(dtype) ? combine_part_products(a, b, multiply) : multiply(a, b), bias,
+                   channels_last);
 }
 
 }  // namespace raddle::ops

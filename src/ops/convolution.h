@@ -5,6 +5,7 @@
 
 #include "kernels/convolution/convolution.h"
 #include "ops/spatial.h"
+#include "raddle/complex.h"
 #include "raddle/convolution.h"
 
 // What the kinds of convolution share. Past the checks, tensors have a batch axis and one dtype.
@@ -13,8 +14,8 @@ namespace raddle::ops {
 
 /// The dtype of a convolution of the tensors that are defined. Throws unless they go together.
 DType convolution_dtype(std::initializer_list<Tensor> tensors);
-/// `x` itself if it has that dtype or is not defined.
-Tensor converted(const Tensor& x, DType dtype);
+/// A gradient takes the other operand's conjugate.
+inline Tensor conjugated(const Tensor& x) { return is_complex(x.dtype()) ? conj(x) : x; }
 void require_bias(const Tensor& bias, std::int64_t channels);
 /// Checks the shapes of a convolution's input and weight, and gives its windows.
 Windows convolution_windows(const Shape& input, const Shape& weight, const nn::ConvolutionOptions& options);
@@ -35,5 +36,10 @@ Tensor with_adjacent_channels(const Tensor& x, std::int64_t groups);
 
 /// `y` plus any bias, dense in that layout.
 Tensor with_bias(const Tensor& y, const Tensor& bias, bool channels_last);
+
+/// `with_bias` of `product(a, b)`, for operands of any dtypes. `product` is linear in both, and is called
+/// with one dtype that kernels compute in: on each pair of parts, for complex operands.
+Tensor biased_product(const Tensor& a, const Tensor& b, const Tensor& bias, bool channels_last,
+                      FunctionRef<Tensor(const Tensor&, const Tensor&)> product);
 
 }  // namespace raddle::ops

@@ -32,6 +32,12 @@ struct Causal {
 
   kernels::WindowAxis& window() { return windows[kernels::width_axis]; }
 
+  Tensor convolve(const Tensor& input, const Tensor& bias, bool channels_last) const {
+    return ops::biased_product(input, weight, bias, channels_last, [&](const Tensor& a, const Tensor& b) {
+      return ops::convolve(a, b, windows, groups, channels_last);
+    });
+  }
+
   Tensor x;
   Tensor weight;
   std::int64_t groups;
@@ -52,9 +58,7 @@ Tensor causal_conv1d(const Tensor& x, const Tensor& weight, const Tensor& bias,
                      const CausalConvolutionOptions& options) {
   const OperationScope scope("causal_conv1d");
   const Causal causal(x, weight, bias, {}, options.dilation);
-  const bool channels_last = ops::is_channels_last(x);
-  return ops::with_bias(ops::convolve(causal.x, causal.weight, causal.windows, causal.groups, channels_last),
-                        bias, channels_last);
+  return causal.convolve(causal.x, bias, ops::is_channels_last(x));
 }
 
 CausalStep causal_conv1d_step(const Tensor& x, const Tensor& state, const Tensor& weight, const Tensor& bias,
@@ -88,9 +92,8 @@ CausalStep causal_conv1d_step(const Tensor& x, const Tensor& state, const Tensor
     causal.window().input = joined.shape(2);
     causal.window().padding = 0;
   }
-  const Tensor y = ops::convolve(joined, causal.weight, causal.windows, causal.groups, channels_last);
   // A copy lets go of the long sequence.
-  return {ops::with_bias(y, bias, channels_last),
+  return {causal.convolve(joined, bias, channels_last),
           copy(slice(joined, {ellipsis, Slice{joined.shape(2) - history}}))};
 }
 

@@ -48,7 +48,8 @@ Tensor deform_conv2d(const Tensor& x, const Tensor& offset, const Tensor& weight
     return ops::with_bias(zeros(shape, dtype, x.device()), bias, channels_last);
 
   const DType wide = accumulator_of(dtype);
-  const DType product = runtime::Backend::of(x.device()).capabilities().is_gpu() ? dtype : wide;
+  const DType narrow = is_float8(dtype) ? ops::float8_holder : dtype;
+  const DType product = runtime::Backend::of(x.device()).capabilities().is_gpu() ? narrow : wide;
   std::vector<Tensor> operands = {ops::converted(x, product), ops::converted(weight, product),
                                   contiguous(ops::converted(offset, wide))};
   if (options.mask.defined()) operands.push_back(contiguous(ops::converted(options.mask, wide)));

@@ -169,14 +169,13 @@ Windows transposed_windows(const Shape& input, const Shape& weight,
 Tensor transposed(const char* name, int rank, const Tensor& input, const Tensor& weight, const Tensor& bias,
                   const TransposedConvolutionOptions& options) {
   const OperationScope scope(name);
-  const DType dtype = ops::convolution_dtype({input, weight});
   return ops::with_batch(input, rank, [&](const Tensor& x) {
     const Windows windows = transposed_windows(x.shape(), weight.shape(), options);
     ops::require_bias(bias, weight.shape(1) * options.groups);
     const bool channels_last = ops::stays_channels_last(x, weight);
-    const Tensor y = convolve_transposed(ops::converted(x, dtype), ops::converted(weight, dtype), windows,
-                                         options.groups, channels_last);
-    return ops::with_bias(y, bias, channels_last);
+    return ops::biased_product(x, weight, bias, channels_last, [&](const Tensor& a, const Tensor& b) {
+      return convolve_transposed(a, b, windows, options.groups, channels_last);
+    });
   });
 }
 
@@ -200,14 +199,13 @@ Tensor conv_transpose3d(const Tensor& x, const Tensor& weight, const Tensor& bia
 Tensor conv_input_gradient(const Shape& input_shape, const Tensor& weight, const Tensor& output_gradient,
                            const ConvolutionOptions& options) {
   const OperationScope scope("conv_input_gradient");
-  const DType dtype = ops::convolution_dtype({output_gradient, weight});
   Windows windows = ops::gradient_windows(input_shape, weight.shape(), output_gradient, options);
   for (WindowAxis& window : windows) std::swap(window.input, window.output);
   const bool channels_last = ops::stays_channels_last(output_gradient, weight);
-  return ops::in_layout(
-      convolve_transposed(ops::converted(output_gradient, dtype), ops::converted(weight, dtype), windows,
-                          options.groups, channels_last),
-      channels_last);
+  return ops::biased_product(output_gradient, ops::conjugated(weight), {}, channels_last,
+                             [&](const Tensor& a, const Tensor& b) {
+                               return convolve_transposed(a, b, windows, options.groups, channels_last);
+                             });
 }
 
 }  // namespace raddle::nn

@@ -100,12 +100,14 @@ Tensor conv_weight_gradient(const Tensor& x, const Shape& weight_shape, const Te
   if (x.size() == 0 || output_gradient.size() == 0) return zeros(weight_shape, dtype, x.device());
   Shape shape = weight_shape;
   std::rotate(shape.begin() + 1, shape.begin() + 2, shape.end());
-  const Tensor input = ops::converted(x, dtype);
-  const Tensor gradient = ops::converted(output_gradient, dtype);
-  const Tensor sums = options.groups > 1 && weight_shape[1] == 1
-                          ? reduce_windows(input, gradient, windows, shape)
-                          : multiply_in_parts(input, gradient, windows, options.groups, shape);
-  return ops::in_layout(ops::channels_from_end(ops::converted(sums, dtype)), ops::is_channels_last(x));
+  const auto product = [&](const Tensor& input, const Tensor& gradient) {
+    const Tensor sums = options.groups > 1 && weight_shape[1] == 1
+                            ? reduce_windows(input, gradient, windows, shape)
+                            : multiply_in_parts(input, gradient, windows, options.groups, shape);
+    // An 8-bit result is rounded once, by the caller.
+    return ops::channels_from_end(is_float8(dtype) ? sums : ops::converted(sums, input.dtype()));
+  };
+  return ops::biased_product(ops::conjugated(x), output_gradient, {}, ops::is_channels_last(x), product);
 }
 
 }  // namespace raddle::nn

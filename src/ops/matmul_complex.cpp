@@ -5,6 +5,7 @@
 
 #include "ops/pointwise.h"
 #include "ops/reinterpret.h"
+#include "raddle/complex.h"
 #include "raddle/elementwise.h"
 #include "raddle/manipulation.h"
 #include "raddle/matmul.h"
@@ -63,6 +64,17 @@ Tensor multiply_complex_matrices(const Tensor& a, const Tensor& b, std::int64_t 
   // One way moves `b` again, and the other `a` and the result.
   const Tensor left = astype(a, dtype);
   return b.size() <= a.size() + count ? with_doubled_depth(left, right) : with_doubled_rows(left, right);
+}
+
+Tensor combine_part_products(const Tensor& a, const Tensor& b, RealProduct product) {
+  const auto times_b = [&](const Tensor& left) {
+    return is_complex(b.dtype()) ? make_complex(product(left, real(b)), product(left, imag(b)))
+                                 : product(left, b);
+  };
+  if (!is_complex(a.dtype())) return times_b(a);
+  const Tensor first = times_b(real(a));
+  const Tensor second = times_b(imag(a));
+  return is_complex(b.dtype()) ? first + times_i(second) : make_complex(first, second);
 }
 
 }  // namespace raddle::ops

@@ -9,6 +9,7 @@
 #include "kernels/matmul/grouped_gemm.h"
 #include "kernels/matmul/operand_lines.h"
 #include "kernels/matmul/ragged_gemm.h"
+#include "ops/matmul_complex.h"
 #include "ops/pointwise.h"
 #include "raddle/creation.h"
 #include "raddle/elementwise.h"
@@ -82,11 +83,17 @@ Tensor ops::group_starts(const Tensor& sizes, std::int64_t rows, std::int64_t ch
 
 Tensor ops::ragged_product(const Tensor& a, const Tensor& b, const Tensor& starts) {
   const DType dtype = result_type(a.dtype(), b.dtype());
-  if (!is_integer(dtype) && !is_floating(dtype))
-    fail<TypeError>("{}: is not defined for {}. Cast to a real number dtype with astype.",
-                    OperationScope::name(), dtype);
+  if (dtype == bool_)
+    fail<TypeError>("{}: is not defined for bool. Cast to a number dtype with astype.",
+                    OperationScope::name());
   const Shape shape = {a.shape(0), b.shape(2)};
   if (element_count(shape) == 0 || a.shape(1) == 0) return zeros(shape, dtype, a.device());
+  if (is_complex(dtype)) {
+    const DType part = real_dtype_of(dtype);
+    return combine_part_products(a, b, [&](const Tensor& left, const Tensor& right) {
+      return ragged_product(astype(left, part), astype(right, part), starts);
+    });
+  }
 
   // bfloat16 holds every 8-bit float.
   const DType multiplied = is_float8(dtype) ? bfloat16 : dtype;

@@ -17,6 +17,9 @@ using ops::Windows;
 
 Tensor checked(const Tensor& x, bool averages) {
   ops::require_poolable(x);
+  if (!averages && is_complex(x.dtype()))
+    fail<TypeError>("{}: complex numbers have no order. Pool their abs or their parts.",
+                    OperationScope::name());
   return averages ? ops::as_floats(x) : x;
 }
 
@@ -55,9 +58,8 @@ Tensor reduce_tiles(const Tensor& x, const Windows& windows, bool averages) {
 Tensor pool(const Tensor& x, const Windows& windows, const Pooling& pooling) {
   if (x.size() == 0) return empty(ops::output_shape(x.shape(), x.shape(1), windows), x.dtype(), x.device());
   if (is_reduction(windows, pooling)) return reduce_tiles(x, windows, pooling.averages);
-  const kernels::SpatialGeometry geometry =
-      ops::geometry_of(x, x.shape(1), windows, ops::is_channels_last(x));
-  return ops::run_on_pixels(kernels::window_pool(geometry, pooling), geometry, {&x, 1});
+  return ops::map_pixels(x, windows,
+                         [&](const auto& geometry) { return kernels::window_pool(geometry, pooling); });
 }
 
 Tensor slide(const char* name, int rank, const Tensor& input, const Shape& kernel_size,
@@ -102,9 +104,8 @@ Tensor adapt(const char* name, int rank, const Tensor& input, const Shape& outpu
       for (WindowAxis& window : windows) window.taps = window.stride = window.input / window.output;
       return pool(x, windows, {.averages = averages});
     }
-    const kernels::SpatialGeometry geometry =
-        ops::geometry_of(x, x.shape(1), windows, ops::is_channels_last(x));
-    return ops::run_on_pixels(kernels::adaptive_pool(geometry, averages), geometry, {&x, 1});
+    return ops::map_pixels(x, windows,
+                           [&](const auto& geometry) { return kernels::adaptive_pool(geometry, averages); });
   });
 }
 

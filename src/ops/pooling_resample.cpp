@@ -68,9 +68,8 @@ Tensor interpolate(const Tensor& x, const InterpolateOptions& options) {
                                                     : options.size.empty() ? 1 / factor_along(options, axis)
                                                                            : inputs / outputs;
   }
-  const kernels::SpatialGeometry geometry =
-      ops::geometry_of(input, x.shape(1), windows, ops::is_channels_last(x));
-  return ops::run_on_pixels(kernels::resize(geometry, resizing), geometry, {&input, 1});
+  return ops::map_pixels(input, windows,
+                         [&](const auto& geometry) { return kernels::resize(geometry, resizing); });
 }
 
 Tensor grid_sample(const Tensor& x, const Tensor& grid, const GridSampleOptions& options) {
@@ -97,13 +96,13 @@ Tensor grid_sample(const Tensor& x, const Tensor& grid, const GridSampleOptions&
       ops::resized_windows(x.shape(), Shape(std::span(grid.shape()).subspan(1, rank)));
   const Shape shape = ops::output_shape(x.shape(), x.shape(1), windows);
   if (element_count(shape) == 0) return empty(shape, input.dtype(), x.device());
-  std::array<std::int64_t, kernels::spatial_axes + 2> strides = {grid.strides()[0]};
+  const Tensor places = is_float8(grid.dtype()) ? astype(grid, ops::float8_holder) : grid;
+  std::array<std::int64_t, kernels::spatial_axes + 2> strides = {places.strides()[0]};
   for (int axis = 0; axis <= rank; ++axis)
-    strides[1 + ops::window_index(rank, axis)] = grid.strides()[1 + axis];
-  const kernels::SpatialGeometry geometry =
-      ops::geometry_of(input, x.shape(1), windows, ops::is_channels_last(x));
-  return ops::run_on_pixels(kernels::sample_grid(geometry, rank, strides, options), geometry,
-                            std::array{input, grid});
+    strides[1 + ops::window_index(rank, axis)] = places.strides()[1 + axis];
+  return ops::map_pixels(
+      input, windows,
+      [&](const auto& geometry) { return kernels::sample_grid(geometry, rank, strides, options); }, places);
 }
 
 }  // namespace raddle::nn

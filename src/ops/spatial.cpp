@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "raddle/elementwise.h"
+
 namespace raddle::ops {
 
 Tensor with_batch(const Tensor& x, int rank, FunctionRef<Tensor(const Tensor&)> body) {
@@ -79,6 +81,10 @@ Tensor run_on_pixels(std::shared_ptr<const kernels::Routine> routine,
   const Tensor result =
       fusion::run(std::move(routine), operands, shape, geometry.dtype, operands[0].device());
   return geometry.channels_last ? channels_from_end(result) : result;
+}
+
+Tensor converted(const Tensor& x, DType dtype) {
+  return !x.defined() || x.dtype() == dtype ? x : astype(x, dtype);
 }
 
 }  // namespace raddle::ops

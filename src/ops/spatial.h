@@ -44,4 +44,10 @@ inline Tensor in_layout(const Tensor& x, bool channels_last) {
   return channels_last ? channels_from_end(contiguous(channels_to_end(x))) : contiguous(x);
 }
 
+/// `x` itself if it has that dtype or is not defined.
+Tensor converted(const Tensor& x, DType dtype);
+
+/// What the kernels read in place of 8-bit floats, all of which it holds. The cast of their result fuses.
+constexpr DType float8_holder = float16;
+
 }  // namespace raddle::ops

@@ -10,6 +10,8 @@ from torch.nn import functional
 import raddle as rd
 from image_support import LAYOUTS, ODD_LAYOUTS, has_layout, images, many_images
 from support import (
+    COMPLEXES,
+    FLOAT8S,
     FLOATS,
     check,
     combinations,
@@ -144,16 +146,8 @@ def test_transposed(device, rng, case, dtype, layout):
     convolve_and_check(rng, "conv_transpose", TRANSPOSED_CASES[case], dtype, layout)
 
 
-@pytest.mark.filterwarnings("ignore:Using padding='same'")
-@combinations(
-    limit=1,
-    on_software=1,
-    case=["runs", "stem", "grouped", "same", "depthwise_strided"],
-    dtype=FLOATS,
-    layout=LAYOUTS,
-)
-def test_gradients(device, rng, case, dtype, layout):
-    shape, weight_shape, options = CASES[case]
+def check_gradients(rng, case, dtype, layout):
+    shape, weight_shape, options = case
     x, x_values = images(rng, shape, dtype, layout)
     weight, weight_values = images(rng, weight_shape, dtype)
     y = getattr(functional, f"conv{len(shape) - 2}d")(
@@ -169,6 +163,34 @@ def test_gradients(device, rng, case, dtype, layout):
     )
 
 
+@pytest.mark.filterwarnings("ignore:Using padding='same'")
+@combinations(
+    limit=1,
+    on_software=1,
+    case=["runs", "stem", "grouped", "same", "depthwise_strided"],
+    dtype=FLOATS,
+    layout=LAYOUTS,
+)
+def test_gradients(device, rng, case, dtype, layout):
+    check_gradients(rng, CASES[case], dtype, layout)
+
+
+@combinations(each=2, on_software=0, dtype=FLOAT8S + COMPLEXES, layout=LAYOUTS, case=["grouped", "depthwise"])
+def test_8_bit_floats_and_complex_numbers(device, rng, dtype, layout, case):
+    convolve_and_check(rng, "conv", CASES[case], dtype, layout)
+    convolve_and_check(rng, "conv_transpose", TRANSPOSED_CASES["doubling"], dtype, layout)
+    check_gradients(rng, CASES[case], dtype, layout)
+    check_causal_steps(rng, case, dtype, layout, [(2, 3, 24)])
+
+
+@combinations(on_software=0, dtypes=[(rd.complex64, rd.float16), (rd.int8, rd.complex64)], layout=LAYOUTS)
+def test_complex_numbers_with_real_ones(device, rng, dtypes, layout):
+    x, x_values = images(rng, (2, 5, 9), dtypes[0], layout, -3, 3)
+    weight, weight_values = images(rng, (6, 5, 3), dtypes[1])
+    expected = functional.conv1d(x_values.cdouble(), weight_values.cdouble())
+    check_sums(rd.nn.conv1d(x, weight), expected, rd.complex64, 60)
+
+
 @combinations(limit=1, on_software=0, groups=[2, 16], dtype=FLOATS[:3], layout=LAYOUTS)
 def test_weight_gradient_of_many_pixels(device, rng, groups, dtype, layout):
     x, x_values = images(rng, (3, 16, 700), dtype, layout)
@@ -178,8 +200,7 @@ def test_weight_gradient_of_many_pixels(device, rng, groups, dtype, layout):
     check_sums(rd.nn.conv_weight_gradient(x, shape, gradient, groups=groups), expected, dtype, 4 * 2100)
 
 
-@combinations(each=2, limit=2, on_software=1, kind=["depthwise", "grouped"], dtype=FLOATS, layout=LAYOUTS)
-def test_causal_steps_continue_the_sequence(device, rng, kind, dtype, layout):
+def check_causal_steps(rng, kind, dtype, layout, splits):
     weight_shape, dilation = ((8, 4), 1) if kind == "depthwise" else ((6, 4, 3), 2)
     x, x_values = images(rng, (2, 8, 24), dtype, layout)
     weight, weight_values = images(rng, weight_shape, dtype)
@@ -188,12 +209,18 @@ def test_causal_steps_continue_the_sequence(device, rng, kind, dtype, layout):
     padded = functional.pad(x_values, ((weight_shape[-1] - 1) * dilation, 0))
     expected = functional.conv1d(padded, kernel, bias_values, dilation=dilation, groups=8 // kernel.shape[1])
     check_sums(rd.nn.causal_conv1d(x, weight, bias, dilation=dilation), expected, dtype, 12)
-    for stops in [(2, 3, 4, 24), (22, 24)][: sized(device, simulated=2, cpu=2, software=1)]:
+    for stops in splits:
         state, start = None, 0
         for stop in stops:
             y, state = rd.nn.causal_conv1d_step(x[..., start:stop], state, weight, bias, dilation=dilation)
             check_sums(y, expected[..., start:stop], dtype, 12)
             start = stop
+
+
+@combinations(each=2, limit=2, on_software=1, kind=["depthwise", "grouped"], dtype=FLOATS, layout=LAYOUTS)
+def test_causal_steps_continue_the_sequence(device, rng, kind, dtype, layout):
+    splits = [(2, 3, 4, 24), (22, 24)][: sized(device, simulated=2, cpu=2, software=1)]
+    check_causal_steps(rng, kind, dtype, layout, splits)
 
 
 def deformed_by_grid_sample(x, offset, weight, mask, stride, padding):
@@ -214,7 +241,13 @@ def deformed_by_grid_sample(x, offset, weight, mask, stride, padding):
 
 
 @combinations(
-    each=2, limit=2, on_software=1, channels=[16, 6], dtype=FLOATS, layout=LAYOUTS, masked=[True, False]
+    each=2,
+    limit=2,
+    on_software=1,
+    channels=[16, 6],
+    dtype=FLOATS + FLOAT8S,
+    layout=LAYOUTS,
+    masked=[True, False],
 )
 def test_deformable(device, rng, channels, dtype, layout, masked):
     groups, offset_groups = (1, 2) if channels == 16 else (2, 3)

@@ -17,7 +17,8 @@ def ragged_reference(a, b, sizes):
 
 @combinations(
     limit=6,
-    dtype=[*FLOATS, rd.int32],
+    dtype=[*FLOATS, rd.int32, rd.complex64, rd.float8_e4m3fn],
+    on_software=5,
     view=VIEWS,
     transposed=[True, False],
     sizes=[(0, 17, 1, 0, 0, 16, 35), (70,), (1, 0, 2)],

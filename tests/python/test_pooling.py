@@ -7,7 +7,7 @@ from torch.nn import functional
 
 import raddle as rd
 from image_support import LAYOUTS, ODD_LAYOUTS, has_layout, images, many_images
-from support import FLOATS, check, combinations, kernels_for
+from support import COMPLEXES, FLOAT8S, FLOATS, check, combinations, kernels_for
 
 # The function without its rank, the input's shape, and the arguments.
 POOLS = {
@@ -85,6 +85,30 @@ def test_integers(device, rng, dtype, layout):
     check(rd.nn.max_pool2d(x, 2, 1, 1), functional.max_pool2d(values.double(), 2, 1, 1).numpy(), dtype)
     check(rd.nn.interpolate(x, scale_factor=2), values.numpy().repeat(2, 2).repeat(2, 3), dtype)
     check(rd.nn.avg_pool2d(x, 2), functional.avg_pool2d(values.double(), 2).numpy(), rd.float32)
+
+
+@combinations(
+    each=2, on_software=0, dtype=FLOAT8S, layout=LAYOUTS, case=["max_stem", "adaptive_max", "global"]
+)
+def test_pools_of_8_bit_floats(device, rng, dtype, layout, case):
+    pool_and_check(rng, case, dtype, layout)
+
+
+@combinations(on_software=0, dtype=FLOAT8S + COMPLEXES, layout=LAYOUTS)
+def test_blends_of_8_bit_floats_and_complex_numbers(device, rng, dtype, layout):
+    x, values = images(rng, (2, 4, 6, 7), dtype, layout)
+    grid, points = images(rng, (2, 3, 5, 2), dtype if dtype in FLOAT8S else rd.float32, low=-1, high=1)
+    for name, ours, theirs in [
+        ("avg_pool2d", (3, 2, 1), (3, 2, 1)),
+        ("adaptive_avg_pool2d", (4,), (4,)),
+        ("interpolate", ((9, 5), None, "bilinear"), ((9, 5), None, "bilinear")),
+        ("grid_sample", (grid,), (points, "bilinear", "zeros", False)),
+    ]:
+        parts = torch.view_as_real(values.cdouble()).unbind(-1)
+        real, imag = (getattr(functional, name)(part, *theirs).numpy() for part in parts)
+        result = getattr(rd.nn, name)(x, *ours)
+        check(result, real + 1j * imag if dtype in COMPLEXES else real, dtype, ulps=32, scale=1)
+        assert has_layout(result, layout)
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -195,6 +219,7 @@ def test_sizes_match_in_ceil_mode(cpu):
         (lambda x: rd.nn.max_pool2d(x, 5), ValueError, "spans 5 does not fit"),
         (lambda x: rd.nn.max_pool2d(x, 2, padding=2), ValueError, "at most half"),
         (lambda x: rd.nn.max_pool2d(x > 0, 2), TypeError, "not defined for bool"),
+        (lambda x: rd.nn.max_pool2d(x * 1j, 2), TypeError, "complex numbers have no order"),
         (lambda x: rd.nn.avg_pool2d(x, 0), ValueError, "size must be from 1"),
         (lambda x: rd.nn.avg_pool2d(x, 2, divisor_override=0), ValueError, "must not be 0"),
         (lambda x: rd.nn.adaptive_max_pool2d(x[..., :0], 2), ValueError, "must not be empty"),
