@@ -15,11 +15,11 @@ struct Options {
 /// Restarts the process's sequence, which otherwise starts from the system's entropy.
 RADDLE_API void seed(std::uint64_t value);
 
-/// Uniform on [0, 1). A seed gives the same bits on every device.
+/// Uniform on [0, 1), in each part if complex. A seed gives the same bits on every device.
 RADDLE_API Tensor uniform(const Shape& shape, DType dtype = float32, Device device = {},
                           Options options = {});
 
-/// Normal with mean 0 and variance 1.
+/// Normal with mean 0 and variance 1, which the parts of a complex number share equally.
 RADDLE_API Tensor normal(const Shape& shape, DType dtype = float32, Device device = {}, Options options = {});
 
 /// Integers from `low` up to but not including `high`. A seed gives the same values on every device.

@@ -6,7 +6,7 @@
 #include "raddle/tensor.h"
 
 // Recurrences over time. Each starts from a given state, or from zeros, and returns its last, so a sequence
-// can be fed in pieces. States are float32, or float64 for float64 inputs. An optional tensor is left out
+// can be fed in pieces. States have the inputs' dtype, but at least 32 bits. An optional tensor is left out
 // with `{}`.
 
 namespace raddle::recurrent {

@@ -11,13 +11,19 @@ inline void require_real(const Tensor& x) {
   fail<TypeError>("{}: is not defined for {}. Use a real dtype.", OperationScope::name(), x.dtype());
 }
 
-/// `parameter` must be real and have `shape`, which follows from that of the input `x`.
-inline void require_parameter(const char* name, const Tensor& parameter, const Shape& shape,
+/// `parameter` must have `shape`, which follows from that of the input `x`.
+inline void require_shape_for(const char* name, const Tensor& parameter, const Shape& shape,
                               const Tensor& x) {
-  require_real(parameter);
   if (!parameter.defined() || parameter.shape() == shape) return;
   fail<ValueError>("{}: {} has shape {}, but an input of shape {} needs {}.", OperationScope::name(), name,
                    parameter.shape(), x.shape(), shape);
+}
+
+/// It must also be real.
+inline void require_parameter(const char* name, const Tensor& parameter, const Shape& shape,
+                              const Tensor& x) {
+  require_real(parameter);
+  require_shape_for(name, parameter, shape, x);
 }
 
 }  // namespace raddle::ops

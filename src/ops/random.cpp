@@ -7,6 +7,7 @@
 
 #include "ir/ranged_math.h"
 #include "ops/pointwise.h"
+#include "raddle/complex.h"
 #include "raddle/elementwise.h"
 #include "raddle/manipulation.h"
 #include "raddle/reduction.h"
@@ -113,6 +114,12 @@ Tensor generate(const ElementwiseOp& op, const Shape& shape, DType dtype, Device
   return astype(draw(op, shape, dtype, device, key_for(options.seed)), dtype);
 }
 
+/// Of the parts of complex numbers.
+Shape with_pairs(Shape shape) {
+  shape.push_back(2);
+  return shape;
+}
+
 }  // namespace
 
 void seed(std::uint64_t value) { next_key() = value; }
@@ -125,6 +132,8 @@ Tensor uniform(const Shape& shape, DType dtype, Device device, Options options) 
   static constexpr ElementwiseOp single("uniform_24", trace_uniform<float32, 24>, ElementwiseOp::costly);
   static constexpr ElementwiseOp twice("uniform_53", trace_uniform<float64, 53>, ElementwiseOp::costly);
   const OperationScope scope("uniform");
+  if (is_complex(dtype))
+    return view_as_complex(uniform(with_pairs(shape), real_dtype_of(dtype), device, options));
   switch (dtype) {
     case float8_e4m3fn: return generate(e4m3, shape, dtype, device, options);
     case float8_e5m2: return generate(e5m2, shape, dtype, device, options);
@@ -139,6 +148,9 @@ Tensor normal(const Shape& shape, DType dtype, Device device, Options options) {
   static constexpr ElementwiseOp single("normal_32", trace_normal<float32>, ElementwiseOp::costly);
   static constexpr ElementwiseOp twice("normal_64", trace_normal<float64>, ElementwiseOp::costly);
   const OperationScope scope("normal");
+  if (is_complex(dtype))
+    return view_as_complex(normal(with_pairs(shape), real_dtype_of(dtype), device, options) *
+                           (1 / std::numbers::sqrt2));
   return generate(dtype == float64 ? twice : single, shape, dtype, device, options);
 }
 

@@ -42,7 +42,9 @@ Tensor starts_of_parts(const Tensor& factors, const Tensor& sums, const Tensor& 
 
 Result linear_recurrence(const Tensor& a, const Tensor& b, const LinearRecurrenceOptions& options) {
   const ops::OperationScope scope("linear_recurrence");
-  require_floats({&a, &b});
+  for (const Tensor* operand : {&a, &b}) {
+    if (!is_complex(operand->dtype())) require_floats({operand});
+  }
   const std::optional<Shape> both = try_broadcast(a.shape(), b.shape());
   if (!both) fail<ValueError>("linear_recurrence: shapes {} and {} do not broadcast.", a.shape(), b.shape());
   const Shape& shape = *both;
@@ -52,7 +54,8 @@ Result linear_recurrence(const Tensor& a, const Tensor& b, const LinearRecurrenc
   const DType dtype = result_type(a.dtype(), b.dtype());
   const DType wide = accumulator_of(dtype);
   Tensor initial = options.initial_state;
-  ops::require_parameter("initial_state", initial, state_shape, broadcast_to(b, shape));
+  if (!is_complex(dtype)) ops::require_real(initial);
+  ops::require_shape_for("initial_state", initial, state_shape, broadcast_to(b, shape));
   if (element_count(shape) == 0) return without_steps(shape, state_shape, initial, dtype, b.device());
 
   const std::int64_t length = shape[axis];

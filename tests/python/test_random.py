@@ -1,4 +1,4 @@
-"""The discrete distributions. Seeds are fixed, so each statistical test has one outcome."""
+"""The discrete and the complex distributions. Seeds are fixed, so each statistical test has one outcome."""
 
 import math
 
@@ -8,7 +8,7 @@ import scipy.special
 import scipy.stats
 
 import raddle as rd
-from support import FLOAT8S, FLOATS, VIEWS, check, combinations, kernels_for, operand, place, sized
+from support import COMPLEXES, FLOAT8S, FLOATS, VIEWS, check, combinations, kernels_for, operand, place, sized
 
 pytestmark = pytest.mark.usefixtures("device")
 
@@ -43,6 +43,19 @@ def test_uniform_in_8_bits(count, dtype):
     steps = round(2 / rd.finfo(dtype).eps)
     drawn = np.asarray(rd.random.uniform(count, dtype, seed=5)).astype(np.float64)
     assert_frequencies((drawn * steps).astype(int), [1 / steps] * steps)
+
+
+@pytest.mark.full_on_software
+@pytest.mark.parametrize("dtype", COMPLEXES, ids=str)
+def test_complex_numbers_have_independent_parts(count, dtype):
+    for draw, law in [
+        (rd.random.uniform, scipy.stats.uniform),
+        (rd.random.normal, scipy.stats.norm(0, 0.5**0.5)),
+    ]:
+        drawn = draw(count, dtype, seed=7)
+        assert (drawn.shape, drawn.dtype) == ((count,), dtype)
+        real, imag = ((law.cdf(np.asarray(part(drawn))) * 4).astype(int) for part in (rd.real, rd.imag))
+        assert_frequencies(4 * real + imag, [1 / 16] * 16)
 
 
 def test_bernoulli(count):

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.usefixtures("device")
 
 
 def wide(dtype):
-    return rd.float64 if dtype == rd.float64 else rd.float32
+    return dtype if dtype.itemsize > 4 else rd.float32
 
 
 def check_near(tensor, expected, dtype, tolerance):
@@ -40,7 +40,7 @@ def linear_by_definition(a, b, axis, state):
     8,
     on_software=2,
     case=[((2, 75, 36), -2), ((5, 1040), -1), ((3, 9, 5, 7), 1), ((2, 3, 37), 2), ((1, 70), 0), ((11,), 0)],
-    dtype=[*FLOATS, FLOAT8S[0]],
+    dtype=[*FLOATS, FLOAT8S[0], rd.complex128],
     view=VIEWS,
     starts=[False, True],
 )
@@ -52,6 +52,24 @@ def test_linear_recurrence(rng, case, dtype, view, starts):
     expected = linear_by_definition(factors, terms, axis, firsts)
     check(output, expected[0], dtype, ulps=16, scale=2)
     check(last, expected[1], wide(dtype), ulps=16, scale=2)
+
+
+@combinations(
+    2,
+    on_software=0,
+    case=[((2, 75, 36), -2), ((5, 1040), -1), ((4203, 3), 0)],
+    dtypes=[(rd.complex64, rd.complex64), (rd.complex64, rd.bfloat16), (rd.float32, rd.complex64)],
+    view=VIEWS[:3],
+)
+def test_complex_linear_recurrence(rng, case, dtypes, view):
+    shape, axis = case
+    a, factors = operand(rng, shape, dtypes[0], view, -0.7, 0.7)
+    b, terms = operand(rng, shape, dtypes[1], view)
+    first, firsts = operand(rng, tuple(np.delete(shape, axis)), rd.complex64)
+    results = rd.recurrent.linear_recurrence(a, b, axis=axis, initial_state=first)
+    expected = linear_by_definition(factors, terms + 0j, axis, firsts)
+    for result, values in zip(results, expected, strict=True):
+        check(result, values, rd.complex64, ulps=16, scale=2)
 
 
 @pytest.mark.parametrize("channels", [1, 3])

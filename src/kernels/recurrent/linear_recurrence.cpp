@@ -13,7 +13,8 @@ class LinearRecurrence final : public Routine {
   explicit LinearRecurrence(const LinearGeometry& geometry)
       : Routine({.name = "linear_recurrence",
                  .work = geometry.batch * geometry.length * geometry.channels,
-                 .own_bindings = 0}),
+                 .own_bindings = 0,
+                 .takes_complex = true}),
         geometry_(geometry) {}
 
   void write_key(const Problem& problem, const Capabilities& capabilities, KeyWriter& key) const override {
