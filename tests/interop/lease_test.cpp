@@ -178,6 +178,7 @@ TEST_F(Leases, AResultNeverTakesOverLeasedMemory) {
 }
 
 TEST_F(Leases, APinOutlastsEveryHandleAndNoMore) {
+  trim();
   const std::int64_t before = stats().bytes_in_use;
   const auto frame = std::make_shared<Frame>();
   Tensor x = pending(3);

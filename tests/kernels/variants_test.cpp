@@ -235,7 +235,7 @@ TEST_P(EveryVariant, Rolls) {
   for (auto row = expected.begin(); row != expected.end(); row += length)
     std::rotate(row, row + length - 3, row + length);
   check(roll(x, {3}, 1), expected);
-  EXPECT_EQ(kinds_of("remap"), capabilities().is_gpu() ? 3 : 1);
+  EXPECT_EQ(kinds_of("remap"), capabilities().is_gpu() ? 2 : 1);
 }
 
 TEST_P(EveryVariant, Rows) {

@@ -76,7 +76,7 @@ struct Consumer {
     for (int at = first; at < panel_bytes; at += warpgroup_threads * 8) {
 #pragma unroll
       for (int panel = 0; panel < value_panels; ++panel)
-        store_shared(rings.value_tile() + panel * panel_bytes + at, 0, 0);
+        store_shared(rings.value_tile() + panel * panel_bytes + at, 0.0f, 0.0f);
     }
     publish_shared_to_engines();
     named_barrier_wait(1 + group(), warpgroup_threads);

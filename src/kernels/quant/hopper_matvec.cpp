@@ -49,7 +49,8 @@ std::int64_t shared_bytes_of(const PackedProduct& product, const Tiling& tiling)
 /// How many workgroups a multiprocessor should hold. A launch that starts early fills the first that have
 /// room and leaves the others idle, so it is no more than an even share.
 std::int64_t resident_groups_of(const PackedProduct& product, const Tiling& tiling, int compute_units) {
-  constexpr int most_warps = 32;
+  // With fewer than 80 registers a thread, Q4_K spills.
+  const int most_warps = product.right.layout.is_gguf() ? 24 : 32;
   const std::int64_t groups = ceil_div(size_class(product.n), tiling.column_warps * warp_columns);
   return std::min({unit_shared_bytes / (shared_bytes_of(product, tiling) + reserved_shared_bytes),
                    std::int64_t{most_warps / tiling.warps()}, ceil_div(groups, compute_units)});
