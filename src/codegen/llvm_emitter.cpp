@@ -3,8 +3,12 @@
 
 #include "codegen/llvm_emitter.h"
 
+#include <algorithm>
+#include <cstdlib>
+#include <map>
 #include <vector>
 
+#include "codegen/lane_steps.h"
 #include "codegen/llvm_writer.h"
 #include "core/fail.h"
 #include "core/hash.h"
@@ -27,7 +31,8 @@ DType stored_as(DType dtype) { return dtype == bool_ ? uint8 : dtype; }
 
 class Emitter {
  public:
-  Emitter(const ir::Kernel& kernel, const LlvmTarget& target) : kernel_(kernel), target_(target) {}
+  Emitter(const ir::Kernel& kernel, const LlvmTarget& target)
+      : kernel_(kernel), target_(target), steps_(kernel) {}
 
   std::string run() {
     // Everything that comes from the launch is read once, where no store of the kernel can seem to change it.
@@ -194,8 +199,8 @@ class Emitter {
   /// Where masks are slow or emulated, only a tail should pay for them.
   template <typename Whole, typename Masked>
   void choose_access(const Access& access, const LlvmValue& count, Whole whole, Masked masked) {
-    if (!access.is_indexed && &count == &absent_) return whole();
-    if (access.is_indexed || (target_.masked_memory && access.type.lanes > 1)) return masked();
+    if (&count == &absent_) return whole();
+    if (!access.is_indexed && target_.masked_memory && access.type.lanes > 1) return masked();
     begin_if(writer_.apply(Op::equal, count, llvm_constant(count.type, access.type.lanes)));
     whole();
     begin_else();
@@ -232,43 +237,149 @@ class Emitter {
       if (has_count) set(cell, loaded);
     };
     keep(zero.name);
+    const auto load_lanes = [&](const LlvmValue& real) {
+      keep(writer_.call(
+          type, masked_intrinsic(access, "load", "gather"),
+          {access.pointer, text("i32 {}", alignment), mask(access.type, real).typed(), zero.typed()}));
+    };
     choose_access(
         access, count,
         [&] {
+          if (access.is_indexed) {
+            const std::optional<int> step = steps_.step_of(instruction.operands[0]);
+            return step ? keep(load_stepping(instruction, access.type, *step).name) : load_lanes(absent_);
+          }
           prefetch(instruction, access);
           keep(writer_.assign("load {}, {}, align {}", type, access.pointer, alignment));
         },
-        [&] {
-          keep(writer_.call(
-              type, masked_intrinsic(access, "load", "gather"),
-              {access.pointer, text("i32 {}", alignment), mask(access.type, count).typed(), zero.typed()}));
-        });
+        [&] { load_lanes(count); });
     if (has_count) loaded = writer_.define(access.type, "load {}, ptr {}, align 64", type, cell.name);
     return writer_.cast(loaded, instruction.type.dtype);
   }
 
+  /// The first lane of an index whose lanes have a step, without the vector arithmetic.
+  LlvmValue first_lane(ir::ValueId index) {
+    const Instruction& instruction = kernel_.body[index];
+    if (instruction.type.lanes == 1) return values_[index];
+    switch (instruction.op) {
+      case Op::iota: return llvm_constant({instruction.type.dtype}, 0);
+      case Op::constant: return llvm_constant({instruction.type.dtype}, instruction.immediate);
+      case Op::splat: return operand(instruction, 0);
+      default: break;
+    }
+    const LlvmValue left = first_lane(instruction.operands[0]);
+    return writer_.apply(instruction.op, left, first_lane(instruction.operands[1]));
+  }
+
+  /// `distance` elements from the place of the access's first lane.
+  std::string pointer_near(const Instruction& access, Type type, int distance) {
+    const std::string element = llvm_type({type.dtype});
+    const std::string first = writer_.assign("getelementptr {}, ptr {}, {}", element, arrays_[access.memory],
+                                             first_lane(access.operands[0]).typed());
+    return writer_.assign("getelementptr {}, ptr {}, i32 {}", element, first, distance);
+  }
+
+  /// Reads from the lowest lane's place to the highest one's and no further, so the last two vectors overlap.
+  LlvmValue load_stepping(const Instruction& load, Type type, int step) {
+    const int lanes = type.lanes;
+    if (step == 0) {
+      const Type scalar = {type.dtype};
+      return writer_.splat(writer_.define(scalar, "load {}, ptr {}, align {}", llvm_type(scalar),
+                                          pointer_near(load, type, 0), size_of(type.dtype)),
+                           type);
+    }
+    const int lowest = std::min(step * (lanes - 1), 0);
+    const int last_start = (std::abs(step) - 1) * (lanes - 1);
+    std::vector<LlvmValue> vectors;
+    for (int start = 0; start < last_start + lanes; start += lanes) {
+      vectors.push_back(writer_.define(type, "load {}, ptr {}, align {}", llvm_type(type),
+                                       pointer_near(load, type, lowest + std::min(start, last_start)),
+                                       size_of(type.dtype)));
+    }
+    const int overlap = static_cast<int>(vectors.size() - 1) * lanes - last_start;
+    std::vector<int> picks(lanes);
+    for (int lane = 0; lane < lanes; ++lane) {
+      const int place = lane * step - lowest;
+      picks[lane] = place < last_start + overlap ? place : place + overlap;
+    }
+    return writer_.shuffle(vectors, picks);
+  }
+
+  LlvmValue stored_value(const Instruction& store) {
+    return writer_.cast(operand(store, 1), stored_as(operand(store, 1).type.dtype));
+  }
+
+  /// Interleaves the values of the stores, or reverses that of one that runs backward.
+  void store_run(const std::vector<ir::ValueId>& stores) {
+    const Instruction& first = kernel_.body[stores[0]];
+    std::vector<LlvmValue> values;
+    values.reserve(stores.size());
+    for (const ir::ValueId store : stores) values.push_back(stored_value(kernel_.body[store]));
+    const Type type = values[0].type;
+    const int count = static_cast<int>(values.size());
+    const bool is_backward = steps_.step_of(first.operands[0]) == -1;
+    std::vector<int> picks(type.lanes);
+    for (int start = 0; start < count * type.lanes; start += type.lanes) {
+      for (int lane = 0; lane < type.lanes; ++lane)
+        picks[lane] = is_backward ? type.lanes - 1 - lane
+                                  : (start + lane) % count * type.lanes + (start + lane) / count;
+      const LlvmValue vector = writer_.shuffle(values, picks);
+      writer_.line("store {}, ptr {}, align {}", vector.typed(),
+                   pointer_near(first, type, is_backward ? 1 - type.lanes : start), size_of(type.dtype));
+    }
+  }
+
+  void store_lanes(const Instruction& store, const Access& access, const LlvmValue& count) {
+    const std::string value = stored_value(store).typed();
+    writer_.call("void", masked_intrinsic(access, "store", "scatter"),
+                 {value, access.pointer, text("i32 {}", size_of(access.type.dtype)),
+                  mask(access.type, count).typed()});
+  }
+
+  void store_indexed(const Instruction& instruction, const Access& access) {
+    const auto id = static_cast<ir::ValueId>(values_.size());
+    if (!runs_.contains(id)) {
+      const std::vector<ir::ValueId> run = steps_.stores_filling_run(id);
+      for (const ir::ValueId store : run) runs_[store] = run;
+    }
+    const LlvmValue& count = operand(instruction, 2);
+    if (!runs_.contains(id)) {
+      return choose_access(
+          access, count, [&] { store_lanes(instruction, access, absent_); },
+          [&] { store_lanes(instruction, access, count); });
+    }
+    const std::vector<ir::ValueId>& run = runs_[id];
+    if (id != run.back()) return;
+    choose_access(
+        access, count, [&] { store_run(run); },
+        [&] {
+          for (const ir::ValueId store : run)
+            store_lanes(kernel_.body[store], locate(kernel_.body[store], access.type), count);
+        });
+  }
+
   void store(const Instruction& instruction) {
     const Access access = locate(instruction, operand(instruction, 1).type);
-    const std::string value = writer_.cast(operand(instruction, 1), access.type.dtype).typed();
+    if (access.is_indexed) return store_indexed(instruction, access);
     const LlvmValue& count = operand(instruction, 2);
-    const int alignment = size_of(access.type.dtype);
     choose_access(
         access, count,
         [&] {
+          const std::string value = stored_value(instruction).typed();
           if (instruction.immediate == 0)
-            return writer_.line("store {}, {}, align {}", value, access.pointer, alignment);
+            return writer_.line("store {}, {}, align {}", value, access.pointer, size_of(access.type.dtype));
           writer_.line("store {}, {}, align {}, !nontemporal !{{i32 1}}", value, access.pointer,
                        std::min(bytes_of(access), line_bytes));
           bypasses_cache_ = true;
         },
-        [&] {
-          writer_.call("void", masked_intrinsic(access, "store", "scatter"),
-                       {value, access.pointer, text("i32 {}", alignment), mask(access.type, count).typed()});
-        });
+        [&] { store_lanes(instruction, access, count); });
   }
 
   const ir::Kernel& kernel_;
   LlvmTarget target_;
+  LaneSteps steps_;
+  /// For each store that waits for others: all those of its run.
+  std::map<ir::ValueId, std::vector<ir::ValueId>> runs_;
   LlvmWriter writer_;
   const LlvmValue absent_ = {};
   bool bypasses_cache_ = false;

@@ -298,6 +298,19 @@ LlvmValue LlvmWriter::extract(const LlvmValue& x, std::uint64_t lane) {
   return x.type.lanes == 1 ? x : define({x.type.dtype}, "extractelement {}, i32 {}", x.typed(), lane);
 }
 
+LlvmValue LlvmWriter::shuffle(std::span<const LlvmValue> sources, std::span<const int> picks) {
+  const Type type = sources[0].type;
+  LlvmValue result = llvm_constant(type, 0);
+  for (int source = 0; source < std::ssize(sources); ++source) {
+    const std::string mask = literal(type.with(int32), [&](int lane) {
+      return text("{}", picks[lane] / type.lanes == source ? type.lanes + picks[lane] % type.lanes : lane);
+    });
+    result = define(type, "shufflevector {}, {}, {} {}", result.typed(), sources[source].typed(),
+                    llvm_type(type.with(int32)), mask);
+  }
+  return result;
+}
+
 LlvmValue LlvmWriter::reduce_lanes(Op combine, LlvmValue x) {
   if (x.type.dtype == bool_ && x.type.lanes > 1) {
     const std::string function =

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <initializer_list>
 #include <set>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -78,6 +79,8 @@ class LlvmWriter {
   LlvmValue bitcast(const LlvmValue& x, DType dtype) { return convert("bitcast", x, dtype); }
   LlvmValue splat(const LlvmValue& x, ir::Type type);
   LlvmValue extract(const LlvmValue& x, std::uint64_t lane);
+  /// Lane `i` is element `picks[i]` of the `sources`, which have one type and lie end to end.
+  LlvmValue shuffle(std::span<const LlvmValue> sources, std::span<const int> picks);
   LlvmValue reduce_lanes(ir::Op combine, LlvmValue x);
 
   /// The function's blocks, and then the declarations of what it calls.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernels/routine.h"
+#include "kernels/row/few_columns.h"
 
 namespace raddle::fusion {
 
@@ -160,14 +161,16 @@ void Lowering::order_dimensions(const Group& group, const runtime::Capabilities&
     problem.extents.insert(0, 1);
     for (kernels::Access& access : problem.accesses) access.strides.insert(0, 0);
     inner = 1;
-  } else if (!capabilities.is_gpu() && problem.extents[inner] <= 4 && problem.extents[inner - 1] >= 16) {
+  }
+  problem.axes[0] = {0, inner};
+  problem.axes[1] = {inner, inner + 1};
+  if (!capabilities.is_gpu() && kernels::has_few_columns(problem) && problem.extents[inner - 1] >= 16 &&
+      !kernels::has_packed_rows(problem)) {
     // Strided lanes that are all busy beat consecutive ones that are mostly idle.
     std::swap(problem.extents[inner], problem.extents[inner - 1]);
     for (kernels::Access& access : problem.accesses)
       std::swap(access.strides[inner], access.strides[inner - 1]);
   }
-  problem.axes[0] = {0, inner};
-  problem.axes[1] = {inner, inner + 1};
 }
 
 void Lowering::lower(const Group& group, const runtime::Capabilities& capabilities) {

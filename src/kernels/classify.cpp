@@ -7,6 +7,7 @@
 #include "kernels/problem.h"
 #include "kernels/routine.h"
 #include "kernels/row/block_transposing_map.h"
+#include "kernels/row/few_columns.h"
 #include "kernels/row/flat_access.h"
 #include "kernels/row/paired_halves.h"
 #include "kernels/row/short_row_map.h"
@@ -26,10 +27,11 @@ bool reduces(const Problem& problem) {
 }
 
 /// A reduction runs its lanes across the rows when that is the direction in which its inputs are contiguous.
-int choose_vector_dimension(const Problem& problem) {
+int choose_vector_dimension(const Problem& problem, const Capabilities& capabilities) {
   const int inner = problem.extents.size() - 1;
-  if (!reduces(problem)) return inner;
   const int outer = problem.axes[0].stop - 1;
+  if (!capabilities.is_gpu() && has_packed_rows(problem)) return outer;
+  if (!reduces(problem)) return inner;
   int votes_for_outer = 0;
   for (const Access& access : problem.accesses) {
     if (access.binding < 0 || access.strides[inner] == 0 || access.strides[outer] == 0) continue;
@@ -83,6 +85,7 @@ int choose_lanes(const Problem& problem, const Capabilities& capabilities) {
     if (problem.skeleton == Skeleton::row && !reduces(problem))
       lanes = element_count(problem.extents) <= 8192 ? 1 : lanes_for_aligned_stores(problem, lanes);
   } else if (!is_inner) {
+    if (has_packed_rows(problem)) return lanes;
     // Several vectors side by side use more of each cache line and page.
     return static_cast<int>(
         std::min<std::int64_t>(std::max(lanes, std::min(4 * lanes, 64)), power_of_two_above(extent)));
@@ -136,7 +139,7 @@ std::int64_t size_class(std::int64_t size) {
 }
 
 Digest classify(Problem& problem, const Capabilities& capabilities, std::vector<std::uint64_t>& words) {
-  problem.vector_dimension = choose_vector_dimension(problem);
+  problem.vector_dimension = choose_vector_dimension(problem, capabilities);
   problem.lanes = choose_lanes(problem, capabilities);
 
   problem.has_tail = problem.vector_dimension != problem.extents.size() - 1 &&
@@ -163,6 +166,8 @@ Digest classify(Problem& problem, const Capabilities& capabilities, std::vector<
     access.consecutive =
         capabilities.is_gpu() ? access.aligned : access.strides[problem.vector_dimension] == 1;
     key.fields(access.binding, access.dtype, access.consecutive, access.aligned);
+    const std::int64_t lane_stride = access.strides[problem.vector_dimension];
+    key.fields(is_small_stride(lane_stride) ? lane_stride : 0);
     if (problem.axes[1].dimensions() > 1) key.fields(is_flat_along_row(problem, access));
     std::array<std::uint64_t, 2> classes = {};
     for (int dimension = 0; dimension < access.strides.size(); ++dimension) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/numbers.h"
+#include "kernels/row/few_columns.h"
 #include "kernels/row/flat_access.h"
 
 namespace raddle::kernels {
@@ -32,7 +33,9 @@ FusedCode::FusedCode(Builder& builder, const Problem& problem)
     std::vector<Value>& strides = strides_.emplace_back();
     for (const std::int64_t stride : access.strides) {
       const Value argument = next_argument();
-      strides.push_back(stride == 0 || stride == 1 ? index(stride) : argument);
+      const bool is_known = std::ssize(strides) == problem.vector_dimension ? is_small_stride(stride)
+                                                                            : stride == 0 || stride == 1;
+      strides.push_back(is_known ? index(stride) : argument);
     }
     arrays_.push_back(access.binding < 0 ? Array() : builder.global(access.binding, access.dtype));
   }

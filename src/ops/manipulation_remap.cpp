@@ -5,6 +5,7 @@
 
 #include "core/arithmetic.h"
 #include "kernels/manipulation/remap.h"
+#include "kernels/row/few_columns.h"
 #include "ops/channels_last.h"
 #include "ops/pointwise.h"
 #include "raddle/creation.h"
@@ -151,7 +152,9 @@ Tensor repeat(const Tensor& x, std::int64_t repeats, std::optional<int> axis) {
   validate_shape("repeat", shape);
   const bool is_innermost =
       std::all_of(shape.begin() + along + 1, shape.end(), [](std::int64_t size) { return size == 1; });
-  if (is_innermost && repeats > 1 && repeats < short_run && x.size() > small_tensor) {
+  const bool is_gpu = runtime::Backend::of(x.device()).capabilities().is_gpu();
+  const bool suits_broadcast = is_gpu ? repeats <= 1 : kernels::is_small_stride(repeats);
+  if (is_innermost && !suits_broadcast && repeats < short_run && x.size() > small_tensor) {
     std::vector<AxisMap> maps = unchanged_axes(x);
     maps[along].rule = Rule::stretch;
     maps[along].extent = shape[along];

@@ -5,8 +5,10 @@
 #include <dlfcn.h>
 
 #include <filesystem>
+#include <numeric>
 #include <thread>
 
+#include "codegen/llvm_emitter.h"
 #include "core/counters.h"
 
 namespace raddle::runtime {
@@ -58,6 +60,32 @@ TEST_P(LlvmCode, UsesTheWidestVectorsAndCallsNothing) {
     for (const std::string& part : wanted) EXPECT_NE(code.find(part), std::string::npos) << part << code;
     for (const std::string& part : unwanted) EXPECT_EQ(code.find(part), std::string::npos) << part << code;
   }
+}
+
+TEST_P(LlvmCode, MovesLanesWithSmallStepsAsWholeVectors) {
+  const int lanes = compiler->vector_lanes();
+  const auto swapping_pairs = [&](int step) {
+    ir::Builder builder("pairs");
+    const Value at = (builder.group_id(int64) * lanes + builder.iota(int64, lanes)) * step;
+    const Value first = builder.global(0, float32).load(at);
+    const Value second = builder.global(0, float32).load(at + 1);
+    const ir::Array result = builder.global(1, float32);
+    result.store(at, second);
+    result.store(at + 1, first);
+    return ir::finalize(builder.take());
+  };
+  const auto goes_by_lanes = [](const ir::Kernel& kernel, const char* intrinsic) {
+    return codegen::emit_llvm(kernel, {}).text.find(intrinsic) != std::string::npos;
+  };
+  EXPECT_FALSE(goes_by_lanes(swapping_pairs(2), "llvm.masked"));
+  EXPECT_FALSE(goes_by_lanes(swapping_pairs(3), "gather"));
+  EXPECT_TRUE(goes_by_lanes(swapping_pairs(3), "scatter"));
+  EXPECT_TRUE(goes_by_lanes(swapping_pairs(5), "gather"));
+
+  std::vector<float> values(std::size_t{2} * lanes);
+  std::iota(values.begin(), values.end(), 0.0F);
+  run(swapping_pairs(2), {ir::buffer_of(values), ir::buffer_of(values)}, 1);
+  for (int i = 0; i < 2 * lanes; ++i) EXPECT_EQ(values[i], i ^ 1);
 }
 
 TEST_P(LlvmCode, NeverContractsAProductAndASum) {

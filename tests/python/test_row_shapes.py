@@ -85,3 +85,34 @@ def test_rope_of_many_rows(device, rng, dtype, size, normalized):
 def test_transposing_copy(rng, shape, dtype):
     values = rng.integers(2 if dtype == rd.bool else 250, size=shape)
     check(rd.contiguous(place(values, dtype).T), values.T, dtype)
+
+
+@pytest.mark.parametrize("columns", [2, 3, 4])
+@pytest.mark.parametrize("dtype", [rd.float32, rd.uint8, rd.bfloat16, rd.complex128], ids=str)
+def test_rows_of_few_columns(rng, columns, dtype):
+    for rows in (64, 75):
+        x, values = operand(rng, (2, rows, columns), dtype, low=-3, high=3)
+        scale, scales = operand(rng, (columns,), dtype, low=1, high=3)
+        product, is_first = x * scale, x == x[..., :1]
+        rd.eval(product, is_first)
+        check(product, values * scales, dtype, ulps=2)
+        check(is_first, values == values[..., :1], rd.bool)
+        check(rd.repeat(x[..., 0], columns, axis=1), values[..., 0].repeat(columns, 1), dtype)
+        check(rd.sum(x, -1, dtype=dtype), values.sum(-1), dtype, ulps=2, scale=3)
+
+
+def test_softmax_and_argmax_of_few_columns(rng):
+    x, values = operand(rng, (77, 3), rd.float32)
+    check(rd.nn.softmax(x), scipy.special.softmax(values, -1), rd.float32, ulps=8)
+    check(rd.argmax(x, -1), values.argmax(-1), rd.int64)
+
+
+@pytest.mark.parametrize("dtype", [rd.float32, rd.int8, rd.float64], ids=str)
+def test_small_steps_touch_only_their_elements(rng, dtype):
+    x, values = operand(rng, (3, 201), dtype)
+    for step in (-4, -3, -2, -1, 2, 3, 4, 5):
+        check(rd.contiguous(x[:, ::step]), values[:, ::step], dtype)
+        target, expected = rd.zeros_like(x), np.zeros_like(values)
+        target[:, ::step] = x[:, : values[:, ::step].shape[1]]
+        expected[:, ::step] = values[:, : values[:, ::step].shape[1]]
+        check(target, expected, dtype)

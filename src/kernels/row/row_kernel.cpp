@@ -6,6 +6,7 @@
 
 #include "core/numbers.h"
 #include "kernels/fused_code.h"
+#include "kernels/row/few_columns.h"
 #include "kernels/row/paired_halves.h"
 #include "kernels/row/staged_row.h"
 
@@ -231,6 +232,11 @@ class RowTracer {
     };
     if (tiling_.items > 0) {
       team_.for_each_unrolled(first, stop, inner_lanes_, tiling_.items, body);
+    } else if (!team_.is_gpu() && is_across_rows(problem_) && has_few_columns(problem_)) {
+      // With no loop or condition between them, the stores of the columns merge.
+      const std::int64_t columns = problem_.extents.back();
+      team_.for_each_unrolled(code_.index(0), code_.index(columns), 1, static_cast<int>(columns),
+                              [&](const Span& span) { body({.index = span.index}); });
     } else if (team_.is_gpu() && !staged_ && pass % 2 == 1) {
       // Rows that outgrow the cache would miss it throughout, unless a pass starts where the last one ended.
       team_.for_each_backward(first, stop, inner_lanes_, body);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/layout.h"
+#include "kernels/row/few_columns.h"
 
 namespace raddle::kernels {
 namespace {
@@ -127,17 +128,19 @@ class WindowTracer {
   }
 
   void fold_column_vectors(const Row& row, Value start, std::int64_t taps) {
-    const Value columns = start + builder_.iota(start.dtype(), lanes_) * across_.stride;
+    const Value steps = builder_.iota(start.dtype(), lanes_) * across_.stride;
+    const Value columns = start + steps;
     const auto gather = [&] {
       fold(row, taps, [&](std::int64_t distance) { return load(row, columns + distance, 1); });
     };
-    if (across_.stride != 1 || in_.geometry.strides[width_axis] != 1) return gather();
+    if (!is_small_stride(across_.stride) || in_.geometry.strides[width_axis] != 1) return gather();
     // Whole vectors may reach into other rows, though not out of the tensor.
     const Value first = origin(row) + row.offset + start;
-    const Value last = first + ((taps - 1) * across_.dilation + lanes_ - 1);
+    const Value last = first + ((taps - 1) * across_.dilation + (lanes_ - 1) * across_.stride);
     const auto load_vectors = [&] {
       fold(row, taps, [&](std::int64_t distance) {
-        const Value values = in_.array.load(first + distance, lanes_);
+        const Value at = first + distance;
+        const Value values = in_.array.load(across_.stride == 1 ? at : at + steps, lanes_);
         if (!across_.leaves_input()) return or_identity(row.real, values);
         // One comparison for both conditions: a row outside the input has no columns.
         const Value width = in_.inputs[width_axis];
