@@ -209,7 +209,7 @@ def test_matmul_with_a_real_operand(device, rng):
         "rd.nn.rms_norm(z)",
         "rd.nn.rope(z)",
         "rd.nn.attention(*[z[None, None]] * 3)",
-        "rd.random.normal((2,), dtype=rd.complex64)",
+        "rd.random.categorical(z)",
     ],
 )
 def test_what_has_no_complex_form_refuses(cpu, call):
