@@ -36,7 +36,7 @@ struct Header {
 std::optional<fs::path> private_folder(bool create) {
   const std::string root = cache_dir();
   if (root.empty()) return std::nullopt;
-  const fs::path folder = fs::path(root) / "v1";
+  fs::path folder = fs::path(root) / "v1";
   if (create) {
     std::error_code ignored;
     fs::create_directories(root, ignored);
