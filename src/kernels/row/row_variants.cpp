@@ -206,8 +206,9 @@ class RowChoices {
     }
     const bool has_latency_to_hide = problem_.lanes <= 16 && sizes_.spans >= 8;
     RowTiling tiling{.team = {.unroll = has_latency_to_hide ? 4 : 1}};
-    // Parts also keep the rounding error of a long sum small.
-    if (splittable && sizes_.length > 2 * cpu_group_elements) return add_cpu(tiling, cpu_group_elements);
+    // Parts also keep the rounding error of a long sum small, however few lanes share it.
+    const std::int64_t part_length = std::min<std::int64_t>(cpu_group_elements, 4096 * problem_.lanes);
+    if (splittable && sizes_.length > 2 * cpu_group_elements) return add_cpu(tiling, part_length);
     if (!splittable) tiling.scratch = std::max<std::int64_t>(power_of_two_above(sizes_.length), 4096);
     add_cpu(tiling);
   }
