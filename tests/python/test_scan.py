@@ -28,7 +28,10 @@ def test_sum(rng, where, dtype, view, initial):
     x, values = operand(rng, shape, dtype, view)
     expected = np.cumulative_sum(values, axis=axis, include_initial=initial)
     result = rd.cumulative_sum(x, axis=axis, include_initial=initial)
-    check(result, expected, total_dtype(dtype), ulps=4, scale=shape[axis] ** 0.5 * 4)
+    # Equal terms all round the same way, in NumPy's sums too.
+    repeats = view == "broadcast" and x.strides[axis] == 0
+    ulps = max(4, shape[axis] / 4) if repeats else 4
+    check(result, expected, total_dtype(dtype), ulps=ulps, scale=shape[axis] ** 0.5 * 4)
 
 
 @combinations(2, 6, where=PLACES[1:5:3], dtype=NUMBERS, view=VIEWS, initial=[False, True])
