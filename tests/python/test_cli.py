@@ -8,6 +8,7 @@ import pytest
 
 import raddle as rd
 from generate_support import PROGRAM
+from support import run_python
 
 
 def run(*arguments, **variables):
@@ -31,10 +32,12 @@ def test_each_device_has_its_capabilities_and_each_absent_runtime_its_reason():
     assert list(entries) == [*map(str, rd.devices()), *absent]
     for name, reason in absent.items():
         assert entries[name] == (f"unavailable: {reason}", {})
+    # Which LLVM a process takes depends on whether a GPU driver has brought its own by then.
+    cpu_compiler = run_python("print(rd.devices()[0].info().compiler)")
     for device in rd.devices():
         (title, fields), info = entries[device.name], device.info()
         assert title == info.description + (" (default)" if device == rd.Device.best() else "")
-        assert fields["compiler"] == info.compiler
+        assert fields["compiler"] == (cpu_compiler if device.name == "cpu" else info.compiler)
         assert fields["features"] == ", ".join(info.features)
         assert fields["dtypes"] == ", ".join(map(str, info.dtypes))
         assert f"at most {info.max_buffer_bytes / 2**20:.0f} MiB" in fields["memory"]

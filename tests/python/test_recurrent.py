@@ -46,7 +46,10 @@ def linear_by_definition(a, b, axis, state):
 )
 def test_linear_recurrence(rng, case, dtype, view, starts):
     shape, axis = case
-    (a, factors), (b, terms) = operand(rng, shape, dtype, view, -1, 1), operand(rng, shape, dtype, view)
+    # A factor that never changes magnifies rounding errors without bound as it nears 1.
+    limit = 0.6 if view == "broadcast" else 1
+    a, factors = operand(rng, shape, dtype, view, -limit, limit)
+    b, terms = operand(rng, shape, dtype, view)
     first, firsts = operand(rng, tuple(np.delete(shape, axis)), dtype, view) if starts else (None, 0)
     output, last = rd.recurrent.linear_recurrence(a, b, axis=axis, initial_state=first)
     expected = linear_by_definition(factors, terms, axis, firsts)
