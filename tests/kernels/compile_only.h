@@ -93,6 +93,11 @@ class Workloads {
       eval(astype(where(x < flip(x), maximum(x, x) + x, x * matrix_transpose(x)), float32));
       eval(astype(input({1001}, float32), info.dtype));
     }
+    for (const DType dtype : {int8, bfloat16, float32}) {
+      const Tensor x = input({4096, 4096}, dtype);
+      eval(x + matrix_transpose(x));
+    }
+    EXPECT_EQ(backend_.built.count("block_transposing_map"), 1);
     for (const DType dtype : {float32, float64}) {
       if (!has(dtype)) continue;
       const Tensor x = input({1000}, dtype);

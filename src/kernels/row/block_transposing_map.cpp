@@ -202,7 +202,11 @@ bool transposes_in_blocks(const Problem& problem, const Capabilities& capabiliti
   for (const Step& step : problem.steps) {
     if (step.kind != StepKind::load) continue;
     const Access& access = problem.accesses[step.access];
-    if (!is_transposed(access, dimension)) continue;
+    if (!is_transposed(access, dimension)) {
+      // An address for each element of a block would not fit in the registers.
+      if (is_gpu && !access.aligned && access.strides.back() != 0) return false;
+      continue;
+    }
     if (is_complex(access.dtype) || (is_gpu && !has_aligned_columns(problem, access, dimension)))
       return false;
     ++loads;
