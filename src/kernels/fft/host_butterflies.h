@@ -24,6 +24,10 @@ struct Phasors {
   using Part = hn::Vec<Tag>;
   static constexpr int width = hn::MaxLanes(Tag());
 
+  // GCC would compile an implicit constructor for the default target, where it cannot inline NEON's.
+  HWY_INLINE Phasors() {}
+  HWY_INLINE Phasors(Part real, Part imaginary) : re(real), im(imaginary) {}
+
   static HWY_INLINE Part spread(Real value) { return hn::Set(Tag(), value); }
   static HWY_INLINE Phasors zero() { return {spread(0), spread(0)}; }
   /// The entry of a table of complex numbers, in every lane.
