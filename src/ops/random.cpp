@@ -6,6 +6,7 @@
 #include <random>
 
 #include "ir/ranged_math.h"
+#include "ops/matmul_shapes.h"
 #include "ops/pointwise.h"
 #include "raddle/complex.h"
 #include "raddle/elementwise.h"
@@ -114,12 +115,6 @@ Tensor generate(const ElementwiseOp& op, const Shape& shape, DType dtype, Device
   return astype(draw(op, shape, dtype, device, key_for(options.seed)), dtype);
 }
 
-/// Of the parts of complex numbers.
-Shape with_pairs(Shape shape) {
-  shape.push_back(2);
-  return shape;
-}
-
 }  // namespace
 
 void seed(std::uint64_t value) { next_key() = value; }
@@ -133,7 +128,7 @@ Tensor uniform(const Shape& shape, DType dtype, Device device, Options options) 
   static constexpr ElementwiseOp twice("uniform_53", trace_uniform<float64, 53>, ElementwiseOp::costly);
   const OperationScope scope("uniform");
   if (is_complex(dtype))
-    return view_as_complex(uniform(with_pairs(shape), real_dtype_of(dtype), device, options));
+    return view_as_complex(uniform(ops::with_last(shape, {2}), real_dtype_of(dtype), device, options));
   switch (dtype) {
     case float8_e4m3fn: return generate(e4m3, shape, dtype, device, options);
     case float8_e5m2: return generate(e5m2, shape, dtype, device, options);
@@ -149,7 +144,7 @@ Tensor normal(const Shape& shape, DType dtype, Device device, Options options) {
   static constexpr ElementwiseOp twice("normal_64", trace_normal<float64>, ElementwiseOp::costly);
   const OperationScope scope("normal");
   if (is_complex(dtype))
-    return view_as_complex(normal(with_pairs(shape), real_dtype_of(dtype), device, options) *
+    return view_as_complex(normal(ops::with_last(shape, {2}), real_dtype_of(dtype), device, options) *
                            (1 / std::numbers::sqrt2));
   return generate(dtype == float64 ? twice : single, shape, dtype, device, options);
 }
