@@ -1,5 +1,6 @@
 #include "runtime/cpu/instruction_set.h"
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -43,16 +44,41 @@ InstructionSet supported_set() {
       has_all(saved, avx512_state) && has_all(ebx, bit_AVX512F | bit_AVX512VL | bit_AVX512DQ | bit_AVX512BW);
   return wide ? InstructionSet::avx512 : InstructionSet::avx2;
 }
+
+/// Only for a processor that has AVX-512.
+bool supports(Extension extension) {
+  unsigned eax = 0;
+  unsigned ebx = 0;
+  unsigned ecx = 0;
+  unsigned edx = 0;
+  __get_cpuid_count(7, extension == Extension::bfloat16_dots ? 1 : 0, &eax, &ebx, &ecx, &edx);
+  if (extension == Extension::vnni) return has_all(ecx, bit_AVX512VNNI);
+  if (extension == Extension::bfloat16_dots) return has_all(eax, bit_AVX512BF16);
+  // GCC and Clang name these differently.
+  constexpr unsigned amx_bfloat16_tile_int8 = 1U << 22 | 1U << 24 | 1U << 25;
+  if (!has_all(edx, amx_bfloat16_tile_int8)) return false;
+#ifdef __linux__
+  // Tiles enlarge every signal frame. Linux refuses if it cannot save them, or if a signal stack is too
+  // small.
+  constexpr long request_permission = 0x1023;
+  constexpr long tile_data = 18;
+  return syscall(SYS_arch_prctl, request_permission, tile_data) == 0;
+#else
+  return false;
+#endif
+}
 #else
 InstructionSet supported_set() { return InstructionSet::baseline; }
+bool supports(Extension /*extension*/) { return false; }
 #endif
 
 InstructionSet allowed_set() {
   const std::string value = environment_variable("RADDLE_CPU_ISA");
-  if (value.empty() || value == "avx512") return InstructionSet::avx512;
+  if (value.empty() || value == "amx" || value == "avx512") return InstructionSet::avx512;
   if (value == "avx2") return InstructionSet::avx2;
   if (value == "baseline") return InstructionSet::baseline;
-  fail<ValueError>("RADDLE_CPU_ISA: '{}' is not an instruction set. Use avx512, avx2 or baseline.", value);
+  fail<ValueError>("RADDLE_CPU_ISA: '{}' is not an instruction set. Use amx, avx512, avx2 or baseline.",
+                   value);
 }
 
 CacheSizes read_cache_sizes() {
@@ -79,6 +105,17 @@ InstructionSet instruction_set() {
 }
 
 void cap_instruction_set(InstructionSet cap) { current_cap = cap; }
+
+bool can_use(Extension extension) {
+  if (instruction_set() != InstructionSet::avx512) return false;
+  if (extension == Extension::amx) {
+    static const bool amx = environment_variable("RADDLE_CPU_ISA") != "avx512" && supports(Extension::amx);
+    return amx;
+  }
+  static const bool vnni = supports(Extension::vnni);
+  static const bool bfloat16_dots = supports(Extension::bfloat16_dots);
+  return extension == Extension::vnni ? vnni : bfloat16_dots;
+}
 
 CacheSizes cache_sizes() {
   static const CacheSizes sizes = read_cache_sizes();

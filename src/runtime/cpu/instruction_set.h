@@ -20,6 +20,17 @@ InstructionSet instruction_set();
 /// Lets one test process reach every path. No kernel may be running.
 void cap_instruction_set(InstructionSet cap);
 
+/// Instructions for narrow products that some processors add to AVX-512.
+enum class Extension : std::uint8_t {
+  vnni,           ///< `vpdpbusd`.
+  bfloat16_dots,  ///< `vdpbf16ps`.
+  amx,            ///< Tiles of 16 rows of 64 bytes, and their int8 and bfloat16 products.
+};
+
+/// Whether any thread may use it. Never, unless the set in use is AVX-512. The first question about AMX asks
+/// Linux to let this process use the tiles, so ask only when there is work for them.
+bool can_use(Extension extension);
+
 /// The data caches of one core, in bytes.
 struct CacheSizes {
   std::int64_t level1;
