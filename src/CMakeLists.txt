@@ -67,3 +67,15 @@ file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOUR
 foreach(file IN LISTS kernel_sources)
   raddle_embed(raddle ${file})
 endforeach()
+
+# The tuned tables, which are all for CUDA, as a list of string views.
+set(tables "")
+if(RADDLE_WITH_CUDA AND RADDLE_WITH_AUTOTUNE)
+  file(GLOB table_files CONFIGURE_DEPENDS tune/tables/*.txt)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${table_files})
+  foreach(file IN LISTS table_files)
+    file(READ ${file} content)
+    string(APPEND tables "R\"embedded(${content})embedded\"sv,\n")
+  endforeach()
+endif()
+file(CONFIGURE OUTPUT ${CMAKE_CURRENT_BINARY_DIR}/embedded/tune/tables.inc CONTENT "@tables@" @ONLY)

@@ -12,6 +12,9 @@ list(FILTER sources EXCLUDE REGEX "/hiprtc/[^/]*$")
 add_executable(raddle_tests ${sources})
 target_include_directories(raddle_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(raddle_tests PRIVATE raddle raddle_internals GTest::gmock GTest::gtest_main)
+if(TARGET raddle_sweep)
+  target_link_libraries(raddle_tests PRIVATE raddle_sweep)
+endif()
 # Tests take longer to optimise than to run.
 target_compile_options(raddle_tests PRIVATE -O1)
 

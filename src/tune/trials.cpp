@@ -3,11 +3,15 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <future>
+#include <map>
 
+#include "core/arithmetic.h"
 #include "core/counters.h"
 #include "core/layout.h"
 #include "core/numbers.h"
 #include "raddle/error.h"
+#include "raddle/settings.h"
 
 namespace raddle::tune {
 namespace {
@@ -19,6 +23,7 @@ using kernels::Variant;
 /// Repeated, it is a NaN or a huge negative number in every float dtype.
 constexpr std::uint8_t poison = 0xfe;
 constexpr std::int64_t sample_elements = 1 << 15;
+constexpr int most_launches = 20;
 
 /// The problem with its outputs moved to scratch memory that has the same layout and alignment.
 class Rehearsal {
@@ -36,6 +41,31 @@ class Rehearsal {
       outputs_.push_back(
           {launcher.allocator().allocate(start + bytes), dtype, start, bytes / size_of(dtype)});
       binding = outputs_.back().block.binding(start - reach.first * size);
+    }
+  }
+
+  /// From now on, timed launches take turns among copies of the inputs.
+  void leave_caches() {
+    constexpr std::int64_t beyond_caches = 256 << 20;
+    // Smaller buffers hardly count, and some are words that the host reads.
+    constexpr std::int64_t least_bytes = 64 << 10;
+    ballast_ = launcher_.allocator().allocate(beyond_caches);
+    std::map<void*, std::int64_t> inputs;
+    for (const runtime::Binding& binding : problem_.bindings) {
+      if (binding.size >= least_bytes) inputs[binding.memory] = binding.size;
+    }
+    for (const Output& output : outputs_) inputs.erase(output.block.binding().memory);
+    std::int64_t bytes = 1;
+    for (const auto& [memory, size] : inputs) bytes += size;
+    copies_.resize(std::min<std::int64_t>(ceil_div(beyond_caches / 2, bytes) - 1, most_launches), problem_);
+    for (Problem& copy : copies_) {
+      for (const auto& [memory, size] : inputs) {
+        const runtime::Binding place = copied_.emplace_back(launcher_.allocator().allocate(size)).binding();
+        launcher_.stream().copy(place, {memory, 0, size}, size);
+        for (runtime::Binding& binding : copy.bindings) {
+          if (binding.memory == memory) binding.memory = place.memory;
+        }
+      }
     }
   }
 
@@ -72,8 +102,15 @@ class Rehearsal {
   }
 
   double seconds(const Variant& variant, int launches) {
+    if (ballast_) {
+      launcher_.stream().fill(ballast_.binding(), 0, ballast_.binding().size);
+      variant.launch(problem_, launcher_);
+    }
     const std::unique_ptr<runtime::Marker> start = launcher_.stream().record(true);
-    for (int i = 0; i < launches; ++i) variant.launch(problem_, launcher_);
+    for (int i = 0; i < launches; ++i) {
+      const std::size_t turn = i % (copies_.size() + 1);
+      variant.launch(turn < copies_.size() ? copies_[turn] : problem_, launcher_);
+    }
     const std::unique_ptr<runtime::Marker> stop = launcher_.stream().record(true);
     stop->synchronize();
     return stop->seconds_since(*start) / launches;
@@ -109,31 +146,58 @@ class Rehearsal {
   Problem problem_;
   Launcher& launcher_;
   std::vector<Output> outputs_;
+  runtime::Block ballast_;  ///< Filling it empties the caches, and keeps the device busy for a while.
+  std::vector<Problem> copies_;
+  std::vector<runtime::Block> copied_;
 };
 
-std::size_t find_fastest(const Problem& problem, const kernels::Variants& variants, Launcher& launcher) {
+/// Builds them on several threads, and says which the device took.
+std::vector<std::uint8_t> build_all(const Problem& problem, const std::vector<Variant*>& variants,
+                                    runtime::Backend& backend) {
+  std::vector<std::uint8_t> built(variants.size());
+  std::atomic<std::size_t> next = 0;
+  const auto work = [&] {
+    for (std::size_t i = next++; i < variants.size(); i = next++) {
+      try {
+        variants[i]->build(problem, backend);
+        built[i] = 1;
+      } catch (const DeviceError&) {
+        // A device may refuse one tiling and take the next.
+      }
+    }
+  };
+  // A CPU's kernels take milliseconds, and its compiler takes one at a time.
+  const int count = backend.capabilities().is_gpu() ? std::min<int>(threads(), std::ssize(variants)) : 1;
+  // Each waits as it is destroyed. With both policies, one that gets no thread runs in `get`.
+  std::vector<std::future<void>> others;
+  for (int i = 1; i < count; ++i)
+    others.push_back(std::async(std::launch::async | std::launch::deferred, work));
+  work();
+  for (std::future<void>& other : others) other.get();
+  return built;
+}
+
+std::vector<double> time_variants(const Problem& problem, const kernels::Variants& variants,
+                                  Rehearsal& rehearsal, Launcher& launcher) {
   constexpr double seconds_per_round = 1e-3;
   constexpr double seconds_per_variant = 0.1;
   constexpr int most_rounds = 5;
   constexpr std::int64_t reference_groups = 512;
-  // A later variant has to beat the noise to displace the heuristic's choice.
-  constexpr double required_gain = 0.99;
 
   runtime::Backend& backend = launcher.backend();
-  Rehearsal rehearsal(problem, launcher);
   const std::unique_ptr<Variant> reference = kernels::reference_for(problem, backend.capabilities());
+  std::vector<Variant*> all;
+  for (const std::unique_ptr<Variant>& variant : variants) all.push_back(variant.get());
+  if (reference) all.push_back(reference.get());
+  const std::vector<std::uint8_t> built = build_all(problem, all, backend);
   Variant& trusted = reference ? *reference : *variants[0];
-  trusted.build(problem, backend);
+  // There are no trials without it, and a second try throws the reason.
+  if (built[reference ? variants.size() : 0] == 0) trusted.build(problem, backend);
   const auto expected = rehearsal.sample(trusted, reference ? reference_groups : launcher.group_limit);
 
   std::vector<double> times(variants.size(), INFINITY);
   for (std::size_t i = 0; i < variants.size(); ++i) {
-    try {
-      variants[i]->build(problem, backend);
-    } catch (const DeviceError&) {
-      // A device may refuse one tiling and take the next.
-      continue;
-    }
+    if (built[i] == 0) continue;
     ++counters.tuning_trials;
     if (rehearsal.agrees(expected, rehearsal.sample(*variants[i], launcher.group_limit))) {
       times[i] = rehearsal.seconds(*variants[i], 1);
@@ -143,24 +207,35 @@ std::size_t find_fastest(const Problem& problem, const kernels::Variants& varian
   for (int round = 1; round <= most_rounds; ++round) {
     for (std::size_t i = 0; i < variants.size(); ++i) {
       if (times[i] * round > seconds_per_variant) continue;
-      const int launches =
-          static_cast<int>(std::clamp(seconds_per_round / std::max(times[i], 1e-6), 1.0, 20.0));
+      const int launches = static_cast<int>(
+          std::clamp<double>(seconds_per_round / std::max(times[i], 1e-6), 1, most_launches));
       times[i] = std::min(times[i], rehearsal.seconds(*variants[i], launches));
     }
   }
-  times[0] *= required_gain;
-  return std::min_element(times.begin(), times.end()) - times.begin();
+  return times;
 }
 
 }  // namespace
 
 std::optional<std::size_t> run_trials(const Problem& problem, const kernels::Variants& variants,
                                       Launcher& launcher) {
+  // A later variant has to beat the noise to displace the heuristic's choice.
+  constexpr double required_gain = 0.99;
   try {
-    return find_fastest(problem, variants, launcher);
+    Rehearsal rehearsal(problem, launcher);
+    std::vector<double> times = time_variants(problem, variants, rehearsal, launcher);
+    times[0] *= required_gain;
+    return std::min_element(times.begin(), times.end()) - times.begin();
   } catch (const MemoryError&) {
     return std::nullopt;
   }
+}
+
+std::vector<double> time_from_memory(const Problem& problem, const kernels::Variants& variants,
+                                     Launcher& launcher) {
+  Rehearsal rehearsal(problem, launcher);
+  rehearsal.leave_caches();
+  return time_variants(problem, variants, rehearsal, launcher);
 }
 
 }  // namespace raddle::tune

@@ -11,6 +11,12 @@ namespace raddle::tune {
 #if RADDLE_WITH_AUTOTUNE
 std::optional<std::size_t> run_trials(const kernels::Problem& problem, const kernels::Variants& variants,
                                       kernels::Launcher& launcher);
+
+/// The same trials for a table, which can afford more memory: the inputs are copied so often that no cache
+/// holds them, and launches wait behind other work, so that their cost on the host does not count. Returns
+/// each variant's seconds, which are infinite if it is wrong or does not build.
+std::vector<double> time_from_memory(const kernels::Problem& problem, const kernels::Variants& variants,
+                                     kernels::Launcher& launcher);
 #else
 inline std::optional<std::size_t> run_trials(const kernels::Problem& /*problem*/,
                                              const kernels::Variants& /*variants*/,

@@ -6,52 +6,24 @@
 #include <gmock/gmock.h>
 #include <unistd.h>
 
+#include <mutex>
 #include <set>
 
+#include "../../tools/tuner/idle_backend.h"
 #include "core/function_ref.h"
 #include "core/numbers.h"
 #include "raddle/raddle.h"
-#include "runtime/host_backend.h"
 
 namespace raddle {
 
-class IdleMarker final : public runtime::Marker {
+class CompileOnlyBackend : public IdleBackend {
  public:
-  bool done() const override { return true; }
-  void synchronize() const override {}
-  double seconds_since(const Marker& /*start*/) const override { return 1; }
-};
-
-class IdleStream final : public runtime::CommandStream {
- public:
-  void launch(const runtime::Executable& /*kernel*/, const runtime::Launch& /*launch*/) override {}
-  void upload(const runtime::Binding& /*to*/, const void* /*from*/, std::int64_t /*bytes*/) override {}
-  void download(void* /*to*/, const runtime::Binding& /*from*/, std::int64_t /*bytes*/) override {}
-  void copy(const runtime::Binding& /*to*/, const runtime::Binding& /*from*/,
-            std::int64_t /*bytes*/) override {}
-  void fill(const runtime::Binding& /*to*/, std::uint8_t /*byte*/, std::int64_t /*bytes*/) override {}
-  std::unique_ptr<runtime::Marker> record(bool /*timed*/) override { return std::make_unique<IdleMarker>(); }
-  void wait(const runtime::Marker& /*marker*/) override {}
-  void synchronize() override {}
-};
-
-/// Like any backend, it must live as long as the process.
-class CompileOnlyBackend : public runtime::HostBackend {
- public:
-  CompileOnlyBackend(std::string target, const runtime::Capabilities& capabilities)
-      : HostBackend("compile-only"), target_(std::move(target)), capabilities_(capabilities) {}
-
-  const runtime::Capabilities& capabilities() const override { return capabilities_; }
-  // A name of its own keeps stored results from sparing it the trials.
-  DeviceInfo info() const override { return {.description = target_ + std::to_string(getpid())}; }
-  void* allocate(std::int64_t /*bytes*/) override { return reinterpret_cast<void*>(alignment); }
-  void free(void* /*memory*/, std::int64_t /*bytes*/) noexcept override {}
-  std::unique_ptr<runtime::CommandStream> create_stream(bool /*is_default*/) override {
-    return std::make_unique<IdleStream>();
-  }
+  // A name of its own keeps tables and stored results from sparing it the trials.
+  CompileOnlyBackend(const std::string& target, const runtime::Capabilities& capabilities)
+      : IdleBackend({.description = target + std::to_string(getpid())}, capabilities) {}
 
   std::unique_ptr<runtime::Executable> build(const ir::Kernel& kernel) final {
-    EXPECT_LE(ir::shared_offsets(kernel).back(), capabilities_.shared_bytes) << kernel.name;
+    EXPECT_LE(ir::shared_offsets(kernel).back(), capabilities().shared_bytes) << kernel.name;
     return record(kernel.name, [&] { compile(kernel); });
   }
 
@@ -63,6 +35,7 @@ class CompileOnlyBackend : public runtime::HostBackend {
 
   /// Autotune passes over a variant that does not build, so a test has to notice it here.
   std::unique_ptr<runtime::Executable> record(const std::string& name, FunctionRef<void()> compilation) {
+    const std::lock_guard lock(mutex_);
     try {
       compilation();
       built.insert(name);
@@ -73,8 +46,7 @@ class CompileOnlyBackend : public runtime::HostBackend {
   }
 
  private:
-  std::string target_;
-  runtime::Capabilities capabilities_;
+  std::mutex mutex_;  ///< Trials build on several threads.
 };
 
 /// Problems that between them are offered every variant of a skeleton.

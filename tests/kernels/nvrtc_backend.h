@@ -9,23 +9,26 @@
 
 namespace raddle {
 
+/// Those of an A100 for 80, and of an H100 or H200 for 90.
+inline runtime::Capabilities nvidia_capabilities(int architecture) {
+  return {.subgroup_size = 32,
+          .max_threads = 1024,
+          .shared_bytes = (architecture == 90 ? 227 : 163) << 10,
+          .compute_units = architecture == 90 ? 132 : 108,
+          .max_buffer_bytes = std::int64_t{80} << 30,
+          .matrix_fragments = true,
+          .matrix_bfloat16 = true,
+          .matrix_rows = true,
+          .async_copies = true,
+          .float_atomics = true,
+          .native = architecture == 90 ? runtime::NativeTarget::hopper : runtime::NativeTarget::none};
+}
+
 /// Compiles for an NVIDIA card, with none present. Throws DeviceError without NVRTC.
 class NvrtcBackend final : public CompileOnlyBackend, public runtime::WindowMapper {
  public:
   explicit NvrtcBackend(int architecture)
-      : CompileOnlyBackend(
-            "sm_" + std::to_string(architecture),
-            {.subgroup_size = 32,
-             .max_threads = 1024,
-             .shared_bytes = (architecture == 90 ? 227 : 163) << 10,
-             .compute_units = architecture == 90 ? 132 : 108,
-             .max_buffer_bytes = std::int64_t{80} << 30,
-             .matrix_fragments = true,
-             .matrix_bfloat16 = true,
-             .matrix_rows = true,
-             .async_copies = true,
-             .float_atomics = true,
-             .native = architecture == 90 ? runtime::NativeTarget::hopper : runtime::NativeTarget::none}),
+      : CompileOnlyBackend("sm_" + std::to_string(architecture), nvidia_capabilities(architecture)),
         compiler_(architecture) {}
 
   runtime::TensorMap encode_tensor_map(const runtime::TensorMapRequest& /*request*/) override { return {}; }

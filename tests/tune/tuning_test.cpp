@@ -90,6 +90,8 @@ TEST_F(Tuning, ASizeClassIsTunedOnceAndOnlyWhenItPays) {
   set_autotune(true);
   EXPECT_GT(trials_of_column_sum(4096, 512), 0);
   EXPECT_EQ(trials_of_column_sum(4000, 512), 0);
+  use_fresh_cache();
+  EXPECT_GT(trials_of_column_sum(4000, 512), 0);
 }
 
 TEST_F(Tuning, ALaterProcessReusesAStoredResultUnlessItsNameIsStale) {

@@ -1,0 +1,124 @@
+#include "tune/choice.h"
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+#include <tuple>
+
+#include "core/format.h"
+#include "core/layout.h"
+#include "kernels/routine.h"
+#include "raddle/error.h"
+#include "raddle/settings.h"
+#include "runtime/disk_cache.h"
+#include "tune/table.h"
+#include "tune/trials.h"
+
+namespace raddle::tune {
+namespace {
+
+using kernels::Problem;
+using kernels::Variant;
+using kernels::Variants;
+
+constinit thread_local const Chooser* current_chooser = nullptr;
+
+/// Below this, a kernel's time is its launch, whatever the variant.
+bool is_worth_tuning(const Problem& problem) {
+  constexpr std::int64_t least_work = std::int64_t{1} << 20;
+  if (problem.routine) return problem.routine->traits().work >= least_work;
+  const std::int64_t depth = problem.skeleton == kernels::Skeleton::row ? 1 : 64;
+  return element_count(problem.extents) >= least_work / depth;
+}
+
+/// The winners' names, shared by the streams of this process and, through the disk, with later ones. They
+/// belong to a cache folder, so that a program can set aside results that it made on a busy device.
+class Results {
+ public:
+  std::optional<std::string> find(const Digest& key) {
+    const std::lock_guard lock(mutex_);
+    const auto known = names_.find({cache_dir(), key.low, key.high});
+    return known != names_.end() ? known->second : runtime::read_cache_entry(key);
+  }
+
+  void keep(const Digest& key, const std::string& name) {
+    const std::lock_guard lock(mutex_);
+    names_[{cache_dir(), key.low, key.high}] = name;
+    runtime::write_cache_entry(key, name);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::map<std::tuple<std::string, std::uint64_t, std::uint64_t>, std::string> names_;
+};
+
+/// Covers the candidates too, so that a result never outlives the choice that it was made from.
+Digest result_key(const Digest& problem_key, const std::vector<std::string>& names, const DeviceInfo& info) {
+  std::string description = text("tuning\n{}\n{}\n{}\n{}\n{}", version(), info.description, info.compiler,
+                                 info.compute_units, to_hex(problem_key));
+  for (const std::string& name : names) description += text("\n{}", name);
+  return digest_of(description);
+}
+
+std::size_t position_of_best(const Problem& problem, const Digest& key, const Variants& variants,
+                             kernels::Launcher& launcher) {
+  // Never destroyed: another thread may still be working at exit.
+  static auto* results = new Results;
+  const runtime::Backend& backend = launcher.backend();
+  const DeviceInfo info = backend.info();
+  const std::vector<std::string> names = names_of(variants);
+  if (const Table* table = Table::shipped_for(info)) {
+    if (const auto listed = table->choose(signature_of(problem, backend.capabilities()), names))
+      return *listed;
+  }
+  const Digest stored_key = result_key(key, names, info);
+  const auto stored = std::find(names.begin(), names.end(), results->find(stored_key));
+  if (stored != names.end()) return stored - names.begin();
+  const std::optional<std::size_t> fastest = run_trials(problem, variants, launcher);
+  if (fastest) results->keep(stored_key, names[*fastest]);
+  return fastest.value_or(0);
+}
+
+}  // namespace
+
+std::unique_ptr<Variant> choose(const Problem& problem, const Digest& key, bool tunes,
+                                kernels::Launcher& launcher) {
+  runtime::Backend& backend = launcher.backend();
+  Variants variants = kernels::variants_for(problem, backend.capabilities());
+  const bool is_tuned =
+      tunes && variants.size() > 1 && !backend.capabilities().simulated && is_worth_tuning(problem);
+  if (current_chooser != nullptr) return (*current_chooser)(problem, std::move(variants), is_tuned, launcher);
+  if (is_tuned) {
+    const auto best =
+        variants.begin() + static_cast<std::ptrdiff_t>(position_of_best(problem, key, variants, launcher));
+    std::rotate(variants.begin(), best, best + 1);
+  }
+  return first_that_builds(problem, std::move(variants), backend);
+}
+
+std::unique_ptr<Variant> first_that_builds(const Problem& problem, Variants variants,
+                                           runtime::Backend& backend) {
+  for (std::size_t i = 0;; ++i) {
+    try {
+      variants[i]->build(problem, backend);
+      return std::move(variants[i]);
+    } catch (const DeviceError&) {
+      // A device may refuse one tiling, say for its registers, and take the next.
+      if (i + 1 == variants.size()) throw;
+    }
+  }
+}
+
+std::vector<std::string> names_of(const Variants& variants) {
+  std::vector<std::string> names;
+  names.reserve(variants.size());
+  for (const std::unique_ptr<Variant>& variant : variants) names.push_back(variant->name());
+  return names;
+}
+
+ChooserScope::ChooserScope(Chooser chooser)
+    : chooser_(std::move(chooser)), outer_(std::exchange(current_chooser, &chooser_)) {}
+
+ChooserScope::~ChooserScope() { current_chooser = outer_; }
+
+}  // namespace raddle::tune
