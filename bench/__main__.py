@@ -1,17 +1,13 @@
 """Times Raddle beside its peers, and prints each row as it is measured."""
 
 import argparse
-import dataclasses
-import json
-import multiprocessing
 import sys
 import traceback
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from typing import Any
 
-from bench import launch
-from bench.results import HEADING, Settings, one_line, table_row
+from bench.launch import Workers
+from bench.report import HEADING, conclusion, table_row
+from bench.results import Run, Settings, matching, one_line
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -23,6 +19,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--skip", nargs="+", metavar="NAME", default=[], help="leave out these rows or groups")
     add("--json", type=Path, metavar="FILE", help="also write the results there, after each row")
     add("--no-compile", action="store_true", help="leave torch.compile out of the peers")
+    add("--warm-up-jobs", type=int, default=0, metavar="N", help="first compile the rows in N processes")
     add("--rounds", type=int, default=7, metavar="N", help="samples for each median (default: 7)")
     add("--tokens", type=int, default=128, metavar="N", help="tokens to decode (default: 128)")
     add("--generate", type=Path, metavar="FILE", help="the generate program (default: the module's build's)")
@@ -32,21 +29,27 @@ def parse_arguments() -> argparse.Namespace:
     arguments = parser.parse_args()
     if arguments.rounds < 1 or arguments.tokens < 2 or arguments.timeout <= 0:
         parser.error("--rounds and --timeout must be positive, and --tokens at least 2")
+    if arguments.warm_up_jobs < 0:
+        parser.error("--warm-up-jobs must not be negative")
     return arguments
 
 
-def matching(names: list[str], wanted: list[str]) -> list[str]:
-    chosen = []
-    for pattern in wanted:
-        found = [name for name in names if f"{name}_".startswith(f"{pattern}_")]
-        if not found:
-            raise ValueError(f"no row is called '{pattern}'. Choose from {', '.join(names)}.")
-        chosen += found
-    return list(dict.fromkeys(chosen))
-
-
-def new_worker() -> ProcessPoolExecutor:
-    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+def run_rows(
+    names: list[str], workers: Workers, run: Run, copy_rate: float, arguments: argparse.Namespace
+) -> None:
+    for name in names:
+        try:
+            result = run.results[name] = workers.ask("run_row", name, row=name)
+            if result.moved_bytes and copy_rate:
+                result.copy_share = result.moved_bytes / result.seconds / copy_rate
+            print(table_row(result), flush=True)
+        except Exception as error:
+            run.failures[name] = one_line(error)
+            print(f"{name:<28} FAILED: {one_line(error)}", flush=True)
+            if arguments.verbose:
+                traceback.print_exception(error)
+        if arguments.json:
+            run.save(arguments.json)
 
 
 def main() -> int:
@@ -60,34 +63,30 @@ def main() -> int:
         models=arguments.models,
         timeout=arguments.timeout,
     )
-    worker = new_worker()
+    workers = Workers(settings, arguments.warm_up_jobs)
     try:
-        machine, names = worker.submit(launch.describe, settings).result()
+        machine, kernel_rows, other_rows = workers.ask("describe")
+        names = kernel_rows + other_rows
         skipped = matching(names, arguments.skip)
         chosen = [name for name in (matching(names, arguments.only or names)) if name not in skipped]
+        kernels = [name for name in chosen if name in kernel_rows]
+        if arguments.warm_up_jobs:
+            workers.warm_up(kernels)
+        copy_rate = workers.ask("copy_rate")
     except (ValueError, RuntimeError, ImportError) as error:
         print(f"bench: {error}", file=sys.stderr)
         return 2
-    print(", ".join(f"{key} {value}" for key, value in machine.items()))
-    print(f"A ratio is the peer's time over Raddle's.\n\n{HEADING}", flush=True)
-
-    rows: list[dict[str, Any]] = []
-    for name in chosen:
-        try:
-            result = worker.submit(launch.run_row, name, settings).result()
-            rows.append(dataclasses.asdict(result) | {"peer": result.peer(), "ratios": result.ratios()})
-            print(table_row(result), flush=True)
-        except Exception as error:
-            rows.append({"name": name, "failure": one_line(error)})
-            print(f"{name:<20} FAILED: {one_line(error)}", flush=True)
-            if arguments.verbose:
-                traceback.print_exception(error)
-            worker.shutdown()
-            worker = new_worker()
-        if arguments.json:
-            arguments.json.write_text(json.dumps({"machine": machine, "rows": rows}, indent=2) + "\n")
-    worker.shutdown()
-    return int(any("failure" in row for row in rows))
+    run = Run(machine | ({"copy rate": f"{copy_rate / 1e9:.0f} GB/s"} if copy_rate else {}))
+    print(", ".join(f"{key} {value}" for key, value in run.machine.items()))
+    print(
+        f"A ratio is the peer's time over Raddle's. Of two figures, the first is Raddle's.\n\n{HEADING}",
+        flush=True,
+    )
+    run_rows(kernels, workers, run, copy_rate, arguments)
+    workers.end_helpers()
+    run_rows([name for name in chosen if name not in kernels], workers, run, copy_rate, arguments)
+    print(conclusion(run), flush=True)
+    return int(bool(run.failures))
 
 
 if __name__ == "__main__":

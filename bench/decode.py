@@ -3,7 +3,7 @@
 import copy
 import json
 import statistics
-import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -14,11 +14,14 @@ import torch
 import transformers
 
 import raddle as rd
+from bench import processes
 from bench.checkpoints import model_for
-from bench.measure import checked_error
+from bench.measure import checked_error, dtype_name
+from bench.report import duration
 from bench.results import Result, Settings
 
 PROMPT = [6403, 1980, 253, 655, 28, 665, 436, 253]
+COMPILED = "compiled transformers"
 
 
 class TokenClock:
@@ -49,11 +52,11 @@ def transformers_seconds(model: Any, tokens: int, compiled: bool) -> float:
     return (clock.times[-1] - clock.times[0]) / (len(clock.times) - 1)
 
 
-def run_generate(command: list[str]) -> tuple[list[int], dict[str, Any]]:
+def run_generate(
+    command: list[str], environment: dict[str, str] | None = None
+) -> tuple[list[int], dict[str, Any]]:
     """The new tokens and the statistics."""
-    done = subprocess.run(command, capture_output=True, text=True)
-    if done.returncode != 0:
-        raise RuntimeError(f"generate exited with {done.returncode}: {done.stderr.strip()[-250:]}")
+    done = processes.run(command, environment)
     tokens = [int(token) for token in done.stdout.splitlines()[-1].split(",")]
     return tokens, json.loads(done.stderr.splitlines()[-1])
 
@@ -68,19 +71,58 @@ def logits_error(command: list[str], model: Any, tolerance: float) -> float:
     return checked_error(logits, expected.double(), tolerance)
 
 
-def measure(name: str, device: torch.device, dtype: torch.dtype, settings: Settings) -> Result:
-    program = settings.generate or Path(rd.__file__).parents[2] / "bin" / "generate"
-    if not program.is_file():
-        raise FileNotFoundError(f"{program} is missing. Build the examples, or pass --generate.")
+def load_model(folder: Path, device: torch.device, dtype: torch.dtype) -> Any:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    description, folder = model_for(device, settings.models)
     model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=dtype).to(device)
     model.generation_config.eos_token_id = None
-    command = [str(program), "--model", str(folder), "--device", rd.default_device().name]
-    command += ["--dtype", str(dtype).removeprefix("torch."), "--max-tokens", str(settings.tokens)]
-    command += ["--prompt-ids", ",".join(map(str, PROMPT)), "--print-ids", "--ignore-stop", "--stats"]
+    return model
 
+
+def generate_command(folder: Path, dtype: torch.dtype, tokens: int, settings: Settings) -> list[str]:
+    command = [str(processes.program("generate", settings)), "--model", str(folder)]
+    command += [
+        "--device",
+        rd.default_device().name,
+        "--dtype",
+        dtype_name(dtype),
+        "--max-tokens",
+        str(tokens),
+    ]
+    return [*command, "--prompt-ids", ",".join(map(str, PROMPT)), "--print-ids", "--ignore-stop", "--stats"]
+
+
+def measure_first_token(name: str, device: torch.device, dtype: torch.dtype, settings: Settings) -> Result:
+    """From a loaded model, with empty caches. Both compile their decoding step for the second token."""
+    description, folder = model_for(device, settings.models)
+    command = generate_command(folder, dtype, 2, settings)
+    with processes.empty_caches() as environment:
+        (_, cold), (_, warm) = (run_generate(command, environment) for _ in range(2))
+
+    def seconds(stats: dict[str, Any]) -> float:
+        return float(stats["seconds_to_first_token"] + 1 / stats["decode_tokens_per_second"])
+
+    def work(stats: dict[str, Any]) -> str:
+        return f"{stats['kernels_compiled']} kernels compiled and {stats['tuning_trials']} trials"
+
+    result = Result(name, f"{description}, 2 new", seconds(cold), {}, 10)
+    result.notes = [
+        f"the first token after {duration(cold['seconds_to_first_token'])}",
+        work(cold),
+        f"with a warm cache {duration(seconds(warm))}, {work(warm)}",
+    ]
+    if warm["kernels_compiled"] or warm["tuning_trials"]:
+        result.shortfalls.append("it compiles or tunes with a warm cache")
+    if device.type == "cuda" and settings.compile:
+        arguments = str(folder), str(device), dtype_name(dtype)
+        result.peers[COMPILED] = processes.seconds_from_cold("bench.decode", *arguments)
+    return result
+
+
+def measure(name: str, device: torch.device, dtype: torch.dtype, settings: Settings) -> Result:
+    description, folder = model_for(device, settings.models)
+    command = generate_command(folder, dtype, settings.tokens, settings)
+    model = load_model(folder, device, dtype)
     error = logits_error(command, model, 0.1 if dtype == torch.bfloat16 else 1e-3)
     compiled = device.type == "cuda" and settings.compile
     transformers_seconds(model, settings.tokens if compiled else 4, compiled)
@@ -98,16 +140,27 @@ def measure(name: str, device: torch.device, dtype: torch.dtype, settings: Setti
         f"{last['kernels_compiled']} compiled and {last['tuning_trials']} trials in the last process",
         f"allocated peak {memory:.2f}x weights plus cache",
     ]
-    if device.type == "cuda" and not compiled:
-        notes.append("the target is set against compiled transformers")
     return Result(
         name,
         f"{description}, {settings.tokens} new",
         statistics.median(ours),
-        {"compiled" if compiled else "eager": peer},
-        1.5,
+        {COMPILED if compiled else "transformers": peer},
+        None if device.type == "cuda" else 1.5,
+        copy_target=0.65 if device.type == "cuda" else None,
+        moved_bytes=last["weight_bytes"],
         amount=1,
         unit="tokens/s",
         error=error,
         notes=notes,
     )
+
+
+def first_call_seconds(folder: str, device: str, dtype: str) -> float:
+    model = load_model(Path(folder), torch.device(device), getattr(torch, dtype))
+    start = time.perf_counter()
+    transformers_seconds(model, 2, compiled=True)
+    return time.perf_counter() - start
+
+
+if __name__ == "__main__":
+    print(first_call_seconds(*sys.argv[1:]))

@@ -1,20 +1,17 @@
 """The first call of a new elementwise chain, in a process with empty caches that has run one other chain."""
 
-import os
 import statistics
-import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import torch
 
 import raddle as rd
-from bench.measure import TOLERANCE, checked_error
+from bench import processes
+from bench.measure import TOLERANCE, checked_error, dtype_name
 from bench.results import Result, Settings
 
 SHAPE = (256, 1024)
@@ -50,21 +47,9 @@ def first_call_seconds(contender: str, device: str, dtype: torch.dtype) -> float
 
 
 def in_new_process(contender: str, dtype: torch.dtype) -> float:
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as empty:
-        caches = {f"{owner}_CACHE_DIR": f"{empty}/{owner}" for owner in ("RADDLE", "TORCHINDUCTOR", "TRITON")}
-        path = os.pathsep.join(str(Path(file).resolve().parents[1]) for file in (__file__, rd.__file__))
-        environment = os.environ | caches | {"CUDA_CACHE_DISABLE": "1"}
-        environment["PYTHONPATH"] = path + os.pathsep + environment.get("PYTHONPATH", "")
-        arguments = [contender, rd.default_device().name, str(dtype).removeprefix("torch.")]
-        done = subprocess.run(
-            [sys.executable, "-m", "bench.first_call", *arguments],
-            env=environment,
-            capture_output=True,
-            text=True,
-        )
-    if done.returncode != 0:
-        raise RuntimeError(f"{contender} exited with {done.returncode}: {done.stderr.strip()[-250:]}")
-    return float(done.stdout.splitlines()[-1])
+    return processes.seconds_from_cold(
+        "bench.first_call", contender, rd.default_device().name, dtype_name(dtype)
+    )
 
 
 def measure(name: str, device: torch.device, dtype: torch.dtype, settings: Settings) -> Result:

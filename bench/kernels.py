@@ -1,7 +1,6 @@
 """Runs one kernel row: makes the inputs, checks every contender against float64, and times them."""
 
 import contextlib
-import functools
 import math
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -12,6 +11,7 @@ import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 import raddle as rd
+from bench import compiled
 from bench.measure import (
     TOLERANCE,
     Contender,
@@ -19,14 +19,16 @@ from bench.measure import (
     HostClock,
     checked_error,
     median_seconds,
+    raddle_peak_bytes,
     rotation,
+    torch_peak_bytes,
 )
 from bench.results import Result, Settings, one_line
-from bench.workloads import COPY, Workload
+from bench.workloads import Workload
 
-FLASH = "FlashAttention-2"
+NUMPY = "NumPy"
 GPU_ATTENTION = {
-    FLASH: SDPBackend.FLASH_ATTENTION,
+    "FlashAttention-2": SDPBackend.FLASH_ATTENTION,
     "cuDNN": SDPBackend.CUDNN_ATTENTION,
     "memory-efficient": SDPBackend.EFFICIENT_ATTENTION,
 }
@@ -43,15 +45,18 @@ def bytes_of(tensors: list[torch.Tensor]) -> int:
     return sum(tensor.nbytes for tensor in tensors)
 
 
+def draw_inputs(workload: Workload, device: torch.device, dtype: torch.dtype) -> list[torch.Tensor]:
+    torch.manual_seed(0)
+    if workload.inputs:
+        return workload.inputs(device, dtype)
+    draw = torch.rand if workload.positive else torch.randn
+    return [draw(shape, dtype=dtype, device=device) for shape in workload.shapes]
+
+
 def input_copies(workload: Workload, device: torch.device, dtype: torch.dtype) -> list[list[torch.Tensor]]:
     """Enough sets of inputs that each has left the cache before its next turn."""
     cache_bytes = max(3 * last_level_cache_bytes(device), 256 << 20)
-    torch.manual_seed(0)
-    if workload.inputs:
-        first = workload.inputs(device, dtype)
-    else:
-        draw = torch.rand if workload.positive else torch.randn
-        first = [draw(shape, dtype=dtype, device=device) for shape in workload.shapes]
+    first = draw_inputs(workload, device, dtype)
     count = min(max(2, math.ceil(cache_bytes / max(bytes_of(first), 1))), 64)
     return [first, *([tensor.clone() for tensor in first] for _ in range(count - 1))]
 
@@ -66,13 +71,14 @@ def with_backend(backend: SDPBackend, function: Callable[..., Any]) -> Callable[
     return call
 
 
-def torch_peers(workload: Workload, on_gpu: bool, settings: Settings) -> dict[str, Callable[..., Any]]:
+def torch_peers(
+    name: str, workload: Workload, on_gpu: bool, settings: Settings
+) -> dict[str, Callable[..., Any]]:
     if workload.attention and on_gpu:
-        return {name: with_backend(backend, workload.eager) for name, backend in GPU_ATTENTION.items()}
+        return {peer: with_backend(backend, workload.eager) for peer, backend in GPU_ATTENTION.items()}
     peers = {workload.gpu_library if on_gpu and workload.gpu_library else "PyTorch eager": workload.eager}
     if workload.compiles and settings.compile:
-        torch.compiler.reset()
-        peers["torch.compile"] = torch.compile(workload.eager, dynamic=False, fullgraph=True)
+        peers["torch.compile"] = compiled.once(name, workload.eager)
     return peers
 
 
@@ -89,13 +95,17 @@ def sample(workload: Workload, tensor: torch.Tensor) -> torch.Tensor:
     return tensor[-1:, -tensor.shape[1] // 8 :] if workload.attention else tensor
 
 
+def first_of(results: Any) -> torch.Tensor:
+    """Of a peer's several results, the first is checked."""
+    return torch.as_tensor(results[0] if isinstance(results, tuple) else results)
+
+
 def reference(workload: Workload, inputs: list[torch.Tensor]) -> torch.Tensor:
     def widened(x: torch.Tensor) -> torch.Tensor:
         return x.cdouble() if x.is_complex() else x.double() if x.is_floating_point() else x
 
-    return widened(
-        (workload.reference or workload.eager)(*(widened(sample(workload, tensor)) for tensor in inputs))
-    )
+    exact = workload.reference or workload.eager
+    return widened(first_of(exact(*(widened(sample(workload, tensor)) for tensor in inputs))))
 
 
 def evaluating(workload: Workload) -> Callable[..., rd.Tensor]:
@@ -125,72 +135,83 @@ def rate(workload: Workload, tensors: list[torch.Tensor], on_gpu: bool) -> tuple
     return (workload.moved_bytes or bytes_of(tensors)) / scale, f"{prefix}B/s"
 
 
+def contenders(
+    name: str, workload: Workload, copies: list[list[torch.Tensor]], on_gpu: bool, settings: Settings
+) -> tuple[Contender, dict[str, Contender]]:
+    """Raddle, and its peers."""
+    turn = rotation(len(copies))
+
+    def contender(
+        function: Callable[..., Any],
+        prepare: Callable[..., Sequence[Any]] | None,
+        convert: Callable[[torch.Tensor], Any] = lambda tensor: tensor,
+    ) -> Contender:
+        converted = [(prepare or (lambda *x: x))(*map(convert, inputs)) for inputs in copies]
+        return lambda: function(*converted[next(turn)])
+
+    ours = contender(evaluating(workload), workload.prepare, lambda x: rd.from_dlpack(x, constant=True))
+    peers = {
+        peer: contender(call, workload.prepare_peer)
+        for peer, call in torch_peers(name, workload, on_gpu, settings).items()
+    }
+    if workload.yardstick:
+        peers[workload.yardstick.name] = contender(workload.yardstick.call, workload.yardstick.prepare)
+    if workload.numpy is not None and not on_gpu:
+        peers[NUMPY] = contender(workload.numpy, None, lambda tensor: tensor.numpy())
+    return ours, peers
+
+
+def warm_up(
+    name: str, workload: Workload, device: torch.device, dtype: torch.dtype, settings: Settings
+) -> None:
+    ours, peers = contenders(
+        name, workload, [draw_inputs(workload, device, dtype)], device.type == "cuda", settings
+    )
+    ours()
+    with compiled.without_running():
+        for peer in peers.values():
+            # `measure` reports a peer that fails.
+            with contextlib.suppress(Exception):
+                peer()
+    rd.synchronize()
+
+
 def measure(
     name: str, workload: Workload, device: torch.device, dtype: torch.dtype, settings: Settings
 ) -> Result:
     on_gpu = device.type == "cuda"
     copies = input_copies(workload, device, dtype)
-    turn = rotation(len(copies))
     tolerance = workload.tolerance or TOLERANCE[dtype]
-
-    def contender(
-        function: Callable[..., Any],
-        convert: Callable[[torch.Tensor], Any],
-        prepare: Callable[..., Sequence[Any]] | None = None,
-    ) -> Contender:
-        converted = [(prepare or (lambda *x: x))(*map(convert, inputs)) for inputs in copies]
-        return lambda: function(*converted[next(turn)])
-
     expected = reference(workload, copies[0])
-    ours = contender(
-        evaluating(workload), lambda tensor: rd.from_dlpack(tensor, constant=True), workload.prepare
-    )
+    ours, peers = contenders(name, workload, copies, on_gpu, settings)
     output = torch.from_dlpack(settled(ours))
-    error = checked_error(sample(workload, output), expected, tolerance)
-
-    peers = {
-        peer: contender(call, lambda x: x, workload.prepare_peer)
-        for peer, call in torch_peers(workload, on_gpu, settings).items()
-    }
-    if workload.numpy is not None and not on_gpu:
-        peers["NumPy"] = contender(workload.numpy, lambda tensor: tensor.numpy())
-    notes = []
-    for peer in list(peers):
-        try:
-            checked_error(sample(workload, torch.as_tensor(peers[peer]())), expected, tolerance)
-        except Exception as failure:
-            notes.append(f"{peer} left out ({one_line(failure)[:100]})")
-            del peers[peer]
-
-    seconds = median_seconds(
-        {"raddle": ours, **peers}, DeviceClock() if on_gpu else HostClock(), settings.rounds
-    )
     amount, unit = rate(workload, [*copies[0], output], on_gpu)
-    return Result(
+    result = Result(
         name,
         workload.work,
-        seconds.pop("raddle"),
-        seconds,
+        0,
+        {},
         workload.target,
-        target_peer=FLASH if workload.attention and on_gpu else None,
+        target_peer=workload.yardstick.name if workload.yardstick else None,
+        copy_target=workload.copy_target,
+        either_target=not on_gpu and workload.copy_target is not None,
+        is_kernel=True,
         amount=amount,
         unit=unit,
-        error=error,
-        notes=notes,
+        moved_bytes=0 if workload.flops else workload.moved_bytes or bytes_of([*copies[0], output]),
+        error=checked_error(sample(workload, output), expected, tolerance),
+        peak_bytes=raddle_peak_bytes(ours),
     )
+    for peer, call in list(peers.items()):
+        try:
+            result.peer_errors[peer] = checked_error(sample(workload, first_of(call())), expected, tolerance)
+        except Exception as failure:
+            result.notes.append(f"{peer} left out ({one_line(failure)[:100]})")
+            del peers[peer]
 
-
-@functools.cache
-def copy_rate(device: torch.device, dtype: torch.dtype, settings: Settings) -> float:
-    """Of whichever library copies fastest, in the unit of a row's rate."""
-    copy = measure("copy", COPY, device, dtype, settings)
-    return copy.amount / min(copy.seconds, *copy.peers.values())
-
-
-def measure_with_ceiling(
-    name: str, workload: Workload, device: torch.device, dtype: torch.dtype, settings: Settings
-) -> Result:
-    result = measure(name, workload, device, dtype, settings)
-    if not workload.flops:
-        result.copy_share = result.amount / result.seconds / copy_rate(device, dtype, settings)
+    clock = DeviceClock() if on_gpu else HostClock()
+    result.peers = median_seconds({"raddle": ours, **peers}, clock, settings.rounds)
+    result.seconds = result.peers.pop("raddle")
+    if fastest := result.fastest(peer for peer in peers if peer != NUMPY):
+        result.peer_peak_bytes[fastest] = torch_peak_bytes(peers[fastest], device)
     return result

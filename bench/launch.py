@@ -1,15 +1,82 @@
-"""What the parent asks of the worker. Only the worker imports PyTorch, which takes seconds."""
+"""The processes that measure. Only they import PyTorch, which takes seconds."""
 
-from bench.results import Result, Settings
+import contextlib
+import multiprocessing
+import os
+import queue
+import tempfile
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from typing import Any
+
+from bench.results import Settings
 
 
-def describe(settings: Settings) -> tuple[dict[str, str], list[str]]:
+def call(function: str, *arguments: Any) -> Any:
     from bench import worker
 
-    return worker.describe(settings)
+    return getattr(worker, function)(*arguments)
 
 
-def run_row(name: str, settings: Settings) -> Result:
-    from bench import worker
+class Workers:
+    """A row is timed by the process that has warmed it up, and otherwise by the main one."""
 
-    return worker.run_row(name, settings)
+    def __init__(self, settings: Settings, jobs: int) -> None:
+        self.settings, self.jobs = settings, jobs
+        self.context = multiprocessing.get_context("forkserver" if jobs else "spawn")
+        # Keeps quiet the profiler that counts PyTorch's memory on the CPU.
+        os.environ.setdefault("KINETO_LOG_LEVEL", "10")
+        if jobs:
+            # The server imports once for all, and must not start CUDA as it does.
+            os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
+            compiler = ["torch._inductor.compile_fx"] if settings.compile else []
+            multiprocessing.set_forkserver_preload(["bench.worker", *compiler])
+        self.main = self.start()
+        self.warmed: dict[str, ProcessPoolExecutor] = {}
+        self.helpers: list[ProcessPoolExecutor] = []
+
+    def start(self) -> ProcessPoolExecutor:
+        return ProcessPoolExecutor(1, self.context)
+
+    def ask(self, function: str, *arguments: Any, row: str = "") -> Any:
+        """Calls a function of `bench.worker`, with the settings last."""
+        process = self.warmed.pop(row, self.main)
+        try:
+            return process.submit(call, function, *arguments, self.settings).result()
+        except Exception:
+            # A failure may have left the process's device unusable.
+            self.warmed = {name: other for name, other in self.warmed.items() if other is not process}
+            process.shutdown()
+            if process is self.main:
+                self.main = self.start()
+            raise
+
+    def end_helpers(self) -> None:
+        """Ends all but the main process."""
+        with ThreadPoolExecutor(max(self.jobs, 1)) as threads:
+            list(threads.map(ProcessPoolExecutor.shutdown, self.helpers))
+        self.helpers, self.warmed = [], {}
+
+    def warm_up(self, names: list[str]) -> None:
+        """Compiles the rows side by side, and returns once every process is idle."""
+        waiting: queue.SimpleQueue[str] = queue.SimpleQueue()
+        for name in names:
+            waiting.put(name)
+
+        def serve(cache: str) -> None:
+            process = self.start()
+            done = []
+            with contextlib.suppress(queue.Empty):
+                while True:
+                    name = waiting.get_nowait()
+                    try:
+                        process.submit(call, "warm_up", name, cache, self.settings).result()
+                        done.append(name)
+                    except Exception:
+                        # The main process takes these rows, and reports the failure if it comes again.
+                        process.shutdown()
+                        process, done = self.start(), []
+            self.warmed.update(dict.fromkeys(done, process))
+            self.helpers.append(process)
+
+        with tempfile.TemporaryDirectory() as cache, ThreadPoolExecutor(self.jobs) as threads:
+            list(threads.map(serve, [cache] * self.jobs))

@@ -15,15 +15,46 @@ Contender = Callable[[], object]
 TOLERANCE = {torch.float32: 2e-4, torch.bfloat16: 4e-2, torch.float16: 5e-3}
 
 
+def dtype_name(dtype: torch.dtype) -> str:
+    return str(dtype).removeprefix("torch.")
+
+
 def checked_error(actual: torch.Tensor, expected: torch.Tensor, tolerance: float) -> float:
-    """The largest difference, relative to the largest expected element. Raises if it is NaN or too large."""
+    """The norm of the difference over that of `expected`.
+
+    Raises if any difference is NaN, or more than `tolerance` of the largest expected element.
+    """
     if actual.shape != expected.shape:
         raise ValueError(f"the result has the shape {tuple(actual.shape)}, not {tuple(expected.shape)}")
     expected = expected if expected.is_complex() else expected.double()
-    error = float((actual.to(expected) - expected).abs().max() / expected.abs().max())
+    difference, size = (actual.to(expected) - expected).abs(), expected.abs()
+    error = float(difference.max() / size.max())
     if not error <= tolerance:
         raise ValueError(f"the result is off from float64 by {error:.2g} of its largest element")
-    return error
+    return float(difference.norm() / size.norm())
+
+
+def raddle_peak_bytes(contender: Contender) -> int:
+    """The most that one call has allocated at any time, with its result."""
+    rd.synchronize()
+    rd.reset_peak_memory()
+    before = rd.stats()["bytes_in_use"]
+    contender()
+    return rd.stats()["bytes_peak"] - before
+
+
+def torch_peak_bytes(contender: Contender, device: torch.device) -> int:
+    """The same, by PyTorch's allocator."""
+    if device.type == "cuda":
+        torch.cuda.reset_peak_memory_stats(device)
+        before = torch.cuda.memory_stats(device)["requested_bytes.all.current"]
+        contender()
+        return int(torch.cuda.memory_stats(device)["requested_bytes.all.peak"] - before)
+    with torch.autograd.profiler.profile(profile_memory=True) as profile:
+        contender()
+    changes = [event for event in profile.kineto_results.events() if event.name() == "[memory]"]
+    changes.sort(key=lambda event: event.start_ns())
+    return int(max(itertools.accumulate((event.nbytes() for event in changes), initial=0)))
 
 
 class HostClock:
@@ -52,13 +83,18 @@ class DeviceClock:
     sample_seconds = 0.01
     most_calls = 40
 
+    first_hold_cycles = 2_000_000
+    longest_hold_cycles = 128_000_000
+
     def __init__(self) -> None:
-        self.hold_cycles = 10_000_000
+        # 0 for a contender that no hold outlasts, as it waits for the device itself.
+        self.hold_cycles: dict[Contender, int] = {}
 
     def time(self, contender: Contender, calls: int) -> float:
         start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
-        for _ in range(4):
-            torch.cuda._sleep(self.hold_cycles)
+        while True:
+            hold = self.hold_cycles.get(contender, self.first_hold_cycles)
+            torch.cuda._sleep(hold)
             contender()
             start.record()
             for _ in range(calls):
@@ -66,21 +102,22 @@ class DeviceClock:
             end.record()
             queued_in_time = not start.query()
             end.synchronize()
-            if queued_in_time or self.hold_cycles >= 160_000_000:
-                break
-            self.hold_cycles *= 2
-        return float(start.elapsed_time(end)) / 1e3 / calls
+            if queued_in_time or hold == 0:
+                return float(start.elapsed_time(end)) / 1e3 / calls
+            self.hold_cycles[contender] = 4 * hold if hold < self.longest_hold_cycles else 0
 
 
 def median_seconds(
     contenders: dict[str, Contender], clock: HostClock | DeviceClock, rounds: int
 ) -> dict[str, float]:
-    """Times the contenders in turn. The first is Raddle; a CPU peer far behind the best is dropped early."""
-    on_gpu = isinstance(clock, DeviceClock)
+    """Times the contenders in turn. The first is Raddle.
+
+    A peer far behind the best one, or very far behind Raddle, gets only the better of two calls.
+    """
     estimates = {name: min(clock.time(call, 1) for _ in range(2)) for name, call in contenders.items()}
     ours, *peers = estimates
-    best_peer = min((estimates[peer] for peer in peers), default=0)
-    close = [ours, *(peer for peer in peers if on_gpu or estimates[peer] < 3 * best_peer)]
+    limit = min(3 * min((estimates[peer] for peer in peers), default=0), 30 * estimates[ours])
+    close = [ours, *(peer for peer in peers if estimates[peer] < limit)]
     samples: dict[str, list[float]] = {name: [] for name in close}
     for first in range(rounds):
         # The order turns, so that nobody always runs on a device that another has heated.

@@ -66,6 +66,7 @@ def measure(name: str, settings: Settings) -> Result:
         seconds.pop("raddle"),
         seconds,
         targets.get(device.runtime_name),
+        is_kernel=True,
         amount=amount,
         unit=unit,
         error=error,

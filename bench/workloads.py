@@ -1,7 +1,7 @@
 """The kernel rows: each piece of work for Raddle and for its peers, at a size for the device."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -15,12 +15,21 @@ Shape = tuple[int, ...]
 
 
 @dataclass(frozen=True)
+class Yardstick:
+    """A further peer that the target is set against, such as the same product with plain weights."""
+
+    name: str
+    call: Callable[..., Any]
+    prepare: Callable[..., Sequence[Any]]
+
+
+@dataclass(frozen=True)
 class Workload:
     work: str
     shapes: list[Shape]
     raddle: Callable[..., rd.Tensor]
     eager: Callable[..., Any]  # Also the reference, in float64.
-    target: float
+    target: float | None  # The ratio to reach against the fastest peer.
     numpy: Callable[..., Any] | None = None
     flops: float = 0  # Without it, the rate is of the bytes read and written.
     compiles: bool = True  # False where torch.compile only calls the library that eager calls.
@@ -35,6 +44,9 @@ class Workload:
     reference: Callable[..., Any] | None = None  # Where `eager` cannot take the inputs in float64.
     tolerance: float | None = None
     moved_bytes: int = 0  # Where that is not the size of the inputs and the result.
+    # The share of the copy rate to reach: on a GPU besides `target`, and on a CPU instead of it.
+    copy_target: float | None = None
+    yardstick: Yardstick | None = None
 
 
 COPY = Workload("16384 x 4096", [(16384, 4096)], rd.copy, torch.clone, 1.0, compiles=False)
@@ -44,7 +56,12 @@ def sizes(shape: Shape) -> str:
     return " x ".join(map(str, shape))
 
 
-def matmul(rows: int, columns: int, inner: int, *, weights: bool = False) -> Workload:
+def memory_bound(workload: Workload, on_gpu: bool) -> Workload:
+    """With the targets of norms, softmax and the like."""
+    return replace(workload, target=1.0 if on_gpu else 1.3, copy_target=0.85 if on_gpu else 0.9)
+
+
+def matmul(rows: int, columns: int, inner: int, *, weights: bool = False, target: float = 1.0) -> Workload:
     """With `weights`, the second operand is stored as a model's is, with a row for each output."""
 
     def product(a: Any, b: Any) -> Any:
@@ -57,7 +74,7 @@ def matmul(rows: int, columns: int, inner: int, *, weights: bool = False) -> Wor
         shapes,
         product,
         product,
-        0.85,
+        target,
         product,
         flops,
         compiles=False,
@@ -66,14 +83,21 @@ def matmul(rows: int, columns: int, inner: int, *, weights: bool = False) -> Wor
 
 
 def attention(
-    batch: int, heads: int, key_heads: int, queries: int, keys: int, size: int, causal: bool
+    batch: int,
+    heads: int,
+    key_heads: int,
+    queries: int,
+    keys: int,
+    size: int,
+    causal: bool,
+    target: float | None = 1.0,
 ) -> Workload:
     return Workload(
         f"{batch} x {heads}/{key_heads} x {queries}/{keys} x {size}",
         [(batch, heads, queries, size), *[(batch, key_heads, keys, size)] * 2],
         partial(rd.nn.attention, causal=causal),
         partial(functional.scaled_dot_product_attention, is_causal=causal, enable_gqa=heads != key_heads),
-        0.8,
+        target,
         flops=(2 if causal else 4) * batch * heads * queries * keys * size if queries > 1 else 0,
         compiles=False,
         attention=True,
@@ -84,13 +108,13 @@ def chain(library: Any) -> Callable[..., Any]:
     return lambda x, y, w: library.tanh(x * y + w) * x + y
 
 
-def row_workloads(matrix: Shape, long_rows: Shape, target: float) -> dict[str, Workload]:
+def row_workloads(matrix: Shape, long_rows: Shape, on_gpu: bool) -> dict[str, Workload]:
     row = matrix[1:]
 
     def over(
         shapes: list[Shape], ours: Callable[..., rd.Tensor], eager: Callable[..., Any], **rest: Any
     ) -> Workload:
-        return Workload(sizes(shapes[0]), shapes, ours, eager, target, **rest)
+        return memory_bound(Workload(sizes(shapes[0]), shapes, ours, eager, None, **rest), on_gpu)
 
     def total(axis: int | None) -> Workload:
         by_numpy = partial(np.sum, axis=axis)
@@ -116,15 +140,17 @@ def row_workloads(matrix: Shape, long_rows: Shape, target: float) -> dict[str, W
 def workloads(on_gpu: bool) -> dict[str, Workload]:
     if on_gpu:
         return {
-            "matmul": matmul(4096, 4096, 4096),
-            "matmul_large": matmul(8192, 8192, 8192),
-            "matmul_ragged": matmul(4097, 4095, 4099),
-            "matmul_transformer": matmul(4096, 14336, 4096, weights=True),
-            "matvec": matmul(1, 14336, 4096, weights=True),
-            **row_workloads((16384, 4096), (1024, 131072), 0.95),
+            "matmul": matmul(4096, 4096, 4096, target=0.9),
+            "matmul_large": matmul(8192, 8192, 8192, target=0.9),
+            "matmul_ragged": matmul(4097, 4095, 4099, target=3),
+            "matmul_transformer": matmul(4096, 14336, 4096, weights=True, target=0.9),
+            "matvec": matmul(1, 14336, 4096, weights=True, target=1.05),
+            **row_workloads((16384, 4096), (1024, 131072), on_gpu),
             "attention_full": attention(4, 32, 32, 4096, 4096, 128, causal=False),
             "attention_causal": attention(4, 32, 32, 4096, 4096, 128, causal=True),
-            "attention_decode": attention(16, 32, 8, 1, 8192, 128, causal=False),
+            "attention_decode": replace(
+                attention(16, 32, 8, 1, 8192, 128, causal=False, target=None), copy_target=0.9
+            ),
         }
     return {
         "matmul": matmul(1024, 1024, 1024),
@@ -132,8 +158,8 @@ def workloads(on_gpu: bool) -> dict[str, Workload]:
         "matmul_ragged": matmul(2049, 2047, 2051),
         "matmul_transformer": matmul(512, 8192, 2048, weights=True),
         "matvec": matmul(1, 14336, 4096, weights=True),
-        **row_workloads((4096, 4096), (128, 131072), 1.0),
-        "attention_full": attention(1, 16, 16, 2048, 2048, 64, causal=False),
-        "attention_causal": attention(1, 16, 16, 2048, 2048, 64, causal=True),
-        "attention_decode": attention(2, 32, 8, 1, 8192, 128, causal=False),
+        **row_workloads((4096, 4096), (128, 131072), on_gpu),
+        "attention_full": attention(1, 16, 16, 2048, 2048, 64, causal=False, target=1.1),
+        "attention_causal": attention(1, 16, 16, 2048, 2048, 64, causal=True, target=1.1),
+        "attention_decode": attention(2, 32, 8, 1, 8192, 128, causal=False, target=1.1),
     }

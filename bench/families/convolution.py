@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -66,12 +67,12 @@ def transposed(shape: Shape, weight: Shape) -> Workload:
 
 
 def workloads(on_gpu: bool) -> dict[str, Workload]:
-    batch = 64 if on_gpu else 8
+    batch, target = (64, 0.85) if on_gpu else (8, 0.9)
     shape, weight = (batch, 128, 56, 56), (128, 128, 3, 3)
     depthwise = (batch, 384, 56, 56), (384, 1, 3, 3)
     return {
-        "convolution": convolution(shape, weight),
-        "convolution_planar": convolution(shape, weight, channels_last=False),
+        "convolution": replace(convolution(shape, weight), target=target),
+        "convolution_planar": replace(convolution(shape, weight, channels_last=False), target=target),
         "convolution_stem": convolution((batch, 3, 224, 224), (64, 3, 7, 7), stride=2),
         "convolution_depthwise": convolution(*depthwise),
         "convolution_depthwise_planar": convolution(*depthwise, channels_last=False),

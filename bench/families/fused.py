@@ -3,9 +3,8 @@ from typing import Any
 from torch.nn import functional
 
 import raddle as rd
-from bench.families import TARGET
 from bench.families.positional import half_split, with_tables
-from bench.workloads import Workload, sizes
+from bench.workloads import Workload, memory_bound, sizes
 
 
 def rms_norm(x: Any, weight: Any) -> Any:
@@ -18,6 +17,12 @@ def add_rms_norm(x: rd.Tensor, residual: rd.Tensor, weight: rd.Tensor) -> rd.Ten
     return both[0]
 
 
+def peer_add_rms_norm(x: Any, residual: Any, weight: Any) -> Any:
+    """Keeps the sum too, as the next layer's residual."""
+    total = x + residual
+    return rms_norm(total, weight), total
+
+
 def norm_and_rope(x: Any, weight: Any, cos: Any, sin: Any) -> Any:
     return half_split(rms_norm(x, weight), cos, sin)
 
@@ -25,14 +30,13 @@ def norm_and_rope(x: Any, weight: Any, cos: Any, sin: Any) -> Any:
 def workloads(on_gpu: bool) -> dict[str, Workload]:
     rows = (16384, 4096) if on_gpu else (4096, 4096)
     heads = (8, 32, 2048, 128) if on_gpu else (4, 32, 1024, 128)
-    return {
-        # Only Raddle also stores the sum.
+    norms = {
         "fused_add_rms_norm": Workload(
             sizes(rows),
             [rows, rows, rows[1:]],
             add_rms_norm,
-            lambda x, residual, weight: rms_norm(x + residual, weight),
-            TARGET,
+            peer_add_rms_norm,
+            None,
             moved_bytes=4 * rows[0] * rows[1] * (2 if on_gpu else 4),
         ),
         "fused_gated_rms_norm": Workload(
@@ -40,15 +44,16 @@ def workloads(on_gpu: bool) -> dict[str, Workload]:
             [heads, heads, heads[-1:]],
             rd.nn.gated_rms_norm,
             lambda x, gate, weight: rms_norm(x, weight) * functional.silu(gate),
-            TARGET,
+            None,
         ),
         "fused_norm_rope": Workload(
             sizes(heads),
             [heads, heads[-1:]],
             lambda x, weight: rd.nn.rope(rd.nn.rms_norm(x, weight)),
             norm_and_rope,
-            TARGET,
+            None,
             prepare_peer=with_tables,
             reference=lambda *inputs: norm_and_rope(*with_tables(*inputs)),
         ),
     }
+    return {name: memory_bound(norm, on_gpu) for name, norm in norms.items()}

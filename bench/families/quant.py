@@ -6,7 +6,7 @@ import torch
 
 import raddle as rd
 from bench.families import TARGET
-from bench.workloads import Workload, sizes
+from bench.workloads import Workload, Yardstick, sizes
 
 GROUP = 32
 
@@ -20,8 +20,8 @@ def int4_product(rows: int, columns: int, inner: int, on_gpu: bool) -> Workload:
     def unpacked(codes: torch.Tensor) -> torch.Tensor:
         return torch.stack([codes >> 4, codes & 15], -1).flatten(1)
 
-    def reference(x: torch.Tensor, codes: torch.Tensor, scales: torch.Tensor) -> torch.Tensor:
-        return x @ ((unpacked(codes).double() - 8) * scales.repeat_interleave(GROUP, 1)).T
+    def plain(x: torch.Tensor, codes: torch.Tensor, scales: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        return x, (unpacked(codes).to(x.dtype) - 8) * scales.repeat_interleave(GROUP, 1)
 
     def prepare(x: rd.Tensor, codes: rd.Tensor, scales: rd.Tensor) -> tuple[Any, ...]:
         return x, rd.quant.from_packed(codes, "uint4", scales=scales, nibble_order="high_first")
@@ -39,19 +39,21 @@ def int4_product(rows: int, columns: int, inner: int, on_gpu: bool) -> Workload:
             torch.stack([scales.T, torch.zeros_like(scales.T)], -1).contiguous(),
         )
 
+    has_yardstick = on_gpu and rows == 1
     return Workload(
         sizes((rows, columns, inner)),
         [],
         rd.nn.linear,
         torch._weight_int4pack_mm if on_gpu else torch._weight_int4pack_mm_for_cpu,
-        TARGET,
+        2.5 if has_yardstick else TARGET,
         flops=2 * rows * columns * inner if rows > 1 else 0,
         compiles=False,
         inputs=inputs,
         prepare=prepare,
         prepare_peer=prepare_peer,
-        reference=reference,
+        reference=lambda *inputs: torch.nn.functional.linear(*plain(*inputs)),
         tolerance=0.02,
+        yardstick=Yardstick("bfloat16 cuBLAS", torch.nn.functional.linear, plain) if has_yardstick else None,
     )
 
 
@@ -102,7 +104,7 @@ def q4_k_matvec(columns: int, inner: int) -> Workload:
     )
 
 
-def int8_product(rows: int, columns: int, inner: int) -> Workload:
+def int8_product(rows: int, columns: int, inner: int, target: float) -> Workload:
     def inputs(device: torch.device, dtype: torch.dtype) -> list[torch.Tensor]:
         return [
             torch.randint(-128, 128, (n, inner), dtype=torch.int8, device=device) for n in (rows, columns)
@@ -113,7 +115,7 @@ def int8_product(rows: int, columns: int, inner: int) -> Workload:
         [],
         lambda a, b: rd.quant.int8_matmul(a, b.T),
         lambda a, b: torch._int_mm(a, b.T),
-        TARGET,
+        target,
         flops=2 * rows * columns * inner,
         compiles=False,
         inputs=inputs,
@@ -148,7 +150,7 @@ def fp8_product(rows: int, columns: int, inner: int) -> Workload:
         [],
         rd.nn.linear,
         lambda *parts: torch._scaled_mm(*parts, out_dtype=torch.bfloat16),
-        TARGET,
+        0.9,
         flops=2 * rows * columns * inner,
         compiles=False,
         inputs=inputs,
@@ -166,5 +168,7 @@ def workloads(on_gpu: bool) -> dict[str, Workload]:
         "quant_q4_k_matvec": q4_k_matvec(28672 if on_gpu else 14336, 8192),
         "quant_int4_batch": int4_product(32, 14336, 4096, on_gpu),
         "quant_int4_matmul": int4_product(*((2048, 14336, 4096) if on_gpu else (512, 8192, 2048)), on_gpu),
-        "quant_int8_matmul": int8_product(*((4096, 14336, 4096) if on_gpu else (512, 8192, 2048))),
+        "quant_int8_matmul": int8_product(
+            *((4096, 14336, 4096, TARGET) if on_gpu else (512, 8192, 2048, 0.85))
+        ),
     } | ({"quant_fp8_matmul": fp8_product(4096, 14336, 4096)} if on_gpu else {})

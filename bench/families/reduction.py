@@ -6,8 +6,7 @@ from typing import Any
 import torch
 
 import raddle as rd
-from bench.families import TARGET
-from bench.workloads import Workload, sizes
+from bench.workloads import Workload, memory_bound, sizes
 
 
 def workloads(on_gpu: bool) -> dict[str, Workload]:
@@ -16,7 +15,7 @@ def workloads(on_gpu: bool) -> dict[str, Workload]:
     def over(
         ours: Callable[..., rd.Tensor], eager: Callable[..., Any], tolerance: float | None = None
     ) -> Workload:
-        return Workload(sizes(shape), [shape], ours, eager, TARGET, tolerance=tolerance)
+        return memory_bound(Workload(sizes(shape), [shape], ours, eager, None, tolerance=tolerance), on_gpu)
 
     return {
         "reduction_norm_rows": over(

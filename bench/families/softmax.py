@@ -5,7 +5,7 @@ from torch.nn import functional
 
 import raddle as rd
 from bench.families import TARGET
-from bench.workloads import Workload, sizes
+from bench.workloads import Workload, memory_bound, sizes
 
 
 def cross_entropy(rows: int, classes: int) -> Workload:
@@ -45,8 +45,8 @@ def ctc_loss(time: int, batch: int, classes: int, labels: int) -> Workload:
 def workloads(on_gpu: bool) -> dict[str, Workload]:
     rows = (16384, 4096) if on_gpu else (8192, 4096)
     return {
-        "softmax_logsumexp": Workload(
-            sizes(rows), [rows], rd.nn.logsumexp, lambda x: x.logsumexp(-1), TARGET
+        "softmax_logsumexp": memory_bound(
+            Workload(sizes(rows), [rows], rd.nn.logsumexp, lambda x: x.logsumexp(-1), None), on_gpu
         ),
         "softmax_cross_entropy": cross_entropy(2048 if on_gpu else 256, 128256),
         "softmax_ctc_loss": ctc_loss(800, 64, 32, 200),
