@@ -37,8 +37,12 @@ Tensor product(const Left& a, const Right& b) {
   return matmul(a, b);
 }
 
-template <typename Input>
-Tensor linear(const Input& x, const QuantizedTensor& weight, const OptionalTensor& bias) {
+Tensor plain_linear(const Tensor& x, const QuantizedTensor& weight, const OptionalTensor& bias,
+                    bool allow_rounding) {
+  return nn::linear(x, weight, bias.value_or(Tensor()), {.allow_rounding = allow_rounding});
+}
+
+Tensor packed_linear(const QuantizedTensor& x, const QuantizedTensor& weight, const OptionalTensor& bias) {
   return nn::linear(x, weight, bias.value_or(Tensor()));
 }
 
@@ -87,8 +91,12 @@ void bind_overloads(nb::module_& core, nb::module_& nn) {
   core.def("matmul", &product<Tensor, QuantizedTensor>, "x1"_a, "x2"_a, without_gil, decodes);
   core.def("matmul", &product<QuantizedTensor, Tensor>, "x1"_a, "x2"_a, without_gil);
   core.def("matmul", &product<QuantizedTensor, QuantizedTensor>, "x1"_a, "x2"_a, without_gil);
-  nn.def("linear", &linear<Tensor>, "x"_a, "weight"_a, "bias"_a = nb::none(), without_gil, decodes);
-  nn.def("linear", &linear<QuantizedTensor>, "x"_a, "weight"_a, "bias"_a = nb::none(), without_gil);
+  nn.def(
+      "linear", &plain_linear, "x"_a, "weight"_a, "bias"_a = nb::none(), nb::kw_only(),
+      "allow_rounding"_a = false, without_gil,
+      "Decodes a quantised weight as it goes, and sums in float32.\n\n`allow_rounding` lets a device round "
+      "`x` to 8-bit integers, with a scale for each 32 or fewer. The CPU does so for GGUF's formats.");
+  nn.def("linear", &packed_linear, "x"_a, "weight"_a, "bias"_a = nb::none(), without_gil);
   nn.def(
       "embedding",
       [](const Tensor& indices, const QuantizedTensor& weight, std::optional<DType> dtype) {
@@ -135,7 +143,7 @@ void bind_quant(nb::module_& module, nb::module_& core, nb::module_& nn) {
       "Takes codes that are packed along the last axis of `data`, as bytes or little-endian words.\n\nThe "
       "shape "
       "of `scales` tells the groups, unless the last is cut short. `columns` leaves out a row's padding. "
-      "'q8_0', 'q4_0', 'q4_k' and 'q6_k' hold their own scales.");
+      "'q8_0', 'q5_0', 'q4_0', 'q4_k' and 'q6_k' hold their own scales.");
   module.def("dequantize", &quant::dequantize, "q"_a, dtype_argument() = nb::none(), without_gil,
              "The values, as `dtype` or else `q.dtype`. Later elementwise steps fuse into it.");
   module.def("unpack", &quant::unpack, "q"_a, without_gil,

@@ -26,6 +26,7 @@ enum class Format : std::uint8_t {
   q4_0,
   q4_k,
   q6_k,
+  q5_0,
 };
 
 RADDLE_API std::string_view name_of(Format format);
@@ -60,6 +61,12 @@ struct PackedOptions {
   std::optional<std::int64_t> columns = {};  ///< The size of the last axis, if the rows are padded.
   NibbleOrder nibble_order = NibbleOrder::low_first;
   DType dtype = float32;  ///< What `dequantize` gives.
+};
+
+struct LinearOptions {
+  /// Lets a device round the input to 8-bit integers, with a scale for each 32 or fewer, and multiply
+  /// integers. The CPU does so for GGUF's formats. Nothing else does.
+  bool allow_rounding = false;
 };
 
 /// An immutable tensor of codes that are packed along its last axis. Copies share their memory.
@@ -146,7 +153,8 @@ RADDLE_API std::string to_string(const quant::QuantizedTensor& q);
 namespace nn {
 
 /// `x @ weight.T + bias`, with `weight` as `[outputs, inputs]`.
-RADDLE_API Tensor linear(const Tensor& x, const quant::QuantizedTensor& weight, const Tensor& bias = {});
+RADDLE_API Tensor linear(const Tensor& x, const quant::QuantizedTensor& weight, const Tensor& bias = {},
+                         const quant::LinearOptions& options = {});
 RADDLE_API Tensor linear(const quant::QuantizedTensor& x, const quant::QuantizedTensor& weight,
                          const Tensor& bias = {});
 

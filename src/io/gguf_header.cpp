@@ -53,9 +53,9 @@ struct TensorType {
 constexpr auto tensor_types = std::to_array<TensorType>({
     {0, "F32", float32}, {1, "F16", float16}, {28, "F64", float64}, {30, "BF16", bfloat16},
     {24, "I8", int8}, {25, "I16", int16}, {26, "I32", int32}, {27, "I64", int64},
-    {2, "Q4_0", uint8, Format::q4_0}, {8, "Q8_0", uint8, Format::q8_0},
+    {2, "Q4_0", uint8, Format::q4_0}, {6, "Q5_0", uint8, Format::q5_0}, {8, "Q8_0", uint8, Format::q8_0},
     {12, "Q4_K", uint8, Format::q4_k}, {14, "Q6_K", uint8, Format::q6_k},
-    {3, "Q4_1"}, {6, "Q5_0"}, {7, "Q5_1"}, {9, "Q8_1"}, {10, "Q2_K"}, {11, "Q3_K"}, {13, "Q5_K"}, {15, "Q8_K"},
+    {3, "Q4_1"}, {7, "Q5_1"}, {9, "Q8_1"}, {10, "Q2_K"}, {11, "Q3_K"}, {13, "Q5_K"}, {15, "Q8_K"},
     {16, "IQ2_XXS"}, {17, "IQ2_XS"}, {18, "IQ3_XXS"}, {19, "IQ1_S"}, {20, "IQ4_NL"}, {21, "IQ3_S"},
     {22, "IQ2_S"}, {23, "IQ4_XS"}, {29, "IQ1_M"}, {34, "TQ1_0"}, {35, "TQ2_0"}, {39, "MXFP4"}, {40, "NVFP4"},
 });
@@ -182,9 +182,10 @@ class HeaderReader {
     const auto* type = std::find_if(tensor_types.begin(), tensor_types.end(),
                                     [&](const TensorType& known) { return known.number == given; });
     if (type != tensor_types.end() && type->dtype) return *type;
-    refuse(file_.path(),
-           "tensor {} has the type {}, and only floats, integers, Q8_0, Q4_0, Q4_K and Q6_K can be read",
-           quoted, type != tensor_types.end() ? std::string(type->name) : std::to_string(given));
+    refuse(
+        file_.path(),
+        "tensor {} has the type {}, and only floats, integers, Q8_0, Q5_0, Q4_0, Q4_K and Q6_K can be read",
+        quoted, type != tensor_types.end() ? std::string(type->name) : std::to_string(given));
   }
 
   Entry read_entry(std::set<std::string_view>& names) {

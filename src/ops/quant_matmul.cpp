@@ -1,7 +1,9 @@
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "kernels/quant/packed_product.h"
+#include "kernels/quant/rounded_product.h"
 #include "ops/quant_parts.h"
 #include "raddle/creation.h"
 #include "raddle/elementwise.h"
@@ -126,14 +128,30 @@ Tensor multiply(const Factor& left, const Factor& right, std::int64_t k, const S
   return reshape(astype(sums, dtype), shape);
 }
 
-template <typename Input>
-Tensor linear_of(const Input& x, const QuantizedTensor& weight, const Tensor& bias) {
-  const OperationScope scope("linear");
-  if (weight.ndim() != 2 || x.ndim() == 0 || x.shape().back() != weight.shape()[1]) {
-    fail<ValueError>("linear: an input of shape {} needs a weight of shape [outputs, inputs], not {}.",
-                     x.shape(), weight.shape());
+Tensor multiply_plain(const Tensor& a, const QuantizedTensor& b, bool allow_rounding) {
+  const OperationScope scope("matmul");
+  const Shape shape = product_shape(a.shape(), b.shape(), a.device(), b.device());
+  require_plain_float("the operand that is not quantised", a.dtype());
+  const Factor left = unscaled_factor(a, {}, true);
+  const Factor right = packed_factor(b, b.is_transposed());
+  const bool rounds =
+      allow_rounding && right.along_k && a.size() > 0 && validate_shape(OperationScope::name(), shape) > 0 &&
+      kernels::has_rounded_product(right.matrix.layout, runtime::Backend::of(a.device()).capabilities());
+  if (!rounds) return multiply(left, right, a.shape(-1), shape, a.dtype());
+  const Tensor sums = fusion::run(
+      kernels::rounded_product_routine(right.matrix.layout, left.outer, right.outer),
+      std::array{left.matrix.data, right.matrix.data}, {left.outer, right.outer}, float32, a.device());
+  return reshape(astype(sums, a.dtype()), shape);
+}
+
+void require_linear_shapes(const Shape& x, const QuantizedTensor& weight) {
+  if (weight.ndim() != 2 || x.empty() || x.back() != weight.shape()[1]) {
+    fail<ValueError>("linear: an input of shape {} needs a weight of shape [outputs, inputs], not {}.", x,
+                     weight.shape());
   }
-  Tensor product = matmul(x, matrix_transpose(weight));
+}
+
+Tensor with_bias(const Tensor& product, const Tensor& bias) {
   return bias.defined() ? product + bias : product;
 }
 
@@ -152,13 +170,7 @@ Tensor int8_matmul(const Tensor& a, const Tensor& b) {
 
 }  // namespace quant
 
-Tensor matmul(const Tensor& a, const quant::QuantizedTensor& b) {
-  const ops::OperationScope scope("matmul");
-  const Shape shape = quant::product_shape(a.shape(), b.shape(), a.device(), b.device());
-  quant::require_plain_float("the operand that is not quantised", a.dtype());
-  return quant::multiply(quant::unscaled_factor(a, {}, true), quant::packed_factor(b, b.is_transposed()),
-                         a.shape(-1), shape, a.dtype());
-}
+Tensor matmul(const Tensor& a, const quant::QuantizedTensor& b) { return quant::multiply_plain(a, b, false); }
 
 Tensor matmul(const quant::QuantizedTensor& a, const Tensor& b) {
   const ops::OperationScope scope("matmul");
@@ -179,12 +191,17 @@ Tensor matmul(const quant::QuantizedTensor& a, const quant::QuantizedTensor& b) 
                          quant::packed_factor(b, b.is_transposed()), a.shape().back(), shape, a.dtype());
 }
 
-Tensor nn::linear(const Tensor& x, const quant::QuantizedTensor& weight, const Tensor& bias) {
-  return quant::linear_of(x, weight, bias);
+Tensor nn::linear(const Tensor& x, const quant::QuantizedTensor& weight, const Tensor& bias,
+                  const quant::LinearOptions& options) {
+  const ops::OperationScope scope("linear");
+  quant::require_linear_shapes(x.shape(), weight);
+  return quant::with_bias(quant::multiply_plain(x, matrix_transpose(weight), options.allow_rounding), bias);
 }
 
 Tensor nn::linear(const quant::QuantizedTensor& x, const quant::QuantizedTensor& weight, const Tensor& bias) {
-  return quant::linear_of(x, weight, bias);
+  const ops::OperationScope scope("linear");
+  quant::require_linear_shapes(x.shape(), weight);
+  return quant::with_bias(matmul(x, matrix_transpose(weight)), bias);
 }
 
 }  // namespace raddle

@@ -17,7 +17,7 @@ CODES = {
     "float4_e2m1": ml_dtypes.float4_e2m1fn,
 }
 # Where each of GGUF's blocks has its float16 factors.
-FACTORS = {"q8_0": [0], "q4_0": [0], "q4_k": [0, 2], "q6_k": [208]}
+FACTORS = {"q8_0": [0], "q5_0": [0], "q4_0": [0], "q4_k": [0, 2], "q6_k": [208]}
 MIDDLES = {"uint8": 128, "uint4": 8}
 
 

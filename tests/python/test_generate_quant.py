@@ -195,7 +195,7 @@ def test_a_published_vocabulary_in_gguf(tmp_path):
         (lambda w: w.add_block_count(3), "lacks blk.2."),
         (lambda w: w.add_block_count(1), "has blk.1."),
         (lambda w: w.add_tensor("rope_freqs.weight", np.arange(8, dtype=np.float32)), "Llama 3's scaling"),
-        (lambda w: w.add_tensor("x", np.zeros(22, np.uint8), raw_dtype=ggml_type("q5_0")), "type Q5_0"),
+        (lambda w: w.add_tensor("x", np.zeros(24, np.uint8), raw_dtype=ggml_type("q5_1")), "type Q5_1"),
         (lambda w: w.add_tokenizer_model("bert"), '"bert" is not a supported tokenizer'),
         (lambda w: w.add_tokenizer_pre("tekken"), '"tekken" is not a supported pre-tokenizer'),
     ],

@@ -38,6 +38,7 @@ inline constexpr auto format_table = std::to_array<FormatInfo>({
     {"q4_0", CodeKind::gguf, 32, 18},
     {"q4_k", CodeKind::gguf, 256, 144},
     {"q6_k", CodeKind::gguf, 256, 210},
+    {"q5_0", CodeKind::gguf, 32, 22},
 });
 
 constexpr const FormatInfo& info(Format format) { return format_table[static_cast<int>(format)]; }

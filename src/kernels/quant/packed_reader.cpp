@@ -151,6 +151,7 @@ class PackedReader::RunReader {
         count_ == block.block_codes ? constant(0, column_.dtype()) : column_ & (block.block_codes - 1);
     switch (format) {
       case Format::q8_0: return read_q8_0(start, within);
+      case Format::q5_0: return read_q5_0(start, within);
       case Format::q4_0: return read_q4_0(start, within);
       case Format::q4_k: return read_q4_k(start, within);
       default: return read_q6_k(start, within);
@@ -187,6 +188,28 @@ class PackedReader::RunReader {
     Part both = bytes(start + 2 + (within & 15), run_.part_columns, 2);
     both.scale = half(start);
     for (int at = 0; at < count_; at += 16) run_.parts.push_back(shifted(both, ((within + at) & 16) >> 2));
+  }
+
+  /// As Q4_0, with four bytes after the scale that hold each code's fifth bit.
+  void read_q5_0(Value start, Value within) {
+    set_codes(16, 5, 16);
+    Part nibbles = bytes(start + 6 + (within & 15), run_.part_columns, 2);
+    nibbles.scale = half(start);
+    for (int at = 0; at < count_; at += 16) {
+      const Value side = (within + at) & 16;
+      const Value fifths = cast(load(matrix_.units_[1], (start + 2 + (side >> 3)) >> 1), uint32);
+      Value first = cast(within & 15, uint32);
+      Part part = shifted(nibbles, side >> 2);
+      for (Value& word : part.words) {
+        const int lanes = word.lanes();
+        // The product moves each of four bits to a byte of its own.
+        const Value bits = lanes > 1 ? splat(fifths >> first, lanes) >> row_.builder().iota(uint32, lanes)
+                                     : ((fifths >> first) & 15) * 0x00204081;
+        word = (word & in_each_byte(15)) | ((bits & (lanes > 1 ? 1 : in_each_byte(1))) << 4);
+        first = first + lanes * part.word_bits / 8;
+      }
+      run_.parts.push_back(std::move(part));
+    }
   }
 
   /// Two float16 factors; 12 bytes with a 6-bit scale and minimum for each 32 codes; and four times 32 bytes
