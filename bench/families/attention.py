@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -10,7 +11,7 @@ from torch.nn.attention import flex_attention as flex
 
 import raddle as rd
 from bench.families import TARGET
-from bench.workloads import Shape, Workload, sizes
+from bench.workloads import Shape, Workload, attention, sizes
 
 Mask = Callable[[Any, Any, Any, Any], Any]
 
@@ -114,11 +115,21 @@ def latent_decode(batch: int, heads: int, keys: int) -> Workload:
     )
 
 
+def prefill(batch: int, heads: int, length: int, size: int, causal: bool) -> Workload:
+    return replace(attention(batch, heads, heads, length, length, size, causal), target=1.0)
+
+
 def workloads(on_gpu: bool) -> dict[str, Workload]:
     shape = (2, 16, 4096, 128) if on_gpu else (1, 16, 2048, 64)
-    return {
+    rows = {
         "attention_capped_window": capped_window(shape, shape[2] // 4),
         "attention_block_sparse": block_sparse(shape),
         "attention_paged": paged_decode(16 if on_gpu else 2, 32, 8, 8192, 128),
         "attention_latent": latent_decode(64 if on_gpu else 8, 16, 4096),
     }
+    if on_gpu:
+        for name, causal in (("full", False), ("causal", True)):
+            rows[f"attention_{name}_64"] = prefill(4, 32, 4096, 64, causal)
+            rows[f"attention_{name}_64_odd"] = prefill(3, 20, 3000, 64, causal)
+            rows[f"attention_{name}_128_odd"] = prefill(3, 20, 3000, 128, causal)
+    return rows

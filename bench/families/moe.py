@@ -37,7 +37,7 @@ def layer(tokens: int, experts: int, k: int, size: int, hidden: int, on_gpu: boo
         [],
         lambda x, logits, *weights: rd.moe.layer(x, rd.moe.route(logits, k), *weights),
         partial(torch_layer, grouped if on_gpu else by_group, k),
-        TARGET,
+        1.5 if on_gpu else TARGET,
         flops=6 * tokens * k * size * hidden,
         compiles=on_gpu,
         inputs=inputs,
