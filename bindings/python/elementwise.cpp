@@ -111,6 +111,14 @@ constexpr BinaryEntry binary_table[] = {
 };
 
 Tensor apply(Binary function, nb::handle a, nb::handle b) {
+  const TensorObject* first = tensor_object(a);
+  const TensorObject* second = tensor_object(b);
+  if (first != nullptr && second != nullptr) {
+    // The usual case, with no conversions.
+    const std::array operands = {first->read(), second->read()};
+    const ReleasedGil released;
+    return function(operands[0], operands[1]);
+  }
   const OwnedOperand left({a}, b);
   const OwnedOperand right({b}, a);
   const ReleasedGil released;

@@ -108,6 +108,25 @@ void leave(const Stream& stream) {
   entered_stream() = std::move(left->outer);
 }
 
+void eval_arguments(const nb::args& arguments) {
+  const auto tensor_of = [](nb::handle argument) {
+    const TensorObject* object = tensor_object(argument);
+    if (object == nullptr) throw TypeError("eval: takes tensors, not " + class_name(argument) + ".");
+    return object->read();
+  };
+  if (arguments.size() == 1) {
+    // The usual case stays off the heap.
+    const Tensor tensor = tensor_of(arguments[0]);
+    const ReleasedGil released;
+    return eval(tensor);
+  }
+  std::vector<Tensor> tensors;
+  tensors.reserve(arguments.size());
+  for (const nb::handle argument : arguments) tensors.push_back(tensor_of(argument));
+  const ReleasedGil released;
+  eval(std::span<const Tensor>(tensors));
+}
+
 void bind_streams(nb::module_& module) {
   nb::class_<Event>(module, "Event", "A point in a stream's work.")
       .def("done", &Event::done, without_gil, "Whether the device has passed it.")
@@ -161,21 +180,8 @@ void bind_streams(nb::module_& module) {
       .def("__hash__", [](const Stream& self) { return std::hash<void*>()(self.native_handle()); });
   def_equality(stream);
 
-  module.def(
-      "eval",
-      [](const nb::args& arguments) {
-        std::vector<Tensor> tensors;
-        tensors.reserve(arguments.size());
-        for (const nb::handle argument : arguments) {
-          const TensorObject* object = tensor_object(argument);
-          if (object == nullptr) throw TypeError("eval: takes tensors, not " + class_name(argument) + ".");
-          tensors.push_back(object->read());
-        }
-        const ReleasedGil released;
-        eval(std::span<const Tensor>(tensors));
-      },
-      nb::sig("def eval(*tensors: Tensor) -> None"),
-      "Submits the work that these tensors wait for. It does not wait for a GPU to finish.");
+  module.def("eval", &eval_arguments, nb::sig("def eval(*tensors: Tensor) -> None"),
+             "Submits the work that these tensors wait for. It does not wait for a GPU to finish.");
   module.def("synchronize", &synchronize, without_gil, "Submits the work of every stream and waits for it.");
 }
 

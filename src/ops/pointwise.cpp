@@ -44,6 +44,18 @@ DType operand_dtype_for(Domain domain, std::span<const Operand> operands) {
   return dtype;
 }
 
+/// The first operand, if all are tensors of one shape and one float dtype, which leaves nothing to work out.
+const Tensor* common_float_tensor(std::span<const Operand> operands) {
+  const Tensor* first = operands[0].tensor();
+  if (first == nullptr || !is_floating(first->dtype())) return nullptr;
+  for (const Operand& operand : operands.subspan(1)) {
+    const Tensor* other = operand.tensor();
+    if (other == nullptr || other->dtype() != first->dtype() || other->shape() != first->shape())
+      return nullptr;
+  }
+  return first;
+}
+
 /// `fusion::apply`, in the layout of the first operand that has the result's shape.
 Tensor apply_in_layout(const ElementwiseOp& op, std::span<const Operand> operands, DType operand_dtype,
                        DType dtype, const Shape& shape, Device device) {
@@ -79,6 +91,9 @@ void require_fits(Scalar value, DType dtype) {
 
 Tensor pointwise(const ElementwiseOp& op, Domain domain, std::initializer_list<Operand> operands) {
   const OperationScope scope(op.name.data());
+  if (const Tensor* model = common_float_tensor(operands);
+      model != nullptr && (domain == Domain::numbers || domain == Domain::floats || domain == Domain::any))
+    return apply_in_layout(op, operands, model->dtype(), model->dtype(), model->shape(), model->device());
   const Tensor* first = nullptr;
   Shape shape;
   for (const Operand& operand : operands) {
