@@ -4,6 +4,7 @@
 #include <map>
 #include <mutex>
 #include <tuple>
+#include <unordered_set>
 
 #include "core/format.h"
 #include "core/layout.h"
@@ -11,6 +12,7 @@
 #include "raddle/error.h"
 #include "raddle/settings.h"
 #include "runtime/disk_cache.h"
+#include "tune/parallel_build.h"
 #include "tune/table.h"
 #include "tune/trials.h"
 
@@ -60,40 +62,79 @@ Digest result_key(const Digest& problem_key, const std::vector<std::string>& nam
   return digest_of(description);
 }
 
-std::size_t position_of_best(const Problem& problem, const Digest& key, const Variants& variants,
-                             kernels::Launcher& launcher) {
-  // Never destroyed: another thread may still be working at exit.
-  static auto* results = new Results;
-  const runtime::Backend& backend = launcher.backend();
-  const DeviceInfo info = backend.info();
-  const std::vector<std::string> names = names_of(variants);
-  if (const Table* table = Table::shipped_for(info)) {
-    if (const auto listed = table->choose(signature_of(problem, backend.capabilities()), names))
-      return *listed;
+/// A problem's variants, and what is known of them.
+class Candidates {
+ public:
+  Candidates(const Problem& problem, const Digest& key, bool tunes, const runtime::Backend& backend)
+      : variants(kernels::variants_for(problem, backend.capabilities())),
+        is_tuned(tunes && variants.size() > 1 && !backend.capabilities().simulated &&
+                 is_worth_tuning(problem)) {
+    if (!is_tuned) return;
+    const DeviceInfo info = backend.info();
+    const std::vector<std::string> names = names_of(variants);
+    const Table* table = Table::shipped_for(info);
+    best =
+        table != nullptr ? table->choose(signature_of(problem, backend.capabilities()), names) : std::nullopt;
+    if (best) return;
+    stored_key_ = result_key(key, names, info);
+    const auto stored = std::find(names.begin(), names.end(), results().find(stored_key_));
+    if (stored != names.end()) best = stored - names.begin();
   }
-  const Digest stored_key = result_key(key, names, info);
-  const auto stored = std::find(names.begin(), names.end(), results->find(stored_key));
-  if (stored != names.end()) return stored - names.begin();
-  const std::optional<std::size_t> fastest = run_trials(problem, variants, launcher);
-  if (fastest) results->keep(stored_key, names[*fastest]);
-  return fastest.value_or(0);
-}
+
+  void settle_by_trials(const Problem& problem, kernels::Launcher& launcher) {
+    best = run_trials(problem, variants, launcher);
+    if (best) results().keep(stored_key_, variants[*best]->name());
+  }
+
+  Variants variants;
+  bool is_tuned;
+  std::optional<std::size_t> best = 0;  ///< Empty if it takes trials to tell.
+
+ private:
+  static Results& results() {
+    // Never destroyed: another thread may still be working at exit.
+    static auto* instance = new Results;
+    return *instance;
+  }
+
+  Digest stored_key_;
+};
 
 }  // namespace
 
 std::unique_ptr<Variant> choose(const Problem& problem, const Digest& key, bool tunes,
                                 kernels::Launcher& launcher) {
-  runtime::Backend& backend = launcher.backend();
-  Variants variants = kernels::variants_for(problem, backend.capabilities());
-  const bool is_tuned =
-      tunes && variants.size() > 1 && !backend.capabilities().simulated && is_worth_tuning(problem);
-  if (current_chooser != nullptr) return (*current_chooser)(problem, std::move(variants), is_tuned, launcher);
-  if (is_tuned) {
-    const auto best =
-        variants.begin() + static_cast<std::ptrdiff_t>(position_of_best(problem, key, variants, launcher));
-    std::rotate(variants.begin(), best, best + 1);
+  Candidates candidates(problem, key, tunes, launcher.backend());
+  Variants& variants = candidates.variants;
+  if (current_chooser != nullptr)
+    return (*current_chooser)(problem, std::move(variants), candidates.is_tuned, launcher);
+  if (!candidates.best) candidates.settle_by_trials(problem, launcher);
+  const auto best = variants.begin() + static_cast<std::ptrdiff_t>(candidates.best.value_or(0));
+  std::rotate(variants.begin(), best, best + 1);
+  return first_that_builds(problem, std::move(variants), launcher.backend());
+}
+
+void build_ahead(std::span<Problem> problems, runtime::Backend& backend) {
+  if (current_chooser != nullptr) return;
+  std::vector<std::uint64_t> words;
+  std::unordered_set<Digest, DigestHash> seen;
+  Variants kept;
+  std::vector<Build> builds;
+  for (Problem& problem : problems) {
+    const Digest key = kernels::classify(problem, backend.capabilities(), words);
+    if (!seen.insert(key).second) continue;
+    const auto add = [&](std::unique_ptr<Variant> variant) {
+      if (variant) builds.push_back({&problem, kept.emplace_back(std::move(variant)).get()});
+    };
+    Candidates candidates(problem, key, autotune_enabled(), backend);
+    if (candidates.best) {
+      add(std::move(candidates.variants[*candidates.best]));
+      continue;
+    }
+    for (std::unique_ptr<Variant>& variant : candidates.variants) add(std::move(variant));
+    add(kernels::reference_for(problem, backend.capabilities()));
   }
-  return first_that_builds(problem, std::move(variants), backend);
+  build_all(builds, backend);
 }
 
 std::unique_ptr<Variant> first_that_builds(const Problem& problem, Variants variants,

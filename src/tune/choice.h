@@ -11,6 +11,9 @@ namespace raddle::tune {
 std::unique_ptr<kernels::Variant> choose(const kernels::Problem& problem, const Digest& key, bool tunes,
                                          kernels::Launcher& launcher);
 
+/// Compiles side by side all that `choose` will build for these problems, which it classifies.
+void build_ahead(std::span<kernels::Problem> problems, runtime::Backend& backend);
+
 /// The first of them that the device takes, built.
 std::unique_ptr<kernels::Variant> first_that_builds(const kernels::Problem& problem,
                                                     kernels::Variants variants, runtime::Backend& backend);

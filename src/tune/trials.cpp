@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
-#include <future>
 #include <map>
 
 #include "core/arithmetic.h"
@@ -11,7 +10,7 @@
 #include "core/layout.h"
 #include "core/numbers.h"
 #include "raddle/error.h"
-#include "raddle/settings.h"
+#include "tune/parallel_build.h"
 
 namespace raddle::tune {
 namespace {
@@ -151,32 +150,6 @@ class Rehearsal {
   std::vector<runtime::Block> copied_;
 };
 
-/// Builds them on several threads, and says which the device took.
-std::vector<std::uint8_t> build_all(const Problem& problem, const std::vector<Variant*>& variants,
-                                    runtime::Backend& backend) {
-  std::vector<std::uint8_t> built(variants.size());
-  std::atomic<std::size_t> next = 0;
-  const auto work = [&] {
-    for (std::size_t i = next++; i < variants.size(); i = next++) {
-      try {
-        variants[i]->build(problem, backend);
-        built[i] = 1;
-      } catch (const DeviceError&) {
-        // A device may refuse one tiling and take the next.
-      }
-    }
-  };
-  // A CPU's kernels take milliseconds, and its compiler takes one at a time.
-  const int count = backend.capabilities().is_gpu() ? std::min<int>(threads(), std::ssize(variants)) : 1;
-  // Each waits as it is destroyed. With both policies, one that gets no thread runs in `get`.
-  std::vector<std::future<void>> others;
-  for (int i = 1; i < count; ++i)
-    others.push_back(std::async(std::launch::async | std::launch::deferred, work));
-  work();
-  for (std::future<void>& other : others) other.get();
-  return built;
-}
-
 std::vector<double> time_variants(const Problem& problem, const kernels::Variants& variants,
                                   Rehearsal& rehearsal, Launcher& launcher) {
   constexpr double seconds_per_round = 1e-3;
@@ -186,18 +159,18 @@ std::vector<double> time_variants(const Problem& problem, const kernels::Variant
 
   runtime::Backend& backend = launcher.backend();
   const std::unique_ptr<Variant> reference = kernels::reference_for(problem, backend.capabilities());
-  std::vector<Variant*> all;
-  for (const std::unique_ptr<Variant>& variant : variants) all.push_back(variant.get());
-  if (reference) all.push_back(reference.get());
-  const std::vector<std::uint8_t> built = build_all(problem, all, backend);
+  std::vector<Build> builds;
+  for (const std::unique_ptr<Variant>& variant : variants) builds.push_back({&problem, variant.get()});
+  if (reference) builds.push_back({&problem, reference.get()});
+  build_all(builds, backend);
   Variant& trusted = reference ? *reference : *variants[0];
   // There are no trials without it, and a second try throws the reason.
-  if (built[reference ? variants.size() : 0] == 0) trusted.build(problem, backend);
+  if (!builds[reference ? variants.size() : 0].is_done) trusted.build(problem, backend);
   const auto expected = rehearsal.sample(trusted, reference ? reference_groups : launcher.group_limit);
 
   std::vector<double> times(variants.size(), INFINITY);
   for (std::size_t i = 0; i < variants.size(); ++i) {
-    if (built[i] == 0) continue;
+    if (!builds[i].is_done) continue;
     ++counters.tuning_trials;
     if (rehearsal.agrees(expected, rehearsal.sample(*variants[i], launcher.group_limit))) {
       times[i] = rehearsal.seconds(*variants[i], 1);
