@@ -49,8 +49,8 @@ def bar_chart(title: str, results: list[Result]) -> str:
         axis_start = right + LETTER_WIDTH * max(len(name) for name, _ in part) + 8
         shapes += column(part, axis_start, len(part) * ROW_HEIGHT)
         right = axis_start + OCTAVE_WIDTH * math.log2(HIGHEST / LOWEST) + FIGURE_WIDTH
-    width, height = max(math.ceil(right), 440), TOP + rows * ROW_HEIGHT + MARGIN
-    explanation = "The fastest peer's time over Raddle's. Above 1, Raddle is faster."
+    width, height = max(math.ceil(right), 500), TOP + rows * ROW_HEIGHT + MARGIN
+    explanation = f"The fastest peer's time over Raddle's: above 1, Raddle is faster. Bars end at {HIGHEST}x."
     return "\n".join(
         [
             f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '

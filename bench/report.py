@@ -2,6 +2,7 @@
 
 from bench.results import Result, Run, geometric_mean
 
+MEAN_TARGETS = {"cuda": 1.25, "cpu": 1.1}
 COLUMNS = "{:<28} {:<36} {:>9} {:>15} {:>7}  {:<17} {:>9} {:>7} {:>22}  {}"
 HEADING = COLUMNS.format("row", "work", "raddle", "", "of copy", "peer", "", "ratio", "target", "").rstrip()
 
@@ -82,7 +83,9 @@ def losses(run: Run) -> dict[str, dict[str, str]]:
 
 
 def conclusion(run: Run) -> str:
-    lines = ["", mean(run)]
+    runtime = run.machine["device"].split()[0].partition(":")[0]
+    goal = f" The target over all rows is {MEAN_TARGETS[runtime]}." if runtime in MEAN_TARGETS else ""
+    lines = ["", mean(run) + goal]
     for heading, rows in losses(run).items():
         lines += ["", f"{heading}:", *(f"  {name:<28} {words}" for name, words in rows.items())]
     return "\n".join(lines)

@@ -2,7 +2,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <cmath>
 #include <fstream>
+#include <set>
 
 #include "kernels/pending_problem.h"
 #include "runtime/disk_cache.h"
@@ -72,6 +74,38 @@ TEST_F(Tuning, TrialsRejectFlawedVariantsAndLeaveTheOutputAlone) {
   EXPECT_EQ(run_trials(pending.problem(), variants, launcher), 2);
   EXPECT_THAT(pending.output().to_vector<float>(), testing::Each(0));
 }
+
+#if RADDLE_WITH_AUTOTUNE
+TEST_F(Tuning, TimingsForATableTakeTurnsAmongCopiesOfTheInputs) {
+  class Noting final : public kernels::Variant {
+   public:
+    explicit Noting(std::set<const void*>& seen) : seen_(seen) {}
+    std::string name() const override { return "noting"; }
+    void build(const Problem& problem, runtime::Backend& backend) override { real_.build(problem, backend); }
+    void launch(const Problem& problem, Launcher& launcher) const override {
+      EXPECT_EQ(*reinterpret_cast<const float*>(problem.bindings[0].address()), 7);
+      seen_.insert(problem.bindings[0].memory);
+      real_.launch(problem, launcher);
+    }
+
+   private:
+    std::set<const void*>& seen_;
+    FlawedVariant real_{FlawedVariant::Flaw::none};
+  };
+  const Tensor x = asarray(std::vector<float>(1 << 15, 7), {2, 1 << 14}, Device::cpu());
+  const Tensor product = matmul(x, matrix_transpose(x));
+  PendingProblem pending(product);
+  std::set<const void*> seen;
+  kernels::Variants variants;
+  variants.push_back(std::make_unique<FlawedVariant>(FlawedVariant::Flaw::writes_zeros));
+  variants.push_back(std::make_unique<Noting>(seen));
+  fusion::Queue& queue = *fusion::Queue::current(Device::cpu());
+  Launcher launcher(queue.backend(), queue.stream(), queue.allocator());
+  EXPECT_THAT(time_from_memory(pending.problem(), variants, launcher),
+              testing::ElementsAre(HUGE_VAL, testing::Lt(HUGE_VAL)));
+  EXPECT_GT(seen.size(), 1);
+}
+#endif
 
 TEST_F(Tuning, AnUpdateInPlaceHappensOnce) {
   Tensor x = asarray(std::vector<float>(1024 * 1024, 1), {1024, 1024}, Device::cpu());
