@@ -106,7 +106,7 @@ class Declarations:
             is_wide = element.findtext("type") in ("uint64_t", "VkFlags64")
             integer = "int32_t" if name == "VkResult" else "uint64_t" if is_wide else "uint32_t"
             self.aliases.append(f"using {name} = {integer};")
-        elif name in ("VkAllocationCallbacks", "VkImageMemoryBarrier", "VkCommandBufferInheritanceInfo"):
+        elif name in ("VkAllocationCallbacks", "VkImageMemoryBarrier"):
             self.aliases.append(f"struct {name};")
         else:
             self.declare_structure(name, for_vulkan(element.findall("member")))

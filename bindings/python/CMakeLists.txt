@@ -20,7 +20,7 @@ target_link_libraries(raddle_python PRIVATE raddle::raddle)
 set_target_properties(raddle_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY $<1:${package}>)
 install(TARGETS raddle_python LIBRARY DESTINATION raddle COMPONENT python)
 
-foreach(name __init__.py _namespace_info.py _types.py py.typed)
+foreach(name __init__.py _capture.py _namespace_info.py _types.py py.typed)
   configure_file(raddle/${name} ${package}/${name} COPYONLY)
   install(FILES raddle/${name} DESTINATION raddle COMPONENT python)
 endforeach()

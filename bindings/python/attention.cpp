@@ -103,8 +103,20 @@ key masked is 0.
 }  // namespace
 
 void bind_attention(nb::module_& module) {
-  def_with_options<Tensor, Tensor, Tensor>(module, "attention", &nn::attention, attention_doc, "q"_a, "k"_a,
-                                           "v"_a);
+  def_with_options<Tensor, Tensor, Tensor>(
+      module, "attention",
+      nb::overload_cast<const Tensor&, const Tensor&, const Tensor&, const nn::AttentionOptions&>(
+          &nn::attention),
+      attention_doc, "q"_a, "k"_a, "v"_a);
+  def_with_options<Tensor, Guarded<nn::KeyValueCache>*>(
+      module, "attention",
+      [](const Tensor& q, Guarded<nn::KeyValueCache>* cache, const nn::AttentionOptions& options) {
+        Tensor result;
+        const nb::gil_scoped_acquire gil;
+        cache->update([&](const nn::KeyValueCache& own) { result = nn::attention(q, own, options); });
+        return result;
+      },
+      "The same over the keys and values that `cache` holds.", "q"_a, "cache"_a);
   def_with_options<Tensor, Tensor, Tensor>(
       module, "partial_attention",
       [](const Tensor& q, const Tensor& k, const Tensor& v, const nn::AttentionOptions& options) {

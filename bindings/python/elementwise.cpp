@@ -2,6 +2,7 @@
 
 #include "raddle/elementwise.h"
 #include "host_data.h"
+#include "raddle/capture.h"
 #include "raddle/creation.h"
 #include "raddle/manipulation.h"
 #include "raddle/matmul.h"
@@ -166,7 +167,8 @@ void def_operators(TensorClass& tensor, const BinaryEntry* entry) {
       [entry](Self self, OperandLike other) { return apply(entry->function, other.object, self.h); });
   def("__i" + method + "__", [entry](Self self, OperandLike other) {
     const OwnedOperand right(other, self.h);
-    self.p->update([&](Tensor& x) { x = fit_in_place(entry->name, x, entry->function(x, right.operand())); });
+    self.p->update(
+        [&](Tensor& x) { assign(x, fit_in_place(entry->name, x, entry->function(x, right.operand()))); });
     return nb::borrow(self.h);
   });
 }

@@ -11,7 +11,8 @@ using CacheObject = Guarded<nn::KeyValueCache>;
 
 void bind_key_value_cache(nb::module_& module) {
   nb::class_<CacheObject>(module, "KeyValueCache",
-                          "Keys and values for decoding, allocated once and written in place.")
+                          "Keys and values for decoding, allocated once and written in place.",
+                          nb::is_weak_referenceable())
       .def(
           "__init__",
           [](CacheObject* self, const Shape& shape, std::optional<DType> dtype,
@@ -55,6 +56,10 @@ void bind_key_value_cache(nb::module_& module) {
       .def(
           "values", [](const CacheObject& self) { return self.read().values(); },
           "A view of the values so far.")
+      .def(
+          "next_positions",
+          [](const CacheObject& self, std::int64_t count) { return self.read().next_positions(count); },
+          "count"_a, "int32 `[count]`: the positions that the next `append` fills.")
       .def_prop_ro("length", [](const CacheObject& self) { return self.read().length(); })
       .def_prop_ro("capacity", [](const CacheObject& self) { return self.read().capacity(); });
 }

@@ -25,6 +25,7 @@ void bind_gather(nb::module_& module);
 void bind_scan(nb::module_& module);
 void bind_sort(nb::module_& module);
 void bind_memory(nb::module_& module);
+void bind_capture(nb::module_& module);
 void bind_dlpack(nb::module_& module, TensorClass& tensor);
 void bind_activation(nb::module_& module);
 void bind_attention(nb::module_& module);
@@ -117,6 +118,7 @@ NB_MODULE(_core, module) {
   bind_scan(module);
   bind_sort(module);
   bind_memory(module);
+  bind_capture(module);
   bind_dlpack(module, tensor);
 
   nb::module_ nn =

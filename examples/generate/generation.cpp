@@ -42,17 +42,24 @@ Generation::Generation(const LoadedModel& loaded, const Config& config, const To
       cache_bytes_(2 * config.layers * config.key_value_heads * (std::ssize(prompt) + max_tokens) *
                    config.head_size * rd::size_of(loaded.dtype)),
       unread_(rd::asarray(std::vector<std::int64_t>(prompt.begin(), prompt.end()), {1, std::ssize(prompt)},
-                          loaded.device)) {}
+                          loaded.device)),
+      next_([this](const rd::Tensor& tokens) { return continue_from(tokens); }) {}
+
+std::vector<rd::Tensor> Generation::continue_from(const rd::Tensor& tokens) {
+  const rd::Tensor logits = model_.logits(last_position(model_.read(tokens, cache_)));
+  return {logits, sample(logits, temperature_)};
+}
 
 Generation::Step Generation::step() {
   while (unread_.shape(1) > prompt_chunk) {
     model_.read(rd::slice(unread_, {rd::ellipsis, rd::Slice{0, prompt_chunk}}), cache_);
     unread_ = rd::slice(unread_, {rd::ellipsis, rd::Slice{prompt_chunk}});
   }
-  const rd::Tensor logits = model_.logits(last_position(model_.read(unread_, cache_)));
-  unread_ = sample(logits, temperature_);
+  // The prompt is read once, so only single tokens are worth a recording.
+  const std::vector<rd::Tensor> step = unread_.shape(1) == 1 ? next_(unread_) : continue_from(unread_);
+  unread_ = step[1];
   rd::eval(unread_);
-  return {logits, unread_};
+  return {step[0], unread_};
 }
 
 }  // namespace examples::generate

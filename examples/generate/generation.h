@@ -1,7 +1,11 @@
 #pragma once
 
+#include <raddle/capture.h>
+
 #include <cstdint>
+#include <functional>
 #include <memory>
+#include <vector>
 
 #include "config.h"
 #include "model.h"
@@ -33,6 +37,9 @@ class Generation {
   /// Allocates a cache for `prompt` and `max_tokens` more. A `temperature` of 0 is greedy.
   Generation(const LoadedModel& loaded, const Config& config, const Tokens& prompt, std::int64_t max_tokens,
              double temperature);
+  Generation(const Generation&) = delete;
+  Generation& operator=(const Generation&) = delete;
+  ~Generation() = default;
 
   /// Submits the work for one more token. The token stays on the device, where the next step reads it.
   Step step();
@@ -40,11 +47,15 @@ class Generation {
   std::int64_t cache_bytes() const { return cache_bytes_; }
 
  private:
+  /// The logits after `tokens`, and the token that is drawn from them.
+  std::vector<rd::Tensor> continue_from(const rd::Tensor& tokens);
+
   const Model& model_;
   double temperature_;
   Cache cache_;
   std::int64_t cache_bytes_;
   rd::Tensor unread_;  ///< The tokens that are not yet in the cache.
+  rd::Captured<std::function<std::vector<rd::Tensor>(const rd::Tensor&)>> next_;
 };
 
 }  // namespace examples::generate

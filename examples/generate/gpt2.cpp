@@ -66,9 +66,8 @@ class Gpt2 final : public Model {
   }
 
   rd::Tensor read(const rd::Tensor& tokens, Cache& cache) const override {
-    const std::int64_t start = cache.front().length();
-    rd::Tensor x =
-        embeddings_.vectors(tokens) + rd::slice(positions_, {rd::Slice{start, start + tokens.shape(1)}});
+    const rd::Tensor places = cache.front().next_positions(tokens.shape(1));
+    rd::Tensor x = embeddings_.vectors(tokens) + rd::nn::embedding(places, positions_);
     for (std::size_t i = 0; i < layers_.size(); ++i) {
       x = x + attend(layers_[i], x, cache[i]);
       x = x + feed_forward(layers_[i], x);
@@ -85,9 +84,8 @@ class Gpt2 final : public Model {
     const std::int64_t count = config_.heads;
     const rd::Tensor heads = split_heads(layer.query_key_value(layer.attention_norm(x)), config_.head_size);
     cache.append(some_heads(heads, count, count), some_heads(heads, 2 * count, count));
-    return layer.attention_output(
-        join_heads(rd::nn::attention(some_heads(heads, 0, count), cache.keys(), cache.values(),
-                                     {.causal = true, .scale = layer.attention_scale})));
+    return layer.attention_output(join_heads(rd::nn::attention(
+        some_heads(heads, 0, count), cache, {.causal = true, .scale = layer.attention_scale})));
   }
 
   rd::Tensor feed_forward(const Layer& layer, const rd::Tensor& x) const {

@@ -109,14 +109,14 @@ class Llama final : public Model {
     const std::int64_t queries = config_.heads;
     const std::int64_t keys = config_.key_value_heads;
     rd::nn::RopeOptions rope = config_.rope;
-    rope.offset = cache.length();
+    rope.positions = cache.next_positions(x.shape(1));
 
     const rd::Tensor heads =
         split_heads(layer.query_key_value(normalize(x, layer.attention_norm)), config_.head_size);
     const rd::Tensor rotated = rd::nn::rope(some_heads(heads, 0, queries + keys), rope);
     cache.append(some_heads(rotated, queries, keys), some_heads(heads, queries + keys, keys));
-    return layer.attention_output(join_heads(
-        rd::nn::attention(some_heads(rotated, 0, queries), cache.keys(), cache.values(), {.causal = true})));
+    return layer.attention_output(
+        join_heads(rd::nn::attention(some_heads(rotated, 0, queries), cache, {.causal = true})));
   }
 
   rd::Tensor feed_forward(const Layer& layer, const rd::Tensor& x) const {

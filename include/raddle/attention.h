@@ -83,6 +83,10 @@ struct AttentionOptions {
 RADDLE_API Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v,
                             const AttentionOptions& options = {});
 
+/// The same over the keys and values that `cache` holds.
+RADDLE_API Tensor attention(const Tensor& q, const KeyValueCache& cache,
+                            const AttentionOptions& options = {});
+
 /// Attention over some of the keys.
 struct PartialAttention {
   Tensor output;

@@ -2,6 +2,7 @@
 
 #include "raddle/attention.h"
 #include "raddle/audio.h"
+#include "raddle/capture.h"
 #include "raddle/cast.h"
 #include "raddle/complex.h"
 #include "raddle/creation.h"

@@ -1,7 +1,9 @@
 #include <algorithm>
+#include <utility>
 
 #include "codegen/c_emitter.h"
 #include "codegen/pointer_dialect.h"
+#include "ir/analysis.h"
 
 namespace raddle::codegen {
 namespace {
@@ -16,11 +18,36 @@ constexpr std::string_view matrix_prelude =
 #include "codegen/cuda_matrix_prelude.cu.inc"
     ;
 
+/// The outermost instruction before which a kernel waits for the last one: the first, or else the one after
+/// the prefetches that it starts with.
+ir::ValueId place_to_wait(const ir::Kernel& kernel) {
+  ir::ValueId place = 0;
+  int depth = 0;
+  bool has_prefetched = false;
+  for (ir::ValueId id = 0; id < std::ssize(kernel.body); ++id) {
+    const ir::Instruction& at = kernel.body[id];
+    if (at.memory >= 0 && at.op != Op::prefetch) break;
+    has_prefetched |= at.op == Op::prefetch;
+    depth += static_cast<int>(ir::opens_block(at.op)) - static_cast<int>(ir::closes_block(at.op));
+    if (depth == 0 && std::exchange(has_prefetched, false)) place = id + 1;
+  }
+  return place;
+}
+
 class CudaDialect final : public PointerDialect {
  public:
-  explicit CudaDialect(const ir::Kernel& kernel) : PointerDialect(kernel) {}
+  explicit CudaDialect(const ir::Kernel& kernel, ir::ValueId waits_at = ir::no_value)
+      : PointerDialect(kernel), waits_at_(waits_at) {}
 
  private:
+  void write(ir::ValueId id) override {
+    if (id == waits_at_) line("rd_await_last_kernel();");
+    const ir::Instruction& instruction = at(id);
+    if (instruction.op != Op::prefetch) return PointerDialect::write(id);
+    line("rd_prefetch(m{0} + {1}, {2} * sizeof(*m{0}));", instruction.memory,
+         part(instruction.operands[0], 0), part(instruction.operands[1], 0));
+  }
+
   std::string lane_expression(const ir::Instruction& instruction, int index) const override {
     if (instruction.op == Op::reciprocal && instruction.type.dtype == float32) {
       const ir::Instruction& operand = at(instruction.operands[0]);
@@ -77,6 +104,8 @@ class CudaDialect final : public PointerDialect {
     }
     define_parts(id, [&](int i) { return text("row{}_{}", id, i / 2 % 2); });
   }
+
+  ir::ValueId waits_at_;
 };
 
 std::string declarations(const ir::Kernel& kernel) {
@@ -86,16 +115,15 @@ std::string declarations(const ir::Kernel& kernel) {
                                       text("{}{}", prelude, has_matrices ? matrix_prelude : ""));
 }
 
-std::string body(const ir::Kernel& kernel) { return CudaDialect(kernel).write_body(); }
-
 }  // namespace
 
 std::string emit_cuda_kernel(const ir::Kernel& kernel) {
   const std::string residency = kernel.resident_groups > 0 ? text(", {}", kernel.resident_groups) : "";
   return text(
       "{}extern \"C\" __global__ void __launch_bounds__({}{}) {}(const Arguments arguments) {{\n"
-      "  rd_begin_kernel();\n{}}}\n",
-      declarations(kernel), kernel.threads, residency, kernel.name, body(kernel));
+      "  rd_release_next_kernel();\n{}}}\n",
+      declarations(kernel), kernel.threads, residency, kernel.name,
+      CudaDialect(kernel, place_to_wait(kernel)).write_body());
 }
 
 std::string emit_cuda_function(const ir::Kernel& kernel) {
@@ -110,7 +138,7 @@ std::string emit_further_cuda_function(const ir::Kernel& kernel) {
                        CWriter::type_name(type.dtype), i, type.lanes);
   }
   return text("RD_INLINE void {}(const Arguments& arguments{}) {{\n{}}}\n", kernel.name, parameters,
-              body(kernel));
+              CudaDialect(kernel).write_body());
 }
 
 }  // namespace raddle::codegen

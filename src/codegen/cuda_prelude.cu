@@ -3,12 +3,21 @@
 
 extern __shared__ __align__(16) u8 rd_shared[];
 
-// Lets the next kernel's launch overlap this one, and waits for the results of the one before.
-RD_INLINE void rd_begin_kernel() {
+// A kernel lets the next one start early, and then waits for the results of the one before.
 #if __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.launch_dependents;");
-  asm volatile("griddepcontrol.wait;" ::: "memory");
+RD_INLINE void rd_release_next_kernel() { asm volatile("griddepcontrol.launch_dependents;"); }
+RD_INLINE void rd_await_last_kernel() { asm volatile("griddepcontrol.wait;" ::: "memory"); }
+RD_INLINE void rd_prefetch(const void* global, u32 bytes) {
+  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(global), "r"(bytes));
+}
+#else
+RD_INLINE void rd_release_next_kernel() {}
+RD_INLINE void rd_await_last_kernel() {}
 #endif
+
+RD_INLINE void rd_begin_kernel() {
+  rd_release_next_kernel();
+  rd_await_last_kernel();
 }
 
 RD_INLINE i32 rd_group_id() { return blockIdx.x; }

@@ -4,30 +4,13 @@
 
 #include "core/fail.h"
 #include "fusion/queue.h"
+#include "fusion/recorder.h"
 
 namespace raddle::fusion {
 namespace {
 
 using kernels::Step;
 using kernels::StepKind;
-
-/// The exception that is being handled, as an error that names the operation.
-Faults current_failure(const char* operation) {
-  const auto named = [&](const std::exception& error) { return text("{}: {}", operation, error.what()); };
-  std::exception_ptr error;
-  try {
-    throw;
-  } catch (const MemoryError& cause) {
-    error = std::make_exception_ptr(MemoryError(named(cause)));
-  } catch (const std::bad_alloc&) {
-    error = std::make_exception_ptr(MemoryError(text("{}: the host is out of memory.", operation)));
-  } catch (const DeviceError& cause) {
-    error = std::make_exception_ptr(DeviceError(named(cause)));
-  } catch (const std::exception& cause) {
-    error = std::make_exception_ptr(InternalError(named(cause)));
-  }
-  return faults_of(std::make_shared<Fault>(error));
-}
 
 /// The planner splits what it can, which leaves a single operation on several huge allocations.
 void require_bindings(const Group& group, const runtime::Backend& backend) {
@@ -46,6 +29,10 @@ Executor::Executor(Queue& queue)
       dispatcher_(queue.backend(), queue.stream(), queue.allocator()),
       fault_words_(queue.backend()) {}
 
+Recorder* Executor::recorder_of(const Node& node) const {
+  return recorder != nullptr && recorder->has_made(node) ? recorder : nullptr;
+}
+
 void Executor::run(const Group& group, std::span<NodeRef> pending) {
   if (group.root->kind == Kind::storage) return provide_storage(group, pending);
   lowered_.lower(group, queue_.backend().capabilities());
@@ -63,7 +50,8 @@ void Executor::run(const Group& group, std::span<NodeRef> pending) {
       require_bindings(group, queue_.backend());
       bind_inputs();
       for (std::size_t i = 0; i < lowered_.outputs.size(); ++i) bind_output(i);
-      dispatcher_.run(lowered_.problem);
+      const kernels::Variant& variant = dispatcher_.run(lowered_.problem);
+      if (Recorder* own = recorder_of(*group.root)) own->note_group(lowered_, variant);
       finish_checks();
       pass_faults_on();
     }
@@ -73,6 +61,7 @@ void Executor::run(const Group& group, std::span<NodeRef> pending) {
 
   for (const Lowering::Output& output : lowered_.outputs) {
     if (failure) {
+      if (Recorder* own = recorder_of(*output.node)) own->note_failure();
       output.node->faults = failure;
       output.node->block = {};
       output.node->binding = {};
@@ -117,6 +106,8 @@ void Executor::provide_storage(const Group& group, std::span<NodeRef> pending) {
         take_memory(*inputs[0].node, *node);
       }
     }
+    if (Recorder* own = recorder_of(*node); own != nullptr && node->binding.memory != nullptr)
+      inputs.size() == 0 ? own->note_allocation(*node) : own->note_shared_memory(*inputs[0].node, *node);
   } catch (const std::exception&) {
     node->faults = current_failure(node->operation);
   }
@@ -153,7 +144,8 @@ Node* Executor::find_donor(std::size_t index) const {
     if (input.is_sole_reference() && input.block && !input.is_external && !input.is_shared &&
         input.count == output.node->count && input.bytes() == output.node->bytes() &&
         access.strides == strides && source.offset == output.offset) {
-      return &input;
+      if (Recorder* own = recorder_of(*output.node); own == nullptr || own->may_donate(input, *output.node))
+        return &input;
     }
   }
   return nullptr;
@@ -174,7 +166,7 @@ void Executor::bind_output(std::size_t index) {
   Node& node = *output.node;
   Node* base = output.base.get();
   Node* donor = base == nullptr ? find_donor(index) : nullptr;
-  if (base != nullptr && base->is_sole_reference() && !base->is_external) donor = base;
+  if (base != nullptr && base->is_sole_reference() && base->block && !base->is_external) donor = base;
 
   if (node.writes_through) {
     node.binding = base->binding;

@@ -7,6 +7,8 @@
 
 namespace raddle::fusion {
 
+class Recorder;
+
 /// Runs one queue's groups: finds memory for their outputs, launches them, and passes their faults on.
 class Executor {
  public:
@@ -14,8 +16,13 @@ class Executor {
 
   /// Clears the entries of `pending` that the group completes. A failure goes to the group's outputs.
   void run(const Group& group, std::span<NodeRef> pending);
+  FaultWords& fault_words() { return fault_words_; }
+
+  Recorder* recorder = nullptr;
 
  private:
+  /// Null unless it has made the node.
+  Recorder* recorder_of(const Node& node) const;
   static void retire(const Group& group, std::span<NodeRef> pending);
   void provide_storage(const Group& group, std::span<NodeRef> pending);
   void bind_inputs();

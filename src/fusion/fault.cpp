@@ -27,6 +27,23 @@ Faults faults_of(std::shared_ptr<Fault> fault) {
   return faults;
 }
 
+Faults current_failure(const char* operation) {
+  const auto named = [&](const std::exception& error) { return text("{}: {}", operation, error.what()); };
+  std::exception_ptr error;
+  try {
+    throw;
+  } catch (const MemoryError& cause) {
+    error = std::make_exception_ptr(MemoryError(named(cause)));
+  } catch (const std::bad_alloc&) {
+    error = std::make_exception_ptr(MemoryError(text("{}: the host is out of memory.", operation)));
+  } catch (const DeviceError& cause) {
+    error = std::make_exception_ptr(DeviceError(named(cause)));
+  } catch (const std::exception& cause) {
+    error = std::make_exception_ptr(InternalError(named(cause)));
+  }
+  return faults_of(std::make_shared<Fault>(error));
+}
+
 Faults merge(const Faults& a, const Faults& b) {
   const auto covers = [](const Faults& outer, const Faults& inner) {
     return !inner || std::all_of(inner->begin(), inner->end(), [&](const std::shared_ptr<Fault>& fault) {

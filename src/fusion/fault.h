@@ -46,6 +46,8 @@ class Fault {
 using Faults = std::shared_ptr<const std::vector<std::shared_ptr<Fault>>>;
 
 Faults faults_of(std::shared_ptr<Fault> fault);
+/// The exception that is being handled, as an error that names the operation.
+Faults current_failure(const char* operation);
 /// Both sets, without the checks that have passed.
 Faults merge(const Faults& a, const Faults& b);
 /// Throws the first failure. With `waits`, it waits for the checks that are still open.

@@ -6,6 +6,7 @@
 #include "core/numbers.h"
 #include "fusion/pins.h"
 #include "fusion/queue.h"
+#include "fusion/recorder.h"
 #include "kernels/routine.h"
 
 namespace raddle::fusion {
@@ -28,6 +29,7 @@ class Draft {
     node_ = new Node(Queue::current(device)->shared_from_this(), kind, dtype, count);
     result_ = TensorAccess::make(*node_, shape, row_major_strides(shape), 0);
     node_->shape = shape;
+    if (Recorder* recorder = Recorder::current()) recorder->note_draft(*node_);
   }
 
   Node* operator->() const { return node_; }
@@ -148,7 +150,16 @@ Tensor allocate(const Shape& shape, DType dtype, Device device) {
     fail<MemoryError>("{}: {}", OperationScope::name(), error.what());
   }
   draft->binding = draft->block.binding();
-  return draft.finish();
+  Tensor x = draft.finish();
+  if (Recorder* recorder = Recorder::current(); recorder != nullptr && x.size() > 0)
+    recorder->note_allocation(TensorAccess::node(x));
+  return x;
+}
+
+void upload(const Tensor& x, std::int64_t first, const void* source, std::int64_t count) {
+  Node& node = TensorAccess::node(x);
+  node.queue->stream().upload(node.binding_at(first), source, count * size_of(node.dtype));
+  if (Recorder* recorder = Recorder::current()) recorder->note_upload(node);
 }
 
 Tensor positions(const Shape& shape, DType dtype, Device device) {
@@ -264,7 +275,7 @@ void update(Tensor& x, std::shared_ptr<const kernels::Routine> routine, std::spa
   draft->replaces_base = true;
   for (const Tensor& operand : operands) draft.read_operand(operand);
   draft.read_operand(x);
-  x = view(draft.finish(), x.shape(), x.strides(), offset_of(x));
+  replace(x, view(draft.finish(), x.shape(), x.strides(), offset_of(x)));
 }
 
 Tensor reserve(const Shape& shape, DType dtype, Device device) {
@@ -284,6 +295,20 @@ Tensor placeholder(DType dtype, Device device) {
   return draft.finish();
 }
 
+void replace(Tensor& x, Tensor value) {
+  Node& old = TensorAccess::node(x);
+  Node& next = TensorAccess::node(value);
+  Recorder* recorder = Recorder::current();
+  if (&old != &next && (recorder != nullptr || old.is_watched)) {
+    const bool is_followed = old.handles() == 1 && !next.is_watched && next.count == old.count &&
+                             value.strides() == x.strides() && offset_of(value) == offset_of(x);
+    if (recorder != nullptr) recorder->note_write(old, is_followed);
+    if (is_followed && old.is_watched) move_watch(old, next);
+    if (!is_followed && recorder == nullptr) ++watch_of(old)->doubts;
+  }
+  x = std::move(value);
+}
+
 bool repeats_elements(const Tensor& x) {
   for (int axis = 0; axis < x.ndim(); ++axis) {
     if (x.strides()[axis] == 0 && x.shape()[axis] > 1) return true;
@@ -300,7 +325,7 @@ void write(Tensor& x, const Shape& shape, const Layout& region, const Tensor& va
   if (element_count(shape) == 0) return;
   Queue::current(x.device())->flush_readers_of(TensorAccess::node(x));
   Draft draft = draft_write(x, shape, region, value);
-  x = view(draft.finish(), x.shape(), x.strides(), offset_of(x));
+  replace(x, view(draft.finish(), x.shape(), x.strides(), offset_of(x)));
 }
 
 Tensor write_through(const Tensor& destination, const Tensor& value) {

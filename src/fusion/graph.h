@@ -18,11 +18,18 @@ inline Tensor view(const Tensor& x, Shape shape, Strides strides, std::int64_t o
   return TensorAccess::make(TensorAccess::node(x), std::move(shape), std::move(strides), offset);
 }
 
+inline bool is_same_view(const Tensor& a, const Tensor& b) {
+  return &TensorAccess::node(a) == &TensorAccess::node(b) && a.shape() == b.shape() &&
+         a.strides() == b.strides() && offset_of(a) == offset_of(b);
+}
+
 /// Throws TypeError if the device lacks the dtype.
 void require_dtype(DType dtype, Device device);
 
 /// Memory with no values yet.
 Tensor allocate(const Shape& shape, DType dtype, Device device);
+/// Fills the memory of a tensor from `allocate`, from the element `first` on.
+void upload(const Tensor& x, std::int64_t first, const void* source, std::int64_t count);
 /// `0, 1, 2, ...` as int32, which wraps, or as int64.
 Tensor positions(const Shape& shape, DType dtype, Device device);
 /// int32 if that holds every number from `low` to `high`, else int64, which GPUs pay dearly for.
@@ -71,6 +78,9 @@ Tensor written_by(const Tensor& result, const Tensor& reserved);
 /// A 0-d argument for a caller's function. What the function computes from it is never queued and has no
 /// value: it only records its operations, for a routine to splice into its kernels.
 Tensor placeholder(DType dtype, Device device);
+
+/// Rebinds `x` to its own next value, so that recordings which use it follow.
+void replace(Tensor& x, Tensor value);
 
 /// Whether some element may appear more than once in `x`.
 bool repeats_elements(const Tensor& x);

@@ -3,6 +3,7 @@
 #include "core/fail.h"
 #include "fusion/operation_scope.h"
 #include "fusion/queue.h"
+#include "fusion/watch.h"
 
 namespace raddle::fusion {
 namespace {
@@ -69,6 +70,7 @@ Node::Node(std::shared_ptr<Queue> home, Kind node_kind, DType element_dtype, std
     : queue(std::move(home)), kind(node_kind), dtype(element_dtype), count(element_count) {}
 
 Node::~Node() {
+  if (is_watched) end_watch(*this);
   try {
     for (const std::shared_ptr<Queue>& reader : readers) queue->wait_for(*reader);
     if (is_external && !queue->is_host()) {

@@ -15,6 +15,7 @@ namespace raddle::fusion {
 
 class Queue;
 struct Node;
+struct Watch;
 
 /// Keeps a node alive without counting as a tensor that refers to it.
 class NodeRef {
@@ -166,6 +167,12 @@ struct Node {
   std::atomic<bool> is_shared = false;    ///< Another queue has read it.
   /// On a GPU, the other queues that have read it. Guarded by its own queue's sharing lock.
   std::vector<std::shared_ptr<Queue>> readers;
+
+  // Capture.
+  std::shared_ptr<const void> recording;  ///< The mark of the `Recorder` that it was made under.
+  int recorded_buffer = -1;               ///< Its memory, among that recorder's.
+  std::atomic<bool> is_watched = false;
+  std::shared_ptr<Watch> watch;  ///< Only watch.cpp touches it.
 };
 
 inline NodeRef::NodeRef(Node* node) : node_(node) {

@@ -132,6 +132,26 @@ void Queue::flush(const Node* unwanted) noexcept {
   run(0, unwanted);
 }
 
+bool Queue::start_recording(Recorder& recorder) {
+  bool is_free = false;
+  run_alone([&](FaultWords& /*words*/) {
+    is_free = executor_.recorder == nullptr;
+    if (is_free) executor_.recorder = &recorder;
+  });
+  return is_free;
+}
+
+void Queue::stop_recording() {
+  run_alone([&](FaultWords& /*words*/) { executor_.recorder = nullptr; });
+}
+
+void Queue::run_alone(FunctionRef<void(FaultWords&)> work) {
+  const DeferredOwners owners;
+  const std::lock_guard lock(mutex_);
+  run(0, nullptr);
+  work(executor_.fault_words());
+}
+
 void Queue::flush_readers_of(const Node& node) {
   if (!node.is_shared && node.queue.get() == this) return;
   for (const std::shared_ptr<Queue>& other : all(&backend_)) {

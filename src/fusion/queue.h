@@ -4,6 +4,7 @@
 #include <mutex>
 #include <vector>
 
+#include "core/function_ref.h"
 #include "fusion/executor.h"
 #include "fusion/planner.h"
 
@@ -38,6 +39,13 @@ class Queue : public std::enable_shared_from_this<Queue> {
   void flush_readers_of(const Node& node);
   /// Whether a queued operation reads any of these bytes.
   bool reads(const ByteRange& range);
+
+  /// Submits all that is queued, and shows `recorder` what runs from now on. False if it has one already.
+  bool start_recording(Recorder& recorder);
+  /// Submits all that is queued first.
+  void stop_recording();
+  /// Submits all that is queued, and lets `work` use the stream with nothing in between.
+  void run_alone(FunctionRef<void(FaultWords&)> work);
 
   /// Makes sure that this queue's later work may read `node`, whichever queue it belongs to.
   void order_after(Node& node);

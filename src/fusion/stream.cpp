@@ -4,6 +4,7 @@
 #include "fusion/operation_scope.h"
 #include "fusion/pins.h"
 #include "fusion/queue.h"
+#include "fusion/recorder.h"
 
 namespace raddle {
 namespace {
@@ -66,11 +67,15 @@ void Stream::synchronize() const {
 }
 
 Event Stream::record() const {
+  const fusion::OperationScope scope("Stream.record");
+  fusion::Recorder::refuse("makes an event.");
   queue_->flush();
   return {queue_->stream().record(true), device()};
 }
 
 void Stream::wait(const Event& event) const {
+  const fusion::OperationScope scope("Stream.wait");
+  fusion::Recorder::refuse("waits for an event.");
   if (event.device_ != device()) return event.synchronize();
   queue_->stream().wait(*event.marker_);
 }

@@ -7,6 +7,7 @@
 #include "fusion/graph.h"
 #include "fusion/pins.h"
 #include "fusion/queue.h"
+#include "fusion/recorder.h"
 
 namespace raddle {
 
@@ -112,6 +113,7 @@ Lease export_tensor(const Renderer& renderer, const Tensor& tensor, const Shape&
            "export_tensor: the strides {} of shape {} are not row-major. Use contiguous first.",
            tensor.strides(), tensor.shape());
   }
+  fusion::Recorder::refuse("shares memory with a renderer.");
   node.queue->flush();
   fusion::raise_failures(node.faults, false);
   check_binding(renderer, node.binding_at(fusion::offset_of(tensor)), bytes);

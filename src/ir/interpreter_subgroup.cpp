@@ -89,6 +89,7 @@ void Subgroup::step() {
     case Op::load:
     case Op::store: return access_elements();
     case Op::atomic: return fold_into_memory();
+    case Op::prefetch: return;
     case Op::matrix_load:
     case Op::matrix_store: return access_tile();
     case Op::matrix_multiply: return multiply_tiles();

@@ -124,6 +124,9 @@ enum class Form : std::uint8_t {
   /* Per thread. Folds a scalar into global or shared memory with the opcode `immediate`, and loses no */      \
   /* other thread's update: `add` or `maximum` of uint32, or `add` of float32 given `float_atomics`. */        \
   X(atomic, effect, 2, 0)        /* index, value. */                                                           \
+  /* Per thread, for CUDA on Hopper. A hint that whole, aligned pieces of global memory will be read. Ahead */ \
+  /* of every other access, it overlaps the kernels that were launched before. */                              \
+  X(prefetch, effect, 2, 0)      /* index, count. */                                                           \
   /* Per thread. Starts to copy 16 aligned bytes from the global memory `immediate` to the shared `memory`. */ \
   /* If not `active`, it reads nothing and writes zeros. The bytes may land at any time until `copy_wait`. */  \
   X(copy_async, effect, 3, 0)    /* shared index, global index, active. */                                     \

@@ -98,8 +98,8 @@ class Verifier {
       require((kernel_.body[id].op == Op::variable) == wants_variable,
               "get and set, and nothing else, take a variable");
     }
-    const bool uses_memory = op == Op::load || op == Op::store || op == Op::atomic || op == Op::copy_async ||
-                             op == Op::matrix_load || op == Op::matrix_store;
+    const bool uses_memory = op == Op::load || op == Op::store || op == Op::atomic || op == Op::prefetch ||
+                             op == Op::copy_async || op == Op::matrix_load || op == Op::matrix_store;
     require(uses_memory ? current().memory >= 0 && current().memory < std::ssize(kernel_.memories)
                         : current().memory == -1,
             "the memory is out of range");
@@ -223,6 +223,10 @@ class Verifier {
       case Op::load: return check_elements(current().type, 1);
       case Op::store: return check_elements(operand(1), 2);
       case Op::atomic: return check_atomic();
+      case Op::prefetch:
+        return require(
+            memory().space == Space::global && is_scalar_index(operand(0)) && is_scalar_index(operand(1)),
+            "a prefetch takes global memory, and a scalar index and count");
       case Op::copy_async:
         check_shared_place();
         require(source < kernel_.memories.size() && kernel_.memories[source].space == Space::global,

@@ -21,6 +21,10 @@ inline void atomic(Op combine, Array array, Value index, Value value) {
   array.builder().append(Op::atomic, {}, {index, value}, static_cast<std::uint64_t>(combine), array.memory());
 }
 
+inline void prefetch(Array global, Value index, Value count) {
+  global.builder().append(Op::prefetch, {}, {index, count}, 0, global.memory());
+}
+
 inline void copy_async(Array shared, Value shared_index, Array global, Value global_index, Value active) {
   shared.builder().append(Op::copy_async, {}, {shared_index, global_index, active}, global.memory(),
                           shared.memory());

@@ -1,6 +1,7 @@
 #include "ops/channels_last.h"
 #include "ops/math_complex.h"
 #include "ops/pointwise.h"
+#include "raddle/capture.h"
 #include "raddle/elementwise.h"
 
 namespace raddle {
@@ -86,7 +87,7 @@ Value trace_pow(Value a, Value b, Value /*unused*/) {
   return select((b < 0) & (abs(a) != 1), 0, power.get());
 }
 
-Tensor& rebind(const char* name, Tensor& a, Tensor result) {
+Tensor& rebind(const char* name, Tensor& a, const Tensor& result) {
   if (result.shape() != a.shape()) {
     fail<ValueError>("{}: the result's shape {} is not the target's, {}.", name, result.shape(), a.shape());
   }
@@ -95,7 +96,8 @@ Tensor& rebind(const char* name, Tensor& a, Tensor result) {
     fail<TypeError>("{}: a {} result does not fit a {} target. Cast the target first.", name, result.dtype(),
                     a.dtype());
   }
-  return a = result.dtype() == a.dtype() ? std::move(result) : astype(result, a.dtype());
+  assign(a, result.dtype() == a.dtype() ? result : astype(result, a.dtype()));
+  return a;
 }
 
 }  // namespace

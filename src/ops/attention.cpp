@@ -1,10 +1,12 @@
 #include "raddle/attention.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "kernels/attention/attention_routine.h"
 #include "ops/attention_layout.h"
 #include "ops/attention_program.h"
+#include "ops/key_value_cache.h"
 #include "ops/pointwise.h"
 #include "raddle/creation.h"
 #include "raddle/elementwise.h"
@@ -132,8 +134,9 @@ bool add_captured(ops::RecordedScores& scores, std::vector<Tensor>& operands, De
   return bindings < limit;
 }
 
+/// `shared_table` is a sequence table of one row, which every sequence has.
 PartialAttention attend(const Tensor& q, const Tensor& k, const Tensor& v, const AttentionOptions& options,
-                        bool has_log_sum_exp) {
+                        bool has_log_sum_exp, const Tensor& shared_table = {}) {
   const std::array<Tensor, 3> given = checked_operands(q, k, v, options);
   const DType dtype = result_type(q.dtype(), result_type(k.dtype(), v.dtype()));
   if (!is_floating(dtype)) fail<TypeError>("{}: needs a float dtype, not {}.", OperationScope::name(), dtype);
@@ -186,7 +189,8 @@ PartialAttention attend(const Tensor& q, const Tensor& k, const Tensor& v, const
       options, has_two_masks ? broadcast_to(options.mask, all_scores) : Tensor(), geometry.dtype, device);
   if (!scores.program.empty()) ops::require_narrow_positions(geometry);
 
-  geometry.operands.sequences = add(ops::sequence_table(options, geometry));
+  geometry.operands.sequences =
+      add(shared_table.defined() ? shared_table : ops::sequence_table(options, geometry));
   geometry.operands.lists = add(ops::key_lists(options, geometry));
   if (options.sinks.defined()) geometry.operands.sinks = add(contiguous(astype(options.sinks, wide)));
   if (has_log_sum_exp) geometry.operands.log_sum_exp = add(fusion::reserve(rows, wide, device));
@@ -205,6 +209,19 @@ PartialAttention attend(const Tensor& q, const Tensor& k, const Tensor& v, const
 Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v, const AttentionOptions& options) {
   const OperationScope scope("attention");
   return attend(q, k, v, options, false).output;
+}
+
+Tensor attention(const Tensor& q, const KeyValueCache& cache, const AttentionOptions& options) {
+  const OperationScope scope("attention");
+  // These have the length in their shapes, or bring their own.
+  const std::array tied = {&options.mask,          &options.bias,        &options.key_lengths,
+                           &options.query_offsets, &options.key_offsets, &options.page_table,
+                           &options.block_mask,    &options.key_indices};
+  if (!CacheAccess::is_recorded(cache) ||
+      std::any_of(tied.begin(), tied.end(), [](const Tensor* x) { return x->defined(); }))
+    return attend(q, cache.keys(), cache.values(), options, false).output;
+  const auto [k, v] = CacheAccess::whole(cache);
+  return attend(q, k, v, options, false, CacheAccess::recorded_table(cache)).output;
 }
 
 PartialAttention partial_attention(const Tensor& q, const Tensor& k, const Tensor& v,

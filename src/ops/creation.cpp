@@ -3,7 +3,6 @@
 #include <cmath>
 #include <cstring>
 
-#include "fusion/queue.h"
 #include "ops/pointwise.h"
 #include "raddle/dtype_info.h"
 #include "raddle/elementwise.h"
@@ -38,7 +37,6 @@ struct Ramp {
 Tensor uploaded_ramp(const Ramp& line, DType dtype, Device device) {
   constexpr std::int64_t chunk = 1 << 18;
   Tensor x = fusion::allocate({line.count}, dtype, device);
-  const fusion::Node& node = fusion::TensorAccess::node(x);
   const int size = size_of(dtype);
   std::vector<std::byte> bytes(std::min(chunk, line.count) * size);
   for (std::int64_t first = 0; first < line.count; first += chunk) {
@@ -48,7 +46,7 @@ Tensor uploaded_ramp(const Ramp& line, DType dtype, Device device) {
       const std::uint64_t bits = to_bits(i == line.count - 1 ? line.last.value_or(value) : value, dtype);
       std::memcpy(&bytes[(i - first) * size], &bits, size);
     }
-    node.queue->stream().upload(node.binding_at(first), bytes.data(), (stop - first) * size);
+    fusion::upload(x, first, bytes.data(), stop - first);
   }
   return x;
 }
@@ -65,11 +63,10 @@ Tensor ramp(const Ramp& line, DType dtype, Device device) {
 Tensor asarray(const void* data, const Shape& shape, DType dtype, Device device) {
   const OperationScope scope("asarray");
   Tensor x = fusion::allocate(shape, dtype, device);
-  const fusion::Node& node = fusion::TensorAccess::node(x);
-  if (node.count == 0) return x;
+  if (x.size() == 0) return x;
   if (data == nullptr)
     fail<ValueError>("{}: the pointer is null, but the shape is {}.", OperationScope::name(), shape);
-  node.queue->stream().upload(node.binding, data, node.bytes());
+  fusion::upload(x, 0, data, x.size());
   return x;
 }
 

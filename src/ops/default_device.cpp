@@ -8,6 +8,7 @@
 
 #include "core/fail.h"
 #include "core/settings.h"
+#include "fusion/recorder.h"
 #include "raddle/creation.h"
 #include "raddle/elementwise.h"
 #include "raddle/indexing.h"
@@ -99,7 +100,10 @@ Device Device::best() {
   return runtime::fastest_device([](Device device) { return why_passed_over(device).empty(); });
 }
 
-void set_default_device(Device device) { default_backend = &Backend::of(device); }
+void set_default_device(Device device) {
+  if (default_backend.exchange(&Backend::of(device)) != &Backend::of(device))
+    ++fusion::default_device_changes;
+}
 
 Device default_device() {
   Backend* backend = default_backend;

@@ -91,8 +91,7 @@ Tensor rope_and_append(const Tensor& q, const Tensor& k, const Tensor& v, KeyVal
         q.shape(), k.shape());
   }
   RopeOptions placed = options;
-  if (!options.positions.defined())
-    placed.offset = checked_add(options.offset, cache.length()).value_or(options.offset);
+  if (!options.positions.defined()) placed.positions = cache.next_positions(q.shape(2));
   Tensor rotated = rope(q, placed);
   cache.append(rope(k, placed), v);
   return rotated;

@@ -116,7 +116,7 @@ void ops::make_writable(Tensor& x, WriteOptions options) {
         "Drop the other tensor, or allow a copy.",
         OperationScope::name());
   }
-  x = copy(x);
+  fusion::replace(x, copy(x));
 }
 
 void ops::require_indices(const Tensor& indices, const Tensor& x, int axis, std::int64_t count) {

@@ -27,7 +27,7 @@ Tensor with_aligned_rows(const Tensor& x) {
   if (is_column_major) return matrix_transpose(with_aligned_rows(matrix_transpose(x)));
 
   const fusion::Node& node = fusion::TensorAccess::node(x);
-  std::int64_t bits = offset_of(x) + (node.is_external ? node.binding.offset / size_of(x.dtype()) : 0);
+  std::int64_t bits = offset_of(x) + (node.is_ready() ? node.binding.offset / size_of(x.dtype()) : 0);
   for (int axis = 0; axis < x.ndim() - 1; ++axis) bits |= x.shape()[axis] > 1 ? x.strides()[axis] : 0;
   if (x.strides().back() == 1 && bits >= 0 && bits % elements_per_piece == 0) return x;
 

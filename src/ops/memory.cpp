@@ -5,6 +5,7 @@
 #include "core/arithmetic.h"
 #include "fusion/pins.h"
 #include "fusion/queue.h"
+#include "fusion/recorder.h"
 #include "ops/pointwise.h"
 #include "ops/trim_hook.h"
 #include "raddle/manipulation.h"
@@ -71,6 +72,7 @@ Tensor borrow(void* data, const Shape& shape, DType dtype, Device device, const 
   // Kernels tell alignment from a binding's offset, so the base is rounded down as an allocation's would be.
   constexpr std::uintptr_t base_alignment = 256;
   const OperationScope scope("borrow");
+  fusion::Recorder::refuse("takes the caller's memory. Do that outside.");
   require_addresses(device);
   fusion::require_dtype(dtype, device);
   const bool is_empty = validate_shape("borrow", shape) == 0;
@@ -103,6 +105,7 @@ Tensor borrow(void* data, const Shape& shape, DType dtype, Device device, const 
 
 void eval_into(const Tensor& value, const Tensor& destination) {
   const OperationScope scope("eval_into");
+  fusion::Recorder::refuse("writes the caller's memory. Do that outside.");
   check_destination(value, destination);
   if (destination.size() == 0) return;
   Queue& queue = *Queue::current(destination.device());
@@ -124,6 +127,7 @@ void eval_into(const Tensor& value, const Tensor& destination) {
 
 ExportedMemory export_memory(const Tensor& tensor) {
   const OperationScope scope("export_memory");
+  fusion::Recorder::refuse("shares memory with the caller.");
   Node& node = TensorAccess::node(tensor);
   require_addresses(tensor.device());
   // Queued readers must not see what the caller writes from now on.

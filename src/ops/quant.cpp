@@ -195,7 +195,7 @@ Tensor aligned_for_kernels(const Tensor& x) {
   if (!x.is_contiguous()) return copy(x);
   const fusion::Node& node = fusion::TensorAccess::node(x);
   const std::int64_t offset =
-      fusion::offset_of(x) * size_of(x.dtype()) + (node.is_external ? node.binding.offset : 0);
+      fusion::offset_of(x) * size_of(x.dtype()) + (node.is_ready() ? node.binding.offset : 0);
   const bool is_gpu = runtime::Backend::of(x.device()).capabilities().is_gpu();
   return offset % (is_gpu ? kernels::piece_bytes : 4) == 0 ? x : copy(x);
 }

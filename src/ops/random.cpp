@@ -5,6 +5,7 @@
 #include <numbers>
 #include <random>
 
+#include "fusion/recorder.h"
 #include "ir/ranged_math.h"
 #include "ops/matmul_shapes.h"
 #include "ops/pointwise.h"
@@ -97,27 +98,66 @@ Value trace_gumbel(Value counter, Value key_low, Value key_high) {
   return -ir::finite_log(-ir::finite_log1p(-minimum(fraction, 1 - 0x1p-24)));
 }
 
-std::uint64_t key_for(std::optional<std::uint64_t> seed) {
+std::uint64_t fresh_key() {
   // Odd and large, so that the sequences of nearby seeds do not overlap.
   constexpr std::uint64_t key_step = 0x9e3779b97f4a7c15;
-  return seed ? *seed : next_key().fetch_add(key_step);
+  return next_key().fetch_add(key_step);
 }
 
-Tensor draw(const ElementwiseOp& op, const Shape& shape, DType dtype, Device device, std::uint64_t key) {
-  const DType whole = fusion::integers_for(0, validate_shape(OperationScope::name(), shape));
-  const Tensor counters = fusion::positions(shape, whole, device);
-  const std::array<Operand, 3> operands = {counters, static_cast<std::uint32_t>(key), key >> 32};
-  return fusion::apply(op, operands, whole == int32 ? uint32 : uint64, dtype, shape, device);
-}
+/// The key of one operation. In a recording, one with no seed lies on the device, where each replay renews
+/// it.
+class Key {
+ public:
+  Key(std::optional<std::uint64_t> seed, Device device) : device_(device) {
+    fusion::Recorder* recorder = fusion::Recorder::current();
+    if (seed || recorder == nullptr) {
+      bits_ = seed ? *seed : fresh_key();
+      return;
+    }
+    const auto renew = [](std::span<std::int32_t> words) {
+      const std::uint64_t bits = fresh_key();
+      for (int i = 0; i < std::ssize(words); ++i) words[i] = static_cast<std::int32_t>(half_of(bits, i));
+    };
+    halves_ = fusion::reinterpret(recorder->run_on_host({[] { return true; }, renew}, 4, device), uint32, {4},
+                                  {{1}});
+  }
+
+  /// With `is_second`, by the key's complement.
+  Tensor draw(const ElementwiseOp& op, const Shape& shape, DType dtype, bool is_second = false) const {
+    const DType whole = fusion::integers_for(0, validate_shape(OperationScope::name(), shape));
+    const Tensor counters = fusion::positions(shape, whole, device_);
+    const auto with = [&](const Operand& low, const Operand& high) {
+      return fusion::apply(op, std::array{Operand(counters), low, high}, whole == int32 ? uint32 : uint64,
+                           dtype, shape, device_);
+    };
+    const int low = is_second ? 2 : 0;
+    if (!halves_.defined()) return with(half_of(bits_, low), half_of(bits_, low + 1));
+    return with(fusion::view(halves_, {}, {}, low), fusion::view(halves_, {}, {}, low + 1));
+  }
+
+ private:
+  /// The low and the high half of the bits, and then those of their complement.
+  static std::uint32_t half_of(std::uint64_t bits, int index) {
+    return static_cast<std::uint32_t>((index < 2 ? bits : ~bits) >> (index % 2 * 32));
+  }
+
+  Device device_;
+  std::uint64_t bits_ = 0;
+  Tensor halves_;
+};
 
 Tensor generate(const ElementwiseOp& op, const Shape& shape, DType dtype, Device device, Options options) {
   if (!is_floating(dtype)) fail<TypeError>("{}: needs a float dtype, not {}.", OperationScope::name(), dtype);
-  return astype(draw(op, shape, dtype, device, key_for(options.seed)), dtype);
+  return astype(Key(options.seed, device).draw(op, shape, dtype), dtype);
 }
 
 }  // namespace
 
-void seed(std::uint64_t value) { next_key() = value; }
+void seed(std::uint64_t value) {
+  const OperationScope scope("seed");
+  fusion::Recorder::refuse("changes the generator. Do that outside.");
+  next_key() = value;
+}
 
 Tensor uniform(const Shape& shape, DType dtype, Device device, Options options) {
   static constexpr ElementwiseOp e4m3("uniform_4", trace_uniform<float8_e4m3fn, 4>, ElementwiseOp::costly);
@@ -159,11 +199,11 @@ Tensor randint(std::int64_t low, std::int64_t high, const Shape& shape, DType dt
     fail<ValueError>("randint: there is no integer from {} up to {}, which is left out.", low, high);
   ops::require_fits(low, dtype);
   ops::require_fits(high - 1, dtype);
-  const std::uint64_t key = key_for(options.seed);
+  const Key key(options.seed, device);
   const std::uint64_t range = static_cast<std::uint64_t>(high) - static_cast<std::uint64_t>(low);
   // With 32 bits more than the range has, no value is measurably more likely than another.
-  const Tensor upper = draw(bits, shape, uint64, device, key);
-  const Tensor lower = range >> 32 != 0 ? draw(bits, shape, uint64, device, ~key) : Tensor();
+  const Tensor upper = key.draw(bits, shape, uint64);
+  const Tensor lower = range >> 32 != 0 ? key.draw(bits, shape, uint64, true) : Tensor();
   const Tensor offsets =
       ops::pointwise(below, ops::Domain::integers, {upper, lower.defined() ? Operand(lower) : 0, range});
   return astype(offsets + static_cast<std::uint64_t>(low), dtype);
@@ -192,7 +232,7 @@ Tensor categorical(const Tensor& logits, CategoricalOptions options) {
     shape[shape.size() - 2] = *options.num_samples;
     rows = broadcast_to(rows, shape);
   }
-  return argmax(rows + draw(gumbel, rows.shape(), float32, logits.device(), key_for(options.seed)), -1);
+  return argmax(rows + Key(options.seed, logits.device()).draw(gumbel, rows.shape(), float32), -1);
 }
 
 }  // namespace raddle::random

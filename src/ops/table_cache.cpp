@@ -5,7 +5,8 @@
 #include <mutex>
 #include <utility>
 
-#include "fusion/node.h"
+#include "fusion/queue.h"
+#include "fusion/recorder.h"
 #include "ops/trim_hook.h"
 #include "raddle/creation.h"
 
@@ -93,7 +94,11 @@ Tensor cached_table(const TableKey& key, FunctionRef<Tensor()> make) {
   Tensor table = TableCache::instance().find(key);
   if (table.defined()) return table;
   // No lock is held, since one table may be made with the help of another.
+  const bool is_recorded = fusion::Recorder::current() != nullptr;
+  const fusion::Recorder::Pause pause;
   table = make();
+  // A recording reads the table, and must not take in the work that makes it.
+  if (is_recorded) submit(fusion::TensorAccess::node(table));
   TableCache::instance().keep(key, table);
   return table;
 }

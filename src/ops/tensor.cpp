@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "fusion/queue.h"
+#include "fusion/recorder.h"
 #include "ops/pointwise.h"
 #include "raddle/creation.h"
 #include "raddle/elementwise.h"
@@ -17,6 +18,7 @@ using ops::OperationScope;
 
 /// Submits the work that a contiguous tensor waits for, and throws if it failed.
 runtime::Binding finished_memory(const Tensor& x) {
+  fusion::Recorder::refuse("reads values on the host.");
   Node& node = TensorAccess::node(x);
   submit(node);
   fusion::raise_failures(node.faults, true);

@@ -60,12 +60,21 @@ void Block::free_uncached() noexcept {
   if (memory_ != nullptr) allocator_->release(std::exchange(memory_, nullptr), bytes_, false);
 }
 
-Allocator::Allocator(Backend& backend) : backend_(backend), bins_(class_count) {
+Allocator::Allocator(Backend& backend, bool reserves)
+    : backend_(backend), reserves_(reserves), bins_(class_count) {
+  if (reserves) return;
   const std::lock_guard lock(ledger().mutex);
   ledger().allocators.push_back(this);
 }
 
 Allocator::~Allocator() {
+  if (std::exchange(reserves_, false)) {
+    for (int size_class = 0; size_class < class_count; ++size_class) {
+      for (const Cached& block : bins_[size_class])
+        release(block.memory, capacity_of(size_class, backend_.capabilities()), false);
+    }
+    return;
+  }
   const std::lock_guard lock(ledger().mutex);
   std::erase(ledger().allocators, this);
   shrink_to(0);
@@ -83,6 +92,7 @@ Block Allocator::allocate(std::int64_t bytes) {
   if (std::vector<Cached>& bin = bins_[size_class]; !bin.empty()) {
     memory = bin.back().memory;
     bin.pop_back();
+    if (reserves_) return {this, memory, bytes};
     cached_bytes_ -= capacity;
     counters.bytes_cached.fetch_sub(capacity, std::memory_order_relaxed);
   } else {
@@ -130,15 +140,16 @@ void* Allocator::allocate_from_device(std::int64_t capacity) {
 void Allocator::release(void* memory, std::int64_t bytes, bool keep) noexcept {
   const int size_class = class_of(bytes);
   const std::int64_t capacity = capacity_of(size_class, backend_.capabilities());
-  count_in_use(-capacity);
   const std::lock_guard lock(mutex_);
+  try {
+    if (keep) bins_[size_class].push_back({memory, ++clock_});
+  } catch (const std::bad_alloc&) {
+    keep = false;
+  }
+  if (reserves_) return;
+  count_in_use(-capacity);
   bytes_in_use_ -= capacity;
   if (!keep) return free_to_device(memory, capacity);
-  try {
-    bins_[size_class].push_back({memory, ++clock_});
-  } catch (const std::bad_alloc&) {
-    return free_to_device(memory, capacity);
-  }
   cached_bytes_ += capacity;
   counters.bytes_cached.fetch_add(capacity, std::memory_order_relaxed);
 }

@@ -48,7 +48,9 @@ class Block {
 /// runs its work in order.
 class Allocator {
  public:
-  explicit Allocator(Backend& backend);
+  /// With `reserves`, a freed block stays this allocator's for as long as it lives, and counts as in use.
+  /// Commands that are replayed can so go on using it.
+  explicit Allocator(Backend& backend, bool reserves = false);
   Allocator(const Allocator&) = delete;
   Allocator& operator=(const Allocator&) = delete;
   ~Allocator();
@@ -80,6 +82,7 @@ class Allocator {
   void shrink_to(std::int64_t bytes) noexcept;
 
   Backend& backend_;
+  bool reserves_;
   std::mutex mutex_;
   std::vector<std::vector<Cached>> bins_;  ///< By size class, oldest first.
   std::uint64_t clock_ = 0;

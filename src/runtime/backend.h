@@ -39,6 +39,7 @@ struct Capabilities {
   bool matrix_rows = false;    ///< `matrix_as_left`, `matrix_row`, `matrix_column` and `matrix_reduce_rows`.
   bool async_copies = false;   ///< `copy_async` does not wait, so it beats a prefetch through registers.
   bool float_atomics = false;  ///< `atomic` can add float32.
+  bool replays = false;        ///< It has `CommandStream::prepare`.
   bool has_addresses = true;   ///< Its memory handles are pointers, which callers can lend and borrow.
   bool host_memory = false;    ///< Its memory is the process's own, and launches finish before they return.
   bool simulated = false;      ///< Its timings say nothing, so it is never tuned or picked as the best.
@@ -122,18 +123,34 @@ class Marker {
   virtual double seconds_since(const Marker& start) const = 0;
 };
 
-/// Runs commands in order.
-class CommandStream {
+/// Takes the commands that touch only the device's memory.
+class Commands {
  public:
-  virtual ~CommandStream() = default;
+  virtual ~Commands() = default;
 
   virtual void launch(const Executable& executable, const Launch& launch) = 0;
+  virtual void copy(const Binding& destination, const Binding& source, std::int64_t bytes) = 0;
+  virtual void fill(const Binding& destination, std::uint8_t byte, std::int64_t bytes) = 0;
+};
+
+class CommandList;
+
+/// Commands that their stream runs in one submission, any number of times.
+class Replay {
+ public:
+  virtual ~Replay() = default;
+  virtual void launch() = 0;
+};
+
+/// Runs commands in order.
+class CommandStream : public Commands {
+ public:
   /// Has read `source` when it returns.
   virtual void upload(const Binding& destination, const void* source, std::int64_t bytes) = 0;
   /// Has written `destination` when it returns.
   virtual void download(void* destination, const Binding& source, std::int64_t bytes) = 0;
-  virtual void copy(const Binding& destination, const Binding& source, std::int64_t bytes) = 0;
-  virtual void fill(const Binding& destination, std::uint8_t byte, std::int64_t bytes) = 0;
+  /// Runs nothing yet. The stream must outlive the result, which is null if the device cannot do this.
+  virtual std::unique_ptr<Replay> prepare(const CommandList& /*commands*/) { return nullptr; }
 
   /// Starts the commands that a runtime has held back to make a batch, unless the device has enough to do.
   virtual void submit() {}

@@ -8,12 +8,13 @@ namespace raddle::tune {
 using kernels::Problem;
 using kernels::Variant;
 
-void Dispatcher::run(Problem& problem) {
+const Variant& Dispatcher::run(Problem& problem) {
   const Digest key = kernels::classify(problem, launcher_.backend().capabilities(), key_words_);
   const bool tunes = autotune_enabled();
   std::unique_ptr<Variant>& plan = plans_[tunes ? 1 : 0][key];
   if (!plan) plan = choose(problem, key, tunes, launcher_);
   plan->launch(problem, launcher_);
+  return *plan;
 }
 
 }  // namespace raddle::tune

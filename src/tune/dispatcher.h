@@ -14,7 +14,8 @@ class Dispatcher {
   Dispatcher(runtime::Backend& backend, runtime::CommandStream& stream, runtime::Allocator& allocator)
       : launcher_(backend, stream, allocator) {}
 
-  void run(kernels::Problem& problem);
+  /// The variant that it ran lives as long as the dispatcher.
+  const kernels::Variant& run(kernels::Problem& problem);
 
  private:
   kernels::Launcher launcher_;

@@ -180,7 +180,8 @@ def test_bfloat16_widens_without_ml_dtypes():
     ("module", "stub"), [(rd, "_core"), (rd.nn, "nn"), (rd.random, "random")], ids=["rd", "nn", "random"]
 )
 def test_public_names_are_documented_and_typed(module, stub):
-    declarations = (Path(rd.__file__).parent / f"{stub}.pyi").read_text()
+    package = Path(rd.__file__).parent
+    declarations = (package / f"{stub}.pyi").read_text() + (package / "_capture.py").read_text()
     for name, value in vars(module).items():
         if callable(value) and not name.startswith("_"):
             assert f"{'class' if inspect.isclass(value) else 'def'} {name}" in declarations

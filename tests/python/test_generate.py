@@ -162,7 +162,8 @@ def test_a_long_decode_compiles_little_and_a_second_process_nothing(device, tmp_
     assert long["new_tokens"] == 1000
     assert long["kernels_compiled"] <= 20
     assert (again["kernels_compiled"], again["tuning_trials"]) == (0, 0)
-    assert again["bytes_in_use"] <= again["bytes_in_use_at_first_token"]
+    # The recorded step keeps its temporaries. A leak of one block for each token would be more.
+    assert again["bytes_in_use"] <= again["bytes_in_use_at_first_token"] + (128 << 10)
     assert again["bytes_cached"] <= again["weight_bytes"] / 4
     assert_memory_is_bounded(again)
     assert_memory_is_bounded(long, "decode_bytes_peak")

@@ -75,3 +75,12 @@ def test_two_of_condas_llvms_are_kept_apart(tmp_path):
     assert f"cannot work in one process with {llvms[-1]}" in message
     script = load(str(comgr)) + "print((rd.arange(3, device='cpu') * 2).tolist())"
     assert run(script, RADDLE_LLVM_LIBRARY=str(llvms[-1]), RADDLE_CACHE_DIR=str(tmp_path)) == "[0, 2, 4]"
+
+
+def test_a_captured_step_is_replayed_as_a_graph():
+    script = (
+        "import functools; rd.set_default_device('hip'); w = rd.asarray([[0, 1], [1, 1]]); "
+        "step = rd.capture(lambda x: functools.reduce(rd.matmul, [x] + [w] * 8)); "
+        "print([y.tolist()[0][1] for y in [step(w * i) for i in range(4)]], step.replays)"
+    )
+    assert run(script) == "[0, 34, 68, 102] 3"

@@ -27,6 +27,9 @@ RADDLE_STANDS_FOR(Result, CUresult);
 RADDLE_STANDS_FOR(ContextHandle, CUcontext);
 RADDLE_STANDS_FOR(EventHandle, CUevent);
 RADDLE_STANDS_FOR(FunctionHandle, CUfunction);
+RADDLE_STANDS_FOR(GraphHandle, CUgraph);
+RADDLE_STANDS_FOR(ReadyGraphHandle, CUgraphExec);
+RADDLE_STANDS_FOR(CaptureMode, CUstreamCaptureMode);
 RADDLE_STANDS_FOR(ModuleHandle, CUmodule);
 RADDLE_STANDS_FOR(StreamHandle, CUstream);
 RADDLE_STANDS_FOR(DeviceAttribute, CUdevice_attribute);
@@ -63,6 +66,7 @@ TEST(CudaAbi, ConstantsHaveTheToolkitsValues) {
   RADDLE_COMPARE(Result::out_of_memory, CUDA_ERROR_OUT_OF_MEMORY);
   RADDLE_COMPARE(Result::no_device, CUDA_ERROR_NO_DEVICE);
   RADDLE_COMPARE(Result::not_ready, CUDA_ERROR_NOT_READY);
+  RADDLE_COMPARE(CaptureMode::relaxed, CU_STREAM_CAPTURE_MODE_RELAXED);
   RADDLE_COMPARE(RtcResult::success, NVRTC_SUCCESS);
   RADDLE_COMPARE(DeviceAttribute::max_threads, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
   RADDLE_COMPARE(DeviceAttribute::warp_size, CU_DEVICE_ATTRIBUTE_WARP_SIZE);

@@ -44,6 +44,9 @@ RADDLE_STANDS_FOR(Result, hipError_t);
 RADDLE_STANDS_FOR(Address, hipDeviceptr_t);
 RADDLE_STANDS_FOR(EventHandle, hipEvent_t);
 RADDLE_STANDS_FOR(FunctionHandle, hipFunction_t);
+RADDLE_STANDS_FOR(GraphHandle, hipGraph_t);
+RADDLE_STANDS_FOR(ReadyGraphHandle, hipGraphExec_t);
+RADDLE_STANDS_FOR(CaptureMode, hipStreamCaptureMode);
 RADDLE_STANDS_FOR(ModuleHandle, hipModule_t);
 RADDLE_STANDS_FOR(StreamHandle, hipStream_t);
 RADDLE_STANDS_FOR(PointerAttributes, hipPointerAttribute_t);
@@ -67,6 +70,7 @@ TEST(HipAbi, ConstantsHaveTheHeadersValues) {
   RADDLE_COMPARE(Result::success, hipSuccess);
   RADDLE_COMPARE(Result::invalid_value, hipErrorInvalidValue);
   RADDLE_COMPARE(Result::out_of_memory, hipErrorOutOfMemory);
+  RADDLE_COMPARE(CaptureMode::relaxed, hipStreamCaptureModeRelaxed);
   RADDLE_COMPARE(Result::no_device, hipErrorNoDevice);
   RADDLE_COMPARE(Result::not_ready, hipErrorNotReady);
   RADDLE_COMPARE(MemoryType::unregistered, hipMemoryTypeUnregistered);

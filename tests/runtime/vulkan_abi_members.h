@@ -33,7 +33,9 @@
   S(VkInstanceCreateInfo) M(sType) M(pNext) M(flags) M(pApplicationInfo) M(enabledLayerCount) \
   M(ppEnabledLayerNames) M(enabledExtensionCount) M(ppEnabledExtensionNames) E() \
   S(VkDebugUtilsMessengerCreateInfoEXT) M(sType) M(pNext) M(flags) M(messageSeverity) M(messageType) \
-  M(pfnUserCallback) M(pUserData) E() S(VkPhysicalDeviceLimits) M(maxImageDimension1D) \
+  M(pfnUserCallback) M(pUserData) E() S(VkMemoryBarrier) M(sType) M(pNext) M(srcAccessMask) M(dstAccessMask) \
+  E() S(VkBufferMemoryBarrier) M(sType) M(pNext) M(srcAccessMask) M(dstAccessMask) M(srcQueueFamilyIndex) \
+  M(dstQueueFamilyIndex) M(buffer) M(offset) M(size) E() S(VkPhysicalDeviceLimits) M(maxImageDimension1D) \
   M(maxImageDimension2D) M(maxImageDimension3D) M(maxImageDimensionCube) M(maxImageArrayLayers) \
   M(maxTexelBufferElements) M(maxUniformBufferRange) M(maxStorageBufferRange) M(maxPushConstantsSize) \
   M(maxMemoryAllocationCount) M(maxSamplerAllocationCount) M(bufferImageGranularity) \
@@ -156,10 +158,9 @@
   S(VkSemaphoreTypeCreateInfo) M(sType) M(pNext) M(semaphoreType) M(initialValue) E() \
   S(VkSemaphoreCreateInfo) M(sType) M(pNext) M(flags) E() S(VkCommandPoolCreateInfo) M(sType) M(pNext) \
   M(flags) M(queueFamilyIndex) E() S(VkCommandBufferAllocateInfo) M(sType) M(pNext) M(commandPool) M(level) \
-  M(commandBufferCount) E() S(VkCommandBufferBeginInfo) M(sType) M(pNext) M(flags) M(pInheritanceInfo) E() \
-  S(VkMemoryBarrier) M(sType) M(pNext) M(srcAccessMask) M(dstAccessMask) E() S(VkBufferMemoryBarrier) \
-  M(sType) M(pNext) M(srcAccessMask) M(dstAccessMask) M(srcQueueFamilyIndex) M(dstQueueFamilyIndex) \
-  M(buffer) M(offset) M(size) E() S(VkTimelineSemaphoreSubmitInfo) M(sType) M(pNext) \
+  M(commandBufferCount) E() S(VkCommandBufferInheritanceInfo) M(sType) M(pNext) M(renderPass) M(subpass) \
+  M(framebuffer) M(occlusionQueryEnable) M(queryFlags) M(pipelineStatistics) E() S(VkCommandBufferBeginInfo) \
+  M(sType) M(pNext) M(flags) M(pInheritanceInfo) E() S(VkTimelineSemaphoreSubmitInfo) M(sType) M(pNext) \
   M(waitSemaphoreValueCount) M(pWaitSemaphoreValues) M(signalSemaphoreValueCount) M(pSignalSemaphoreValues) \
   E() S(VkSemaphoreWaitInfo) M(sType) M(pNext) M(flags) M(semaphoreCount) M(pSemaphores) M(pValues) E() \
   S(VkBufferCopy) M(srcOffset) M(dstOffset) M(size) E()

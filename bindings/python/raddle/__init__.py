@@ -13,6 +13,10 @@ from raddle._core import __version__ as __version__
 from raddle._namespace_info import __array_namespace_info__ as __array_namespace_info__
 
 # isort: split
+from raddle._capture import Captured as Captured
+from raddle._capture import capture as capture
+
+# isort: split
 # The extension has just made these modules.
 from . import audio as audio
 from . import fft as fft

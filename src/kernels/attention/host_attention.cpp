@@ -77,9 +77,11 @@ class Attention {
                        .keys = at.keys,
                        .queries = at.queries,
                        .is_first_part = part == 0};
-    if (operands_.sequences != nullptr) {
+    if (at.is_ragged) {
       task.query_start = entry(task.batch, first_query_column);
       task.queries = entry(task.batch, queries_column);
+    }
+    if (operands_.sequences != nullptr) {
       task.key_start = entry(task.batch, first_key_column);
       task.keys = entry(task.batch, keys_column);
     }

@@ -6,9 +6,11 @@
 
 #include "core/numbers.h"
 #include "kernels/fused_code.h"
+#include "kernels/key_writer.h"
 #include "kernels/row/few_columns.h"
 #include "kernels/row/paired_halves.h"
 #include "kernels/row/staged_row.h"
+#include "lang/gpu.h"
 
 namespace raddle::kernels {
 namespace {
@@ -54,6 +56,7 @@ class RowTracer {
         if (problem_.extent(problem_.axes[0]) == 1) std::tie(row, part) = std::pair(code_.index(0), task);
       }
       const Value first = part * part_length_;
+      if (tiling_.fetches_early) prefetch_row(row, length);
       Point point = enter_row(row);
       plan_scratch();
       for (int pass = 0; pass < passes_.count; ++pass) {
@@ -110,6 +113,20 @@ class RowTracer {
  private:
   DType dtype_of_step(int step) const { return accumulator_of(problem_.steps[step].dtype); }
   Value workspace_index(Value part, Value row) const { return (part * row_tasks_ + row) * row_lanes_; }
+
+  void prefetch_row(Value row, Value length) {
+    Point point = code_.origin();
+    code_.fix(point, problem_.axes[0], {.index = row});
+    team_.once([&] {
+      for (const Step& step : problem_.steps) {
+        if (step.kind != StepKind::load) continue;
+        const Access& access = problem_.accesses[step.access];
+        if (access.aligned && problem_.lanes * size_of(access.dtype) >= piece_bytes &&
+            !is_complex(access.dtype) && code_.varies_along(access, problem_.axes[0]))
+          lang::prefetch(builder_.global(access.binding, access.dtype), point.offsets[step.access], length);
+      }
+    });
+  }
 
   Point enter_row(Value row) {
     const Axis rows = rows_of(problem_, tiling_);

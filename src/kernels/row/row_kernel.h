@@ -32,6 +32,8 @@ struct RowTiling {
   int table_dimension = 0;
   bool pairs = false;    ///< With `items`, which then count in one half: see `PairedHalves`.
   int staged_parts = 0;  ///< If not 0, this many workgroups keep a row in shared memory: see `StagedRow`.
+  /// On Hopper: a task's rows start on their way to the cache while earlier kernels still run.
+  bool fetches_early = false;
 };
 
 /// Its own arguments: one workspace for each reduction if split, then the counts of row tasks and of parts,

@@ -262,6 +262,13 @@ class RowChoices {
     }
   }
 
+  /// Only a product with a vector tends to follow small kernels, during which memory would idle.
+  bool is_matvec() const {
+    return capabilities_.native == runtime::NativeTarget::hopper &&
+           passes_.count == 1 && problem_.axes[1].dimensions() == 1 &&
+           problem_.steps[passes_.reductions[0]].term == Term::product;
+  }
+
   void add_gpu_rows() {
     const auto team_of = [&](int size) {
       return TeamShape{.size = size, .teams = std::max(threads_near(small_group) / size, 1), .unroll = 4};
@@ -277,7 +284,9 @@ class RowChoices {
       const std::int64_t items = ceil_div(sizes_.spans, size);
       // The row stays in registers, of which a full workgroup has 64 a thread.
       const bool fits = items <= 16 && items * problem_.lanes <= (size <= 512 ? 64 : 32);
-      add({.team = team_of(size), .items = fits ? static_cast<int>(items) : 0});
+      add({.team = team_of(size),
+           .items = fits ? static_cast<int>(items) : 0,
+           .fetches_early = fits && is_matvec()});
       if (!fits) add({.team = team_of(size / 2)});
     }
   }

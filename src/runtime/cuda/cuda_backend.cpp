@@ -49,6 +49,7 @@ Card inspect_card(const Driver& driver, int ordinal) {
                        .matrix_rows = card.architecture >= ampere,
                        .async_copies = card.architecture >= ampere,
                        .float_atomics = true,
+                       .replays = true,
                        .native = card.architecture == hopper ? NativeTarget::hopper : NativeTarget::none};
   return card;
 }

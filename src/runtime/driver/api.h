@@ -23,8 +23,13 @@ static_assert(sizeof(Address) == sizeof(void*));
 
 using EventHandle = struct OpaqueEvent*;
 using FunctionHandle = struct OpaqueFunction*;
+using GraphHandle = struct OpaqueGraph*;
+using ReadyGraphHandle = struct OpaqueReadyGraph*;
 using ModuleHandle = struct OpaqueModule*;
 using StreamHandle = struct OpaqueStream*;
+
+/// Relaxed capture forbids no call of any thread.
+enum class CaptureMode : int { relaxed = 2 };
 
 inline constexpr unsigned stream_non_blocking = 1;
 inline constexpr unsigned event_without_timing = 2;
@@ -61,6 +66,13 @@ inline constexpr std::uintptr_t last_builtin_stream = 2;
   X(synchronize_event, cuEventSynchronize, hipEventSynchronize, Result(EventHandle))                          \
   X(get_elapsed_milliseconds, cuEventElapsedTime, hipEventElapsedTime,                                        \
     Result(float*, EventHandle, EventHandle))                                                                 \
+  X(begin_capture, cuStreamBeginCapture_v2, hipStreamBeginCapture, Result(StreamHandle, CaptureMode))         \
+  X(end_capture, cuStreamEndCapture, hipStreamEndCapture, Result(StreamHandle, GraphHandle*))                 \
+  X(destroy_graph, cuGraphDestroy, hipGraphDestroy, Result(GraphHandle))                                      \
+  X(ready_graph, cuGraphInstantiateWithFlags, hipGraphInstantiateWithFlags,                                   \
+    Result(ReadyGraphHandle*, GraphHandle, unsigned long long))                                               \
+  X(launch_graph, cuGraphLaunch, hipGraphLaunch, Result(ReadyGraphHandle, StreamHandle))                      \
+  X(destroy_ready_graph, cuGraphExecDestroy, hipGraphExecDestroy, Result(ReadyGraphHandle))                   \
   X(load_module, cuModuleLoadData, hipModuleLoadData, Result(ModuleHandle*, const void*))                     \
   X(unload_module, cuModuleUnload, hipModuleUnload, Result(ModuleHandle))                                     \
   X(get_function, cuModuleGetFunction, hipModuleGetFunction,                                                  \

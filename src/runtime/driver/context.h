@@ -1,6 +1,7 @@
 #pragma once
 
 #include <exception>
+#include <mutex>
 #include <optional>
 
 #include "runtime/driver/api.h"
@@ -31,6 +32,18 @@ class Context {
   /// Runs `body` in the context, for destructors.
   template <typename Body>
   void clean_up(const Body& body) const noexcept;
+  /// The same once the device has done all its work.
+  template <typename Body>
+  void clean_up_when_idle(const Body& body) const noexcept {
+    const std::lock_guard lock(capturing);
+    clean_up([&](const Api& api) {
+      api.succeeded(api.synchronize_device());
+      return body(api);
+    });
+  }
+
+  /// Held while a stream is captured, since a wait for the whole device then fails.
+  mutable std::mutex capturing;
 
  private:
   friend class ContextScope;

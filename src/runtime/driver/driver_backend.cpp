@@ -15,10 +15,8 @@ void* DriverBackend::allocate(std::int64_t bytes) {
 }
 
 void DriverBackend::free(void* memory, std::int64_t /*bytes*/) noexcept {
-  context().clean_up([&](const Api& api) {
-    api.succeeded(api.synchronize_device());  // The driver does not promise that freeing waits.
-    return api.free(address_of(memory));
-  });
+  // The driver does not promise that freeing waits.
+  context().clean_up_when_idle([&](const Api& api) { return api.free(address_of(memory)); });
 }
 
 SharedWords DriverBackend::allocate_shared_words(int count) {

@@ -18,10 +18,7 @@ LoadedKernel::LoadedKernel(const Context& context, const void* code, const std::
 }
 
 void LoadedKernel::Unload::operator()(ModuleHandle module) const noexcept {
-  context->clean_up([&](const Api& api) {
-    api.succeeded(api.synchronize_device());  // Launches may still be queued.
-    return api.unload_module(module);
-  });
+  context->clean_up_when_idle([&](const Api& api) { return api.unload_module(module); });
 }
 
 }  // namespace raddle::runtime::driver

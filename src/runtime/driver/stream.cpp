@@ -2,6 +2,7 @@
 
 #include "core/counters.h"
 #include "core/fail.h"
+#include "runtime/driver/graph.h"
 #include "runtime/driver/kernel.h"
 
 namespace raddle::runtime::driver {
@@ -98,6 +99,10 @@ class DriverStream final : public CommandStream {
     if (bytes == 0) return;
     const ContextScope scope(context_);
     api_.check(api_.fill(address_of(destination.address()), byte, bytes, stream_), "fill memory");
+  }
+
+  std::unique_ptr<Replay> prepare(const CommandList& commands) override {
+    return prepare_graph(context_, stream_, commands);
   }
 
   std::unique_ptr<Marker> record(bool timed) override {

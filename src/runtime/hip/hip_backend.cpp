@@ -52,6 +52,7 @@ class HipBackend final : public driver::DriverBackend {
         compiler_(std::move(compiler)),
         context_(driver, ordinal),
         capabilities_(capabilities_of(compiler_.traits())) {
+    capabilities_.replays = true;
     capabilities_.max_threads = card.max_threads;
     capabilities_.shared_bytes = static_cast<std::int64_t>(card.shared_bytes);
     capabilities_.compute_units = card.compute_units;

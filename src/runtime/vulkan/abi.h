@@ -23,15 +23,15 @@
 // clang-format off
 #define RADDLE_VULKAN_DEVICE_FUNCTIONS(X) \
   X(vkAllocateCommandBuffers) X(vkAllocateMemory) X(vkBeginCommandBuffer) X(vkBindBufferMemory) \
-  X(vkCmdBindPipeline) X(vkCmdCopyBuffer) X(vkCmdDispatch) X(vkCmdFillBuffer) X(vkCmdPipelineBarrier) \
-  X(vkCmdPushConstants) X(vkCmdResetQueryPool) X(vkCmdUpdateBuffer) X(vkCmdWriteTimestamp) X(vkCreateBuffer) \
-  X(vkCreateCommandPool) X(vkCreateComputePipelines) X(vkCreatePipelineCache) X(vkCreatePipelineLayout) \
-  X(vkCreateQueryPool) X(vkCreateSemaphore) X(vkCreateShaderModule) X(vkDestroyBuffer) \
-  X(vkDestroyCommandPool) X(vkDestroyPipeline) X(vkDestroyPipelineCache) X(vkDestroyPipelineLayout) \
-  X(vkDestroyQueryPool) X(vkDestroySemaphore) X(vkDestroyShaderModule) X(vkEndCommandBuffer) X(vkFreeMemory) \
-  X(vkGetBufferDeviceAddress) X(vkGetBufferMemoryRequirements) X(vkGetDeviceQueue) X(vkGetPipelineCacheData) \
-  X(vkGetQueryPoolResults) X(vkGetSemaphoreCounterValue) X(vkMapMemory) X(vkQueueSubmit) \
-  X(vkResetCommandPool) X(vkWaitSemaphores)
+  X(vkCmdBindPipeline) X(vkCmdCopyBuffer) X(vkCmdDispatch) X(vkCmdExecuteCommands) X(vkCmdFillBuffer) \
+  X(vkCmdPipelineBarrier) X(vkCmdPushConstants) X(vkCmdResetQueryPool) X(vkCmdUpdateBuffer) \
+  X(vkCmdWriteTimestamp) X(vkCreateBuffer) X(vkCreateCommandPool) X(vkCreateComputePipelines) \
+  X(vkCreatePipelineCache) X(vkCreatePipelineLayout) X(vkCreateQueryPool) X(vkCreateSemaphore) \
+  X(vkCreateShaderModule) X(vkDestroyBuffer) X(vkDestroyCommandPool) X(vkDestroyPipeline) \
+  X(vkDestroyPipelineCache) X(vkDestroyPipelineLayout) X(vkDestroyQueryPool) X(vkDestroySemaphore) \
+  X(vkDestroyShaderModule) X(vkEndCommandBuffer) X(vkFreeMemory) X(vkGetBufferDeviceAddress) \
+  X(vkGetBufferMemoryRequirements) X(vkGetDeviceQueue) X(vkGetPipelineCacheData) X(vkGetQueryPoolResults) \
+  X(vkGetSemaphoreCounterValue) X(vkMapMemory) X(vkQueueSubmit) X(vkResetCommandPool) X(vkWaitSemaphores)
 // clang-format on
 
 namespace raddle::runtime::vulkan {
@@ -153,6 +153,23 @@ using PFN_vkCreateDebugUtilsMessengerEXT = VkResult (*)(VkInstance, const VkDebu
                                                         const VkAllocationCallbacks*,
                                                         VkDebugUtilsMessengerEXT*);
 using PFN_vkGetDeviceProcAddr = PFN_vkVoidFunction (*)(VkDevice, const char*);
+struct VkMemoryBarrier {
+  VkStructureType sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER;
+  const void* pNext;
+  VkAccessFlags srcAccessMask, dstAccessMask;
+};
+struct VkBufferMemoryBarrier {
+  VkStructureType sType = VK_STRUCTURE_TYPE_BUFFER_MEMORY_BARRIER;
+  const void* pNext;
+  VkAccessFlags srcAccessMask, dstAccessMask;
+  uint32_t srcQueueFamilyIndex, dstQueueFamilyIndex;
+  VkBuffer buffer;
+  VkDeviceSize offset, size;
+};
+using PFN_vkCmdPipelineBarrier = void (*)(VkCommandBuffer, VkPipelineStageFlags, VkPipelineStageFlags,
+                                          VkDependencyFlags, uint32_t, const VkMemoryBarrier*, uint32_t,
+                                          const VkBufferMemoryBarrier*, uint32_t,
+                                          const VkImageMemoryBarrier*);
 struct VkPhysicalDeviceLimits {
   uint32_t maxImageDimension1D, maxImageDimension2D, maxImageDimension3D, maxImageDimensionCube,
       maxImageArrayLayers, maxTexelBufferElements, maxUniformBufferRange, maxStorageBufferRange,
@@ -576,6 +593,16 @@ struct VkCommandBufferAllocateInfo {
 };
 using PFN_vkAllocateCommandBuffers = VkResult (*)(VkDevice, const VkCommandBufferAllocateInfo*,
                                                   VkCommandBuffer*);
+struct VkCommandBufferInheritanceInfo {
+  VkStructureType sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_INHERITANCE_INFO;
+  const void* pNext;
+  VkRenderPass renderPass;
+  uint32_t subpass;
+  VkFramebuffer framebuffer;
+  VkBool32 occlusionQueryEnable;
+  VkQueryControlFlags queryFlags;
+  VkQueryPipelineStatisticFlags pipelineStatistics;
+};
 struct VkCommandBufferBeginInfo {
   VkStructureType sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO;
   const void* pNext;
@@ -583,23 +610,6 @@ struct VkCommandBufferBeginInfo {
   const VkCommandBufferInheritanceInfo* pInheritanceInfo;
 };
 using PFN_vkBeginCommandBuffer = VkResult (*)(VkCommandBuffer, const VkCommandBufferBeginInfo*);
-struct VkMemoryBarrier {
-  VkStructureType sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER;
-  const void* pNext;
-  VkAccessFlags srcAccessMask, dstAccessMask;
-};
-struct VkBufferMemoryBarrier {
-  VkStructureType sType = VK_STRUCTURE_TYPE_BUFFER_MEMORY_BARRIER;
-  const void* pNext;
-  VkAccessFlags srcAccessMask, dstAccessMask;
-  uint32_t srcQueueFamilyIndex, dstQueueFamilyIndex;
-  VkBuffer buffer;
-  VkDeviceSize offset, size;
-};
-using PFN_vkCmdPipelineBarrier = void (*)(VkCommandBuffer, VkPipelineStageFlags, VkPipelineStageFlags,
-                                          VkDependencyFlags, uint32_t, const VkMemoryBarrier*, uint32_t,
-                                          const VkBufferMemoryBarrier*, uint32_t,
-                                          const VkImageMemoryBarrier*);
 struct VkTimelineSemaphoreSubmitInfo {
   VkStructureType sType = VK_STRUCTURE_TYPE_TIMELINE_SEMAPHORE_SUBMIT_INFO;
   const void* pNext;
@@ -620,6 +630,7 @@ struct VkSemaphoreWaitInfo {
   const uint64_t* pValues;
 };
 using PFN_vkWaitSemaphores = VkResult (*)(VkDevice, const VkSemaphoreWaitInfo*, uint64_t);
+using PFN_vkCmdExecuteCommands = void (*)(VkCommandBuffer, uint32_t, const VkCommandBuffer*);
 using PFN_vkCmdUpdateBuffer = void (*)(VkCommandBuffer, VkBuffer, VkDeviceSize, VkDeviceSize, const void*);
 using PFN_vkCmdBindPipeline = void (*)(VkCommandBuffer, VkPipelineBindPoint, VkPipeline);
 using PFN_vkCmdPushConstants = void (*)(VkCommandBuffer, VkPipelineLayout, VkShaderStageFlags, uint32_t,

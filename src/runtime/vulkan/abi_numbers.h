@@ -13,7 +13,8 @@
   X(VK_BUFFER_USAGE_INDIRECT_BUFFER_BIT, 0x100U) X(VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT, 0x20000U) \
   X(VK_BUFFER_USAGE_STORAGE_BUFFER_BIT, 0x20U) X(VK_BUFFER_USAGE_TRANSFER_DST_BIT, 0x2U) \
   X(VK_BUFFER_USAGE_TRANSFER_SRC_BIT, 0x1U) X(VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT, 0x10U) \
-  X(VK_BUFFER_USAGE_VERTEX_BUFFER_BIT, 0x80U) X(VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT, 0x1U) \
+  X(VK_BUFFER_USAGE_VERTEX_BUFFER_BIT, 0x80U) X(VK_COMMAND_BUFFER_LEVEL_SECONDARY, 1) \
+  X(VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT, 0x1U) X(VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT, 0x4U) \
   X(VK_COMMAND_POOL_CREATE_TRANSIENT_BIT, 0x1U) X(VK_COMPONENT_TYPE_BFLOAT16_KHR, 1000141000) \
   X(VK_COMPONENT_TYPE_FLOAT16_KHR, 0) X(VK_COMPONENT_TYPE_FLOAT32_KHR, 1) \
   X(VK_DEBUG_UTILS_MESSAGE_SEVERITY_ERROR_BIT_EXT, 0x1000U) \
@@ -37,7 +38,8 @@
   X(VK_SHADER_STAGE_COMPUTE_BIT, 0x20U) X(VK_STRUCTURE_TYPE_APPLICATION_INFO, 0) \
   X(VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO, 12) X(VK_STRUCTURE_TYPE_BUFFER_DEVICE_ADDRESS_INFO, 1000244001) \
   X(VK_STRUCTURE_TYPE_BUFFER_MEMORY_BARRIER, 44) X(VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO, 40) \
-  X(VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO, 42) X(VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO, 39) \
+  X(VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO, 42) \
+  X(VK_STRUCTURE_TYPE_COMMAND_BUFFER_INHERITANCE_INFO, 41) X(VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO, 39) \
   X(VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO, 29) \
   X(VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR, 1000506001) \
   X(VK_STRUCTURE_TYPE_DEBUG_UTILS_LABEL_EXT, 1000128002) \
@@ -89,6 +91,7 @@ struct VkDescriptorSetLayout_T;
 struct VkDevice_T;
 struct VkDeviceMemory_T;
 struct VkFence_T;
+struct VkFramebuffer_T;
 struct VkInstance_T;
 struct VkPhysicalDevice_T;
 struct VkPipeline_T;
@@ -96,6 +99,7 @@ struct VkPipelineCache_T;
 struct VkPipelineLayout_T;
 struct VkQueryPool_T;
 struct VkQueue_T;
+struct VkRenderPass_T;
 struct VkSemaphore_T;
 struct VkShaderModule_T;
 
@@ -113,6 +117,7 @@ using VkDescriptorSetLayout = VkDescriptorSetLayout_T*;
 using VkDevice = VkDevice_T*;
 using VkDeviceMemory = VkDeviceMemory_T*;
 using VkFence = VkFence_T*;
+using VkFramebuffer = VkFramebuffer_T*;
 using VkInstance = VkInstance_T*;
 using VkPhysicalDevice = VkPhysicalDevice_T*;
 using VkPipeline = VkPipeline_T*;
@@ -120,10 +125,10 @@ using VkPipelineCache = VkPipelineCache_T*;
 using VkPipelineLayout = VkPipelineLayout_T*;
 using VkQueryPool = VkQueryPool_T*;
 using VkQueue = VkQueue_T*;
+using VkRenderPass = VkRenderPass_T*;
 using VkSemaphore = VkSemaphore_T*;
 using VkShaderModule = VkShaderModule_T*;
 struct VkAllocationCallbacks;
-struct VkCommandBufferInheritanceInfo;
 struct VkImageMemoryBarrier;
 using VkAccessFlags = uint32_t;
 using VkBool32 = uint32_t;
@@ -159,6 +164,7 @@ using VkPipelineLayoutCreateFlags = uint32_t;
 using VkPipelineShaderStageCreateFlags = uint32_t;
 using VkPipelineStageFlagBits = uint32_t;
 using VkPipelineStageFlags = uint32_t;
+using VkQueryControlFlags = uint32_t;
 using VkQueryPipelineStatisticFlags = uint32_t;
 using VkQueryPoolCreateFlags = uint32_t;
 using VkQueryResultFlags = uint32_t;

@@ -190,6 +190,7 @@ Card inspect_card(const Api& api, VkPhysicalDevice physical, const Features& fea
                        .compute_units = compute_units_of(properties),
                        .max_buffer_bytes = static_cast<std::int64_t>(largest / 256 * 256),
                        .has_float64 = features.has(Feature::float64),
+                       .replays = true,
                        .has_addresses = false,
                        .software = is_software};
   card.target = {.push_constant_bytes = static_cast<int>(card.limits.maxPushConstantsSize),

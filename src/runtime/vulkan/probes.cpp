@@ -44,7 +44,7 @@ std::vector<float> run(Session& session, const ir::Kernel& traced, std::vector<f
   }
   Region* memory = session.heap.allocate_mapped(bytes);
   std::memcpy(memory->host, values.data(), bytes);
-  session.launch(*pipeline, {.bindings = std::array{Binding{memory, 0, bytes}}});
+  session.create_stream()->launch(*pipeline, {.bindings = std::array{Binding{memory, 0, bytes}}});
   session.queue.finish();
   std::memcpy(values.data(), memory->host, bytes);
   write_cache_entry(key, {reinterpret_cast<const char*>(values.data()), static_cast<std::size_t>(bytes)});

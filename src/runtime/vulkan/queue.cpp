@@ -1,13 +1,9 @@
 #include "runtime/vulkan/queue.h"
 
-#include <algorithm>
 #include <array>
 
 namespace raddle::runtime::vulkan {
 namespace {
-
-constexpr VkPipelineStageFlags own_stages =
-    VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT;
 
 /// A submission costs as much as several launches, so commands gather for at least this long.
 constexpr std::chrono::microseconds shortest_gathering(50);
@@ -15,7 +11,6 @@ constexpr int most_commands = 256;
 /// With one batch running and one behind it, the device has no gap, and the next batch may as well grow.
 constexpr Serial enough_in_flight = 2;
 constexpr std::size_t most_batches = 64;
-constexpr std::size_t most_ranges = 64;
 
 VkSemaphore create_timeline(Context& context) {
   const VkSemaphoreTypeCreateInfo type{.semaphoreType = VK_SEMAPHORE_TYPE_TIMELINE};
@@ -48,42 +43,17 @@ void Queue::open_batch() {
   const VkCommandBufferBeginInfo begin{.flags = VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT};
   context_.check(vk_.vkBeginCommandBuffer(batch.commands, &begin), "begin a command buffer");
   open_ = batch;
-  if (context_.handles.is_adopted) barrier(VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, own_stages);
-}
-
-void Queue::barrier(VkPipelineStageFlags earlier, VkPipelineStageFlags later) {
-  constexpr VkAccessFlags own_writes = VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_WRITE_BIT;
-  constexpr VkAccessFlags own_accesses = own_writes | VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_TRANSFER_READ_BIT;
-  constexpr VkAccessFlags any_access =
-      VK_ACCESS_MEMORY_READ_BIT | VK_ACCESS_MEMORY_WRITE_BIT | VK_ACCESS_HOST_READ_BIT;
-  const VkMemoryBarrier memory{
-      .srcAccessMask = earlier == own_stages ? own_writes : VK_ACCESS_MEMORY_WRITE_BIT,
-      .dstAccessMask = later == own_stages ? own_accesses : any_access};
-  vk_.vkCmdPipelineBarrier(open_.commands, earlier, later, 0, 1, &memory, 0, nullptr, 0, nullptr);
-  since_barrier_.clear();
+  if (context_.handles.is_adopted)
+    barriers_.add(open_.commands, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, own_stages);
 }
 
 Serial Queue::record(std::span<const Access> accesses, FunctionRef<void(VkCommandBuffer)> write) {
-  const auto range_of = [](Access access) {
-    return Range{access.region->address, access.region->address + access.region->size, access.writes};
-  };
-  const auto conflicts = [&](Access access) {
-    const Range range = range_of(access);
-    return std::any_of(since_barrier_.begin(), since_barrier_.end(), [&](const Range& earlier) {
-      return (range.writes || earlier.writes) && range.first < earlier.stop && earlier.first < range.stop;
-    });
-  };
   const std::lock_guard lock(mutex_);
   open_batch();
-  if (since_barrier_.size() >= most_ranges || std::any_of(accesses.begin(), accesses.end(), conflicts))
-    barrier(own_stages, own_stages);
-  std::transform(accesses.begin(), accesses.end(), std::back_inserter(since_barrier_), range_of);
+  barriers_.admit(open_.commands, accesses);
   write(open_.commands);
   const Serial serial = submitted_ + 1;
-  // The renderer's next submission may change its buffer, or read the result there.
-  const bool is_urgent =
-      std::any_of(accesses.begin(), accesses.end(), [](Access access) { return access.region->is_foreign; });
-  is_urgent || ++open_commands_ >= most_commands ? submit_batch() : submit_if_due();
+  touches_foreign_memory(accesses) || ++open_commands_ >= most_commands ? submit_batch() : submit_if_due();
   return serial;
 }
 
@@ -91,7 +61,7 @@ Serial Queue::record_alone(FunctionRef<void(VkCommandBuffer)> write) {
   const std::lock_guard lock(mutex_);
   open_batch();
   write(open_.commands);
-  barrier(VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, own_stages);
+  barriers_.add(open_.commands, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, own_stages);
   // What follows a timestamp should share its batch, or the time would include the host's.
   gathering_since_ = Clock::now();
   const Serial serial = submitted_ + 1;
@@ -127,7 +97,7 @@ VkResult Queue::hand_over(const VkSubmitInfo* foreign, VkFence fence) {
 void Queue::submit_batch() {
   context_.require_working();
   if (open_.commands == nullptr) return;
-  barrier(own_stages, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT | VK_PIPELINE_STAGE_HOST_BIT);
+  barriers_.add(open_.commands, own_stages, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT | VK_PIPELINE_STAGE_HOST_BIT);
   VkResult result = vk_.vkEndCommandBuffer(open_.commands);
   if (result == VK_SUCCESS) result = hand_over(nullptr, nullptr);
   // Whatever the reason, results that count as computed never will be.

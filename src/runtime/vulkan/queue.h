@@ -4,18 +4,12 @@
 #include <deque>
 #include <span>
 
-#include "runtime/vulkan/memory.h"
+#include "runtime/vulkan/barriers.h"
 
 namespace raddle::runtime::vulkan {
 
 /// A submission's number, which the timeline semaphore reaches when it has finished.
 using Serial = std::uint64_t;
-
-/// Memory that a command uses.
-struct Access {
-  const Region* region;
-  bool writes;
-};
 
 /// Gathers the commands of all of a device's streams into batches, in order, and submits them.
 class Queue {
@@ -48,15 +42,9 @@ class Queue {
     VkCommandBuffer commands = nullptr;
     Serial serial = 0;
   };
-  struct Range {
-    std::uint64_t first;
-    std::uint64_t stop;
-    bool writes;
-  };
 
   // These need the lock.
   void open_batch();
-  void barrier(VkPipelineStageFlags earlier, VkPipelineStageFlags later);
   void submit_batch();
   void submit_if_due();
   bool is_busy();
@@ -76,7 +64,7 @@ class Queue {
   std::deque<Batch> batches_;  ///< Submitted ones, oldest first.
   Batch open_;
   int open_commands_ = 0;
-  std::vector<Range> since_barrier_;
+  Barriers barriers_{vk_};
 };
 
 }  // namespace raddle::runtime::vulkan

@@ -19,7 +19,8 @@ class Stream final : public CommandStream {
   explicit Stream(Session& session) : session_(session) {}
 
   void launch(const Executable& executable, const Launch& launch) override {
-    session_.launch(static_cast<const Pipeline&>(executable), launch);
+    session_.launch(static_cast<const Pipeline&>(executable), launch,
+                    [&](auto accesses, auto write) { session_.queue.record(accesses, write); });
   }
   void upload(const Binding& destination, const void* source, std::int64_t bytes) override {
     session_.transfers.upload(destination, source, bytes);
@@ -35,6 +36,9 @@ class Stream final : public CommandStream {
   }
   void fill(const Binding& destination, std::uint8_t byte, std::int64_t bytes) override {
     session_.transfers.fill(destination, byte, bytes);
+  }
+  std::unique_ptr<Replay> prepare(const CommandList& commands) override {
+    return session_.replays.prepare(commands);
   }
 
   std::unique_ptr<Marker> record(bool timed) override {
@@ -62,7 +66,7 @@ const Region& Session::overflow() {
   return *overflow_;
 }
 
-void Session::launch(const Pipeline& pipeline, const Launch& launch) {
+void Session::launch(const Pipeline& pipeline, const Launch& launch, Record record) {
   constexpr std::int64_t most_groups = std::int64_t{1} << 32;
   const codegen::ArgumentLayout& arguments = pipeline.arguments;
   const int spilled = arguments.total_bytes - arguments.pushed_bytes;
@@ -92,7 +96,7 @@ void Session::launch(const Pipeline& pipeline, const Launch& launch) {
   }
 
   const Api& vk = context.vk;
-  queue.record(accesses, [&](VkCommandBuffer commands) {
+  record(accesses, [&](VkCommandBuffer commands) {
     if (spilled > 0) {
       vk.vkCmdUpdateBuffer(commands, overflow_->buffer, overflow_->offset, spilled,
                            &bytes[arguments.pushed_bytes]);

@@ -2,6 +2,7 @@
 
 #include "runtime/vulkan/markers.h"
 #include "runtime/vulkan/pipeline.h"
+#include "runtime/vulkan/replays.h"
 #include "runtime/vulkan/transfers.h"
 
 namespace raddle::runtime::vulkan {
@@ -13,7 +14,7 @@ struct Session {
 
   /// The streams of a device share its queue, so each is in order with all the others too.
   std::unique_ptr<CommandStream> create_stream();
-  void launch(const Pipeline& pipeline, const Launch& launch);
+  void launch(const Pipeline& pipeline, const Launch& launch, Record record);
   /// Waits for the device, and destroys everything that was made on it.
   void release() noexcept;
 
@@ -22,6 +23,7 @@ struct Session {
   Queue queue{context};
   Transfers transfers{context, heap, queue};
   Markers markers{context, queue};
+  Replays replays{*this};
   VkPipelineLayout layout = create_pipeline_layout(context);
 
  private:

@@ -17,6 +17,17 @@ VkDeviceSize offset_in_buffer(const Binding& binding) { return Region::of(bindin
 
 }  // namespace
 
+void record_copy(const Api& vk, const Binding& destination, const Binding& source, std::int64_t bytes,
+                 Record record) {
+  if (bytes == 0) return;
+  const Region& from = Region::of(source);
+  const Region& to = Region::of(destination);
+  const VkBufferCopy range = {offset_in_buffer(source), offset_in_buffer(destination),
+                              static_cast<VkDeviceSize>(bytes)};
+  record(std::array{Access{&from, false}, Access{&to, true}},
+         [&](VkCommandBuffer commands) { vk.vkCmdCopyBuffer(commands, from.buffer, to.buffer, 1, &range); });
+}
+
 Region Transfers::stage(std::int64_t bytes) {
   context_.require_working();
   if (used_ + bytes > segment_bytes) {
@@ -63,14 +74,10 @@ void Transfers::download(void* destination, const Binding& source, std::int64_t 
 }
 
 Serial Transfers::copy(const Binding& destination, const Binding& source, std::int64_t bytes) {
-  if (bytes == 0) return 0;
-  const Region& from = Region::of(source);
-  const Region& to = Region::of(destination);
-  const VkBufferCopy range = {offset_in_buffer(source), offset_in_buffer(destination),
-                              static_cast<VkDeviceSize>(bytes)};
-  return queue_.record(std::array{Access{&from, false}, Access{&to, true}}, [&](VkCommandBuffer commands) {
-    context_.vk.vkCmdCopyBuffer(commands, from.buffer, to.buffer, 1, &range);
-  });
+  Serial serial = 0;
+  record_copy(context_.vk, destination, source, bytes,
+              [&](auto accesses, auto write) { serial = queue_.record(accesses, write); });
+  return serial;
 }
 
 void Transfers::fill(const Binding& destination, std::uint8_t byte, std::int64_t bytes) {

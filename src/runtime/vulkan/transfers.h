@@ -6,6 +6,9 @@
 
 namespace raddle::runtime::vulkan {
 
+void record_copy(const Api& vk, const Binding& destination, const Binding& source, std::int64_t bytes,
+                 Record record);
+
 /// Copies and fills, as `CommandStream` describes them. The host's data passes through a ring of mapped
 /// memory.
 class Transfers {

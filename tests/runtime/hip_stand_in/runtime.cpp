@@ -45,10 +45,13 @@ enum Status : int {
 
 constexpr std::size_t card_bytes = std::size_t{1} << 30;
 
+using Work = std::deque<std::function<void()>>;
+
 struct Stream {
   int device;
   bool blocking;
-  std::deque<std::function<void()>> work;
+  Work work;
+  bool is_captured = false;
 
   void step() {
     const std::function<void()> next = std::move(work.front());
@@ -237,10 +240,12 @@ Status hipGetDevicePropertiesR0600(hip::DeviceProperties* card, int device) {
 }
 
 Status hipDeviceSynchronize() {
-  return run([] {
+  return call([] {
     for (Stream* stream : machine.streams) {
+      if (stream->is_captured) return invalid_value;
       if (stream->device == current_device) stream->finish();
     }
+    return success;
   });
 }
 
@@ -331,6 +336,40 @@ Status hipStreamWaitEvent(Stream* handle, Event* event, unsigned /*flags*/) {
     return success;
   });
 }
+
+Status hipStreamBeginCapture(Stream* handle, int /*mode*/) {
+  return on_stream(handle, [](Stream& stream) {
+    stream.finish();
+    return stream.blocking || std::exchange(stream.is_captured, true) ? invalid_value : success;
+  });
+}
+
+Status hipStreamEndCapture(Stream* handle, Work** graph) {
+  return on_stream(handle, [&](Stream& stream) {
+    if (!std::exchange(stream.is_captured, false)) return invalid_value;
+    *graph = new Work(std::exchange(stream.work, {}));
+    return success;
+  });
+}
+
+Status hipGraphInstantiateWithFlags(Work** ready, Work* graph, unsigned long long /*flags*/) {
+  return run([&] { *ready = new Work(*graph); });
+}
+
+Status hipGraphLaunch(Work* ready, Stream* handle) {
+  return on_stream(handle, [&](Stream& stream) {
+    stream.work.emplace_back([ready] {
+      for (const auto& step : *ready) step();
+    });
+    return success;
+  });
+}
+
+Status hipGraphDestroy(Work* graph) {
+  return run([&] { delete graph; });
+}
+
+Status hipGraphExecDestroy(Work* ready) { return hipGraphDestroy(ready); }
 
 Status hipEventCreateWithFlags(Event** event, unsigned flags) {
   return run([&] { *event = new Event{current_device, (flags & driver::event_without_timing) == 0}; });
