@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "core/counters.h"
 #include "core/fail.h"
+#include "fusion/compile_ahead.h"
 #include "fusion/operation_scope.h"
 #include "fusion/pins.h"
 
@@ -183,8 +185,17 @@ bool Queue::run_groups(int newest, const Node* unwanted, bool has_single_outputs
   compact();
   const std::span<Group> groups = planner_.plan(pending_, unwanted, has_single_outputs);
   const auto stop = std::ssize(pending_) - newest;
-  for (auto group = groups.rbegin(); group != groups.rend() && group->root_position < stop; ++group) {
+  const auto end = std::find_if(groups.rbegin(), groups.rend(),
+                                [&](const Group& group) { return group.root_position >= stop; });
+  const std::int64_t compiled = counters.kernels_compiled;
+  bool has_looked_ahead = is_host_;
+  for (auto group = groups.rbegin(); group != end; ++group) {
     if (!has_single_outputs && group->reads_failed_node()) return false;
+    // Where one kernel was new, those that follow it mostly are too.
+    if (!has_looked_ahead && counters.kernels_compiled != compiled) {
+      compile_ahead({end.base(), group.base()}, backend_);
+      has_looked_ahead = true;
+    }
     executor_.run(*group, pending_);
   }
   return true;
@@ -192,6 +203,9 @@ bool Queue::run_groups(int newest, const Node* unwanted, bool has_single_outputs
 
 void Queue::run(int newest, const Node* unwanted) noexcept {
   pushes_since_run_ = 0;
+  if (pending_.size() == 1 && newest == 0 && unwanted == nullptr &&
+      lone_operations_.try_to_run(pending_[0], planner_))
+    return pending_.clear();
   try {
     if (!run_groups(newest, unwanted, false)) run_groups(newest, unwanted, true);
     compact();

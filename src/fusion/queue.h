@@ -6,6 +6,7 @@
 
 #include "core/function_ref.h"
 #include "fusion/executor.h"
+#include "fusion/lone_operations.h"
 #include "fusion/planner.h"
 
 namespace raddle::fusion {
@@ -74,6 +75,7 @@ class Queue : public std::enable_shared_from_this<Queue> {
   int pushes_since_run_ = 0;
   Planner planner_;
   Executor executor_;
+  LoneOperations lone_operations_{*this};
 };
 
 /// Submits the work that `node` waits for.
