@@ -31,10 +31,11 @@ std::vector<Matrix> stacked(const std::vector<Matrix>& matrices) {
 }
 
 Checkpoint::Checkpoint(const std::string& path, rd::Device device, std::optional<rd::DType> dtype,
-                       std::optional<Format> format)
+                       std::optional<Format> format, rd::quant::LinearOptions linear_options)
     : path_(path),
       is_gguf_(rd::is_gguf(path)),
       format_(format),
+      linear_options_(linear_options),
       plain_(is_gguf_ ? open_gguf(device, dtype) : Weights(path, device, dtype)) {}
 
 Weights Checkpoint::open_gguf(rd::Device device, std::optional<rd::DType> dtype) {

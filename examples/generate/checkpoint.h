@@ -27,10 +27,11 @@ class Checkpoint {
   enum class Role : std::uint8_t { layer, embedding };
 
   Checkpoint(const std::string& path, rd::Device device, std::optional<rd::DType> dtype,
-             std::optional<rd::quant::Format> format);
+             std::optional<rd::quant::Format> format, rd::quant::LinearOptions linear_options);
 
   bool is_gguf() const { return is_gguf_; }
   rd::DType dtype() const { return plain_.dtype(); }
+  rd::quant::LinearOptions linear_options() const { return linear_options_; }
   std::int64_t bytes_taken() const { return plain_.bytes_taken() + further_bytes_; }
 
   // As `Weights` has them.
@@ -50,6 +51,7 @@ class Checkpoint {
   std::string path_;
   bool is_gguf_;
   std::optional<rd::quant::Format> format_;
+  rd::quant::LinearOptions linear_options_;
   std::map<std::string, QuantizedTensor> packed_;
   Weights plain_;
   std::int64_t further_bytes_ = 0;

@@ -21,7 +21,8 @@ rd::Tensor sample(const rd::Tensor& logits, double temperature) {
 }  // namespace
 
 LoadedModel load_model(const Options& options, const Config& config, rd::Device device) {
-  Checkpoint weights(options.model, device, options.dtype, options.quantize);
+  Checkpoint weights(options.model, device, options.dtype, options.quantize,
+                     {.allow_rounding = options.round_activations});
   return {config.family == Family::gpt2 ? load_gpt2(config, weights) : load_llama(config, weights), device,
           weights.dtype(), weights.bytes_taken()};
 }

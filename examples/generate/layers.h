@@ -19,12 +19,16 @@ struct Projection {
   /// The weight's rows, in more than one part only if their formats differ.
   std::vector<Matrix> parts;
   rd::Tensor bias = {};  ///< May be undefined.
+  rd::quant::LinearOptions options = {};
 
   rd::Tensor operator()(const rd::Tensor& x) const {
     std::vector<rd::Tensor> outputs;
     outputs.reserve(parts.size());
-    for (const Matrix& part : parts)
-      outputs.push_back(std::visit([&](const auto& weight) { return rd::nn::linear(x, weight); }, part));
+    for (const Matrix& part : parts) {
+      const auto* plain = std::get_if<rd::Tensor>(&part);
+      outputs.push_back(plain != nullptr ? rd::nn::linear(x, *plain)
+                                         : rd::nn::linear(x, std::get<QuantizedTensor>(part), {}, options));
+    }
     const rd::Tensor all = outputs.size() == 1 ? outputs[0] : rd::concat(outputs, -1);
     return bias.defined() ? all + bias : all;
   }
@@ -44,6 +48,7 @@ class Embeddings {
     const bool only_output = !weights.contains(input_name) && weights.contains(output_name);
     input_ = table(config.tied_embeddings && only_output ? output_name : input_name);
     output_.parts = {config.tied_embeddings ? input_ : table(output_name)};
+    output_.options = weights.linear_options();
   }
 
   rd::Tensor vectors(const rd::Tensor& tokens) const {

@@ -54,7 +54,7 @@ Layer load_layer(const Config& config, Checkpoint& weights, const Names& names, 
       matrices.push_back(weights.take_matrix(prefix + part.name + ".weight", {part.outputs, inputs}));
       if (has_bias) biases.push_back(weights.take(prefix + part.name + ".bias", {part.outputs}));
     }
-    Projection all{stacked(matrices), has_bias ? rd::concat(biases) : rd::Tensor()};
+    Projection all{stacked(matrices), has_bias ? rd::concat(biases) : rd::Tensor(), weights.linear_options()};
     for (Matrix& matrix : all.parts) matrix = weights.quantized(matrix);
     return all;
   };

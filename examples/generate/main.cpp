@@ -81,6 +81,7 @@ void complete(const Options& options, const std::optional<Tokenizer>& tokenizer,
   const LoadedModel loaded = load_model(options, config, device);
   rd::synchronize();
   rd::trim();
+  if (options.warm_up) Generation(loaded, config, prompt, room, 0).step().token.item<std::int64_t>();
   report.model_loaded();
 
   Generation generation(loaded, config, prompt, room, options.temperature);

@@ -26,6 +26,8 @@ std::optional<Options> parse_options(int count, char** arguments) {
       ->check(CLI::IsMember({"float32", "float16", "bfloat16"}));
   app.add_option("--quantize", quantize, "Quantise the weights as they are loaded")
       ->check(CLI::IsMember({"int8", "int4"}));
+  app.add_flag("--round-activations", options.round_activations,
+               "On the CPU, round what multiplies a GGUF file's blocks to 8 bits: faster, and less exact");
   app.add_option("--max-tokens", options.max_tokens, "The most tokens to add; 0 only runs the tokenizer")
       ->capture_default_str();
   app.add_option("--temperature", options.temperature, "0 always takes the likeliest token")
@@ -41,6 +43,7 @@ std::optional<Options> parse_options(int count, char** arguments) {
   app.add_option("--logits", options.logits_path,
                  "Write each new token's logits to this file, as raw float32");
   app.add_flag("--stats", options.stats, "End standard error with a line of JSON: times, memory and kernels");
+  app.add_flag("--warm-up", options.warm_up, "Read the prompt once before the clock starts");
   app.add_option("--perplexity", options.perplexity_path,
                  "Print the perplexity of this text file, or of its first --max-tokens, instead")
       ->excludes(prompt, "--prompt-ids", "--temperature", "--print-ids", "--logits", "--stats");

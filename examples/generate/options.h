@@ -19,6 +19,8 @@ struct Options {
   std::optional<std::string> device;
   std::optional<rd::DType> dtype;
   std::optional<rd::quant::Format> quantize;
+  bool round_activations = false;
+  bool warm_up = false;
   std::optional<std::string> perplexity_path;
   std::int64_t max_tokens = 128;
   double temperature = 0;

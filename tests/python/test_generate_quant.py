@@ -134,6 +134,16 @@ def test_variations_of_gguf_models(tmp_path, encode_matrix, changes):
     assert_matches_in_float32(complete(path, PROMPT, 3, "--device", "cpu"), model, PROMPT)
 
 
+def test_rounded_activations_move_the_logits_a_little_and_a_warm_up_does_not(tmp_path):
+    path = converted(tiny_model("llama"), tmp_path / "a.gguf", all_as("q5_0"))
+    exact, warm, rounded = (
+        np.asarray(complete(path, PROMPT, 1, "--device", "cpu", *options).logits)
+        for options in ([], ["--warm-up"], ["--round-activations"])
+    )
+    assert np.linalg.norm(warm - exact) < 1e-5 * np.linalg.norm(exact)
+    assert 1e-4 < np.linalg.norm(rounded - exact) / np.linalg.norm(exact) < 0.1
+
+
 @pytest.mark.parametrize(("model_type", "name"), [("llama", "int8"), ("llama", "int4"), ("gpt2", "int4")])
 def test_quantize(cpu, tmp_path, model_type, name):
     model = tiny_model(model_type)
