@@ -5,7 +5,7 @@ import sys
 import traceback
 from pathlib import Path
 
-from bench.launch import Workers
+from bench.launch import Workers, limit_peers
 from bench.report import HEADING, conclusion, table_row
 from bench.results import Run, Settings, matching, one_line
 
@@ -63,6 +63,7 @@ def main() -> int:
         models=arguments.models,
         timeout=arguments.timeout,
     )
+    limit_peers()
     workers = Workers(settings, arguments.warm_up_jobs)
     try:
         machine, kernel_rows, other_rows = workers.ask("describe")

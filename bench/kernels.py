@@ -79,7 +79,7 @@ def torch_peers(
     peers = {workload.gpu_library if on_gpu and workload.gpu_library else "PyTorch eager": workload.eager}
     if workload.compiles and settings.compile:
         peers["torch.compile"] = compiled.once(name, workload.eager)
-    return peers
+    return peers | workload.other_peers
 
 
 @contextlib.contextmanager

@@ -10,6 +10,24 @@ from typing import Any
 
 from bench.results import Settings
 
+# For each value of RADDLE_CPU_ISA, what holds MKL, oneDNN, PyTorch's own loops and OpenBLAS to the same.
+PEER_LIMITS = {
+    "avx2": {
+        "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+        "ONEDNN_MAX_CPU_ISA": "AVX2",
+        "ATEN_CPU_CAPABILITY": "avx2",
+        "OPENBLAS_CORETYPE": "Haswell",
+    },
+    "avx512": {"MKL_ENABLE_INSTRUCTIONS": "AVX512_E3", "ONEDNN_MAX_CPU_ISA": "AVX512_CORE_BF16"},
+}
+
+
+def limit_peers() -> None:
+    """Gives the CPU's peers Raddle's instruction set and threads. They read these as they are loaded."""
+    os.environ.update(PEER_LIMITS.get(os.environ.get("RADDLE_CPU_ISA", ""), {}))
+    if threads := os.environ.get("RADDLE_THREADS"):
+        os.environ["OPENBLAS_NUM_THREADS"] = threads
+
 
 def call(function: str, *arguments: Any) -> Any:
     from bench import worker

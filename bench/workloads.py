@@ -1,7 +1,7 @@
 """The kernel rows: each piece of work for Raddle and for its peers, at a size for the device."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -47,6 +47,7 @@ class Workload:
     # The share of the copy rate to reach: on a GPU besides `target`, and on a CPU instead of it.
     copy_target: float | None = None
     yardstick: Yardstick | None = None
+    other_peers: dict[str, Callable[..., Any]] = field(default_factory=dict)  # Called as `eager` is.
 
 
 COPY = Workload("16384 x 4096", [(16384, 4096)], rd.copy, torch.clone, 1.0, compiles=False)

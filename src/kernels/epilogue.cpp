@@ -19,11 +19,13 @@ Value native_sums(const Problem& problem, Value values) {
   return sums_in(problem, int32) ? bitcast(values, int32) : values;
 }
 
+DType tile_dtype(const Problem& problem) { return sums_in(problem, float64) ? float64 : float32; }
+
 ir::Kernel trace_host_epilogue(const Problem& problem) {
   Builder builder("epilogue");
   FusedCode code(builder, problem);
   lang::Team team(builder, 1, {}, problem.index_dtype);
-  const Array tile = code.next_array(float32);
+  const Array tile = code.next_array(tile_dtype(problem));
   const auto [batch, first_row, first_column, columns, row_stride] = code.next_arguments<5>();
   const Value row = builder.group_id(problem.index_dtype);
   const Point point =
@@ -67,8 +69,7 @@ ir::Kernel trace_epilogue_function(const Problem& problem) {
   const FusedCode code(builder, problem);
   std::array<Value, 3> place;
   for (Value& coordinate : place) coordinate = cast(builder.input({int32}), problem.index_dtype);
-  const DType dtype = sums_in(problem, float64) ? float64 : float32;
-  const Value values = builder.input({dtype, static_cast<std::uint16_t>(problem.lanes)});
+  const Value values = builder.input({tile_dtype(problem), static_cast<std::uint16_t>(problem.lanes)});
   finish_run(code, place[0], place[1], place[2], native_sums(problem, values));
   return ir::finalize(builder.take());
 }
@@ -81,12 +82,13 @@ void HostEpilogue::build(const Problem& problem, runtime::Backend& backend) {
 void HostEpilogue::run(const Problem& problem, Launcher& launcher,
                        FunctionRef<void(const HostOutput&)> kernel) const {
   launcher.begin(problem);
+  const std::int64_t sum_bytes = size_of(tile_dtype(problem));
   const auto consume = [&](const HostTile& tile) {
     // Each thread needs arguments of its own, and keeps the memory for them.
     thread_local std::vector<runtime::Binding> bindings;
     thread_local std::vector<std::uint64_t> scalars;
     bindings.assign(launcher.bindings().begin(), launcher.bindings().end());
-    const std::int64_t bytes = ((tile.rows - 1) * tile.row_stride + tile.columns) * size_of(float32);
+    const std::int64_t bytes = ((tile.rows - 1) * tile.row_stride + tile.columns) * sum_bytes;
     bindings.push_back({const_cast<float*>(tile.values), 0, bytes});
     scalars.assign(launcher.scalars().begin(), launcher.scalars().end());
     for (const std::int64_t value : {tile.batch, tile.row, tile.column, tile.columns, tile.row_stride}) {

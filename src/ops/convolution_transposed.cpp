@@ -101,14 +101,14 @@ Tensor interleave(const Tensor& phases, std::span<const WindowAxis> windows, std
   return ops::channels_from_end(slice(reshape(permute_dims(reshape(pixels, split), order), merged), kept));
 }
 
-/// Whether moving windows spares a GPU the copy that crops, and each phase can fill a tile by itself.
+/// Whether moving windows spares the copy that crops, and each phase can fill a tile by itself.
 bool is_better_moved(const Tensor& x, std::span<const WindowAxis> windows, std::int64_t groups,
                      std::int64_t channels) {
   constexpr std::int64_t least_channels = 64;
   const auto has_rim = [](const WindowAxis& window) { return window.padding % window.stride != 0; };
   const auto is_whole = [](const WindowAxis& window) { return window.output % window.stride == 0; };
-  return runtime::Backend::of(x.device()).capabilities().is_gpu() && groups == 1 &&
-         channels >= least_channels && x.shape(1) * size_of(x.dtype()) % kernels::piece_bytes == 0 &&
+  return groups == 1 && channels >= least_channels &&
+         x.shape(1) * size_of(x.dtype()) % kernels::piece_bytes == 0 &&
          std::any_of(windows.begin(), windows.end(), has_rim) &&
          std::all_of(windows.begin(), windows.end(), is_whole);
 }

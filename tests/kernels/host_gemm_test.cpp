@@ -2,59 +2,17 @@
 
 #include <limits>
 
-#include "host_testing.h"
+#include "host_product_testing.h"
 
 namespace raddle::kernels {
 namespace {
 
-enum class Order : std::uint8_t { rows, columns, padded_rows, padded_columns, reversed, spaced, repeated };
-constexpr int order_count = 7;
-
-Index strides_of(Order order, std::int64_t inner_batches, std::int64_t rows, std::int64_t columns) {
-  const auto batched = [&](std::int64_t size, std::int64_t row, std::int64_t column) {
-    return Index{inner_batches * size, size, row, column};
-  };
-  switch (order) {
-    case Order::rows: return batched(rows * columns, columns, 1);
-    case Order::columns: return batched(rows * columns, 1, rows);
-    case Order::padded_rows: return batched(rows * (columns + 3) + 1, columns + 3, 1);
-    case Order::padded_columns: return batched((rows + 5) * columns, 1, rows + 5);
-    case Order::reversed: return batched(-rows * columns, -columns, 1);
-    case Order::spaced: return batched(2 * rows * columns, 2 * columns, -2);
-    default: return {0, columns, 0, 1};
-  }
-}
-
-ContractionGeometry product(DType dtype, std::int64_t m, std::int64_t n, std::int64_t k, Order a, Order b,
-                            std::array<std::int64_t, 2> batches = {1, 1}) {
-  return {dtype, batches, m, n, k, strides_of(a, batches[1], m, k), strides_of(b, batches[1], k, n)};
-}
-
-class HostGemm : public HostKernelTest {
+class HostGemm : public HostProductTest {
  protected:
-  Input left(const ContractionGeometry& g) {
-    return {g.dtype, {g.batches[0], g.batches[1], g.m, g.k}, g.a_strides, random_};
-  }
-  Input right(const ContractionGeometry& g) {
-    return {g.dtype, {g.batches[0], g.batches[1], g.k, g.n}, g.b_strides, random_};
-  }
-  Order any_order() { return static_cast<Order>(between(0, order_count - 1)); }
-
   void check(const ContractionGeometry& g, int blockings = 1) { check(g, left(g), right(g), blockings); }
 
   static void check(const ContractionGeometry& g, const Input& a, const Input& b, int blockings = 1) {
-    std::vector<double> expected;
-    for (std::int64_t batch = 0; batch < g.batches[0] * g.batches[1]; ++batch) {
-      const std::int64_t outer = batch / g.batches[1];
-      const std::int64_t inner = batch % g.batches[1];
-      for (std::int64_t cell = 0; cell < g.m * g.n; ++cell) {
-        double sum = 0;
-        for (std::int64_t step = 0; step < g.k; ++step) {
-          sum += a[{outer, inner, cell / g.n, step}] * b[{outer, inner, step, cell % g.n}];
-        }
-        expected.push_back(sum);
-      }
-    }
+    const std::vector<double> expected = plain_product(g, a, b);
     for (const int count : {1, 6}) {
       set_threads(count);
       for (int blocking = 0; blocking < blockings; ++blocking) {
@@ -140,6 +98,31 @@ TEST_P(HostGemm, SpecialValuesStayInTheirRowsAndColumns) {
         check(geometry, a, b);
       }
     }
+  }
+}
+
+TEST_P(HostGemm, Float64) {
+  for (int trial = 0; trial < 60 && !HasFailure(); ++trial) {
+    set_threads(static_cast<int>(between(1, 6)));
+    Index sizes = {between(1, 50), between(1, 50), between(1, 20), 0};
+    if (trial % 4 == 0) sizes[trial % 3] += 800;
+    const std::array orders = {any_order(), any_order()};
+    ContractionGeometry g =
+        product(float64, sizes[0], sizes[1], sizes[2], orders[0], orders[1], {1, between(1, 3)});
+    if (trial % 2 == 1) g.b_strides[1] = 0;
+    const Input a = left(g);
+    const Input b = right(g);
+    const std::vector<double> expected = plain_product(g, a, b);
+    std::vector<double> result(expected.size());
+    const auto consume = [&](const HostTile& tile) {
+      for (std::int64_t row = 0; row < tile.rows; ++row) {
+        std::copy_n(reinterpret_cast<const double*>(tile.values) + row * tile.row_stride, tile.columns,
+                    &result[(tile.batch * g.m + tile.row + row) * g.n + tile.column]);
+      }
+    };
+    host_gemm(g, a.data(), b.data(), {consume}, 0);
+    for (std::size_t index = 0; index < result.size(); ++index)
+      ASSERT_NEAR(result[index], expected[index], 1e-15 * static_cast<double>(g.k)) << "trial " << trial;
   }
 }
 

@@ -219,9 +219,11 @@ def test_int8_sums_are_exact(device, rng, rows, transposed):
     check(rd.quant.int8_matmul(a, b), left.astype(np.int64) @ right, rd.int32)
 
 
-def test_int8_products_of_every_byte(cpu, rng):
-    a, left = operand(rng, (131, 260), rd.int8)
-    b, right = operand(rng, (260, 83), rd.int8, "transposed")
+@pytest.mark.parametrize("layout", ["transposed", "contiguous"])
+@pytest.mark.parametrize(("rows", "inner"), [(131, 260), (131, 259), (3, 259), (12, 259)])
+def test_int8_products_of_every_byte(cpu, rng, rows, inner, layout):
+    a, left = operand(rng, (rows, inner), rd.int8)
+    b, right = operand(rng, (inner, 83), rd.int8, layout)
     check(rd.quant.int8_matmul(a, b) + 1, left.astype(np.int64) @ right + 1, rd.int32)
 
 

@@ -92,7 +92,7 @@ std::unique_ptr<Variant> portable_contraction(const Capabilities& capabilities) 
 Variants contraction_variants(const Problem& problem, const Capabilities& capabilities) {
   const ContractionGeometry& geometry = problem.contraction;
   Variants variants;
-  if (capabilities.native == runtime::NativeTarget::host && accumulator_of(geometry.dtype) == float32) {
+  if (capabilities.native == runtime::NativeTarget::host && suits_host_gemm(geometry)) {
     for (int blocking = 0; blocking < host_gemm_blockings(geometry); ++blocking) {
       variants.push_back(std::make_unique<HostGemm>(blocking));
     }

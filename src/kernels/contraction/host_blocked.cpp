@@ -1,11 +1,8 @@
-// The general product. Each task owns a tile of the result, so threads share nothing and never wait for each
-// other. A task packs a block of `b` to stay in its level 2 cache, and streams strips of `a` past it.
+// The general product in float32. Narrower operands are widened as they are packed.
 
 #include <algorithm>
-#include <limits>
-#include <utility>
 
-#include "kernels/contraction/host_problem.h"
+#include "kernels/contraction/host_tiling.h"
 #include "runtime/cpu/instruction_set.h"
 
 namespace raddle::kernels {
@@ -28,14 +25,6 @@ struct Blocking {
 constexpr std::array<Blocking, blocking_count> blockings = {
     {{512, 4, 1}, {384, 2, 1}, {1024, 2, 1}, {1024, 4, 4}, {512, 2, 4}}};
 
-struct Tiling {
-  std::int64_t rows = 0;
-  std::int64_t columns = 0;
-  std::int64_t depth = 0;
-  std::int64_t team = 1;
-  double cost = std::numeric_limits<double>::infinity();
-};
-
 bool reads_in_place(const HostMatrix& a) { return a.dtype == float32 && a.column_stride == 1; }
 
 /// Whether `a`, or `b`, is read in the direction that the micro-kernel wants.
@@ -46,64 +35,28 @@ bool is_along_n(const HostOperand& b) {
   return b.source != nullptr ? !b.source->along_k : b.first.column_stride == 1;
 }
 
-/// The time of one tile, in multiply-adds.
-double tile_cost(const HostProblem& problem, const RegisterBlock& block, std::int64_t rows,
-                 std::int64_t columns) {
-  const std::int64_t pack_b = is_along_n(problem.b) ? 24 : 48;
-  const std::int64_t read_a = reads_in_place(problem.a.first) ? 8 : is_along_k(problem.a) ? 16 : 48;
-  const std::int64_t write = problem.is_transposed ? 48 : 0;
-  // One vector alone cannot keep the multipliers busy.
-  const std::int64_t width = std::max(round_up(columns, block.lanes), 3 * block.lanes / 2);
-  return static_cast<double>(rows * width + pack_b * width + read_a * rows) * static_cast<double>(problem.k) +
-         static_cast<double>(write * rows * columns);
-}
-
-/// Tall, wide tiles read the least; small ones keep every thread busy.
-Tiling choose_tiling(const HostProblem& problem, const RegisterBlock& block, Blocking blocking) {
-  Tiling best;
+TileRules rules_for(const HostProblem& problem, const RegisterBlock& block, Blocking blocking) {
   const bool has_source = problem.a.source != nullptr || problem.b.source != nullptr;
-  best.depth =
+  const std::int64_t depth =
       std::min(problem.k, round_up(even_piece(problem.k, blocking.depth), has_source ? 32 : widest_lanes));
-  best.team =
-      threads_for(static_cast<double>(problem.batches) * tile_cost(problem, block, problem.m, problem.n));
   const std::int64_t block_floats = runtime::cache_sizes().level2 / 8 * blocking.cache_eighths / 4;
-  const std::int64_t max_columns = std::clamp<std::int64_t>(block_floats / best.depth / 64 * 64, 64, 1024);
-  const std::int64_t row_unit = problem.is_transposed ? widest_lanes : 2;
-  const std::int64_t least_down = ceil_div(problem.m, max_tile_rows);
-  const std::int64_t least_across = ceil_div(problem.n, max_columns);
-  const std::int64_t most_across = least_across + ceil_div(best.team, problem.batches) - 1;
-  std::int64_t columns = 0;
-  for (std::int64_t across = least_across; across <= most_across && columns != widest_lanes; ++across) {
-    const std::int64_t share = ceil_div(problem.n, across);
-    const std::int64_t width = round_up(share, share > 64 ? 64 : widest_lanes);
-    if (std::exchange(columns, width) == width) continue;
-    const std::int64_t strips = problem.batches * ceil_div(problem.n, columns);
-    // As many tiles as fill the last round of threads, in the fewest rounds or in one more.
-    const std::int64_t least_rounds =
-        std::max(ceil_div(strips * least_down, best.team), best.team > 1 ? blocking.tiles_per_thread : 1);
-    for (const std::int64_t rounds : {least_rounds, least_rounds + 1}) {
-      const std::int64_t rows = round_up(ceil_div(problem.m, rounds * best.team / strips), row_unit);
-      const std::int64_t down = ceil_div(problem.m, rows);
-      const double largest =
-          tile_cost(problem, block, std::min(rows, problem.m), std::min(columns, problem.n));
-      const double average =
-          tile_cost(problem, block, problem.m / down, problem.n * problem.batches / strips);
-      const double cost = largest + average * static_cast<double>(ceil_div(strips * down, best.team) - 1);
-      if (cost < best.cost) best = {rows, columns, best.depth, best.team, cost};
-    }
-  }
-  return best;
+  return {.block = block,
+          .row_unit = 2,
+          .max_rows = max_tile_rows,
+          .max_columns = std::clamp<std::int64_t>(block_floats / depth / 64 * 64, 64, 1024),
+          .depth = depth,
+          .tiles_per_thread = blocking.tiles_per_thread,
+          .multiply_cost = 1,
+          .a_cost = reads_in_place(problem.a.first) ? 8.0
+                    : is_along_k(problem.a)         ? 16.0
+                                                    : 48.0,
+          .b_cost = is_along_n(problem.b) ? 24.0 : 48.0};
 }
 
-/// Runs tiles on one thread.
-class TileWorker {
+class FloatWorker final : public TileWorker {
  public:
-  TileWorker(const HostProblem& problem, const RegisterBlock& block, const Tiling& tiling)
-      : problem_(problem),
-        block_(block),
-        tiling_(tiling),
-        in_place_(problem.writes_in_place()),
-        keeps_sums_(in_place_ || tiling.depth < problem.k) {
+  FloatWorker(const HostProblem& problem, const Tiling& tiling, const RegisterBlock& block)
+      : TileWorker(problem, tiling, strip_rows, problem.writes_in_place()), block_(block) {
     const HostMatrix& a = problem.a.first;
     const HostMatrix& b = problem.b.first;
     // Rows a multiple of a page apart compete for the same few places in the level 1 cache.
@@ -111,48 +64,50 @@ class TileWorker {
     packs_b_ = !reads_in_place(b) || problem.n % block.lanes != 0 ||
                tiling.depth * std::abs(b.row_stride) * 4 > runtime::cache_sizes().level1 / 2;
     // A copy of few rows stays in the level 1 cache, but reading down columns needs longer runs.
-    pack_rows_ = packs_a_ && is_along_k(problem.a) ? block.rows : strip_rows;
+    pack_rows_ = strip_rows;
+    while (packs_a_ && is_along_k(problem.a) && pack_rows_ > block.rows &&
+           pack_rows_ * tiling.depth * 4 > runtime::cache_sizes().level1 / 2)
+      pack_rows_ /= 2;
     const std::int64_t a_stride = spread_stride(tiling.depth);
     const std::int64_t sums_stride = spread_stride(tiling.columns);
     const bool turns_b = problem.b.source != nullptr && !is_along_n(problem.b);
     const auto [panels, strip, lines, sums] =
         task_arrays({tiling.depth * round_up(tiling.columns, block.columns), pack_rows_ * a_stride,
-                     turns_b ? block.columns * a_stride : 0,
-                     in_place_ ? 0 : (keeps_sums_ ? tiling.rows : strip_rows) * sums_stride});
+                     turns_b ? block.columns * a_stride : 0, sums_rows_ * sums_stride});
     panels_ = panels;
     strip_ = {strip, a_stride};
     lines_ = {lines, a_stride};
     sums_ = {sums, sums_stride};
   }
 
-  void run(Corner corner) const {
-    const std::int64_t rows = std::min(tiling_.rows, problem_.rows_of(corner.batch) - corner.row);
-    const std::int64_t columns = std::min(tiling_.columns, problem_.columns_of(corner.batch) - corner.column);
-    if (rows <= 0 || columns <= 0) return;
-    const HostMatrix a = problem_.a.at(corner.batch).from(corner.row, 0);
-    const HostMatrix b = problem_.b.at(corner.batch).from(0, corner.column);
-    const HostRows sums = in_place_ ? problem_.destination.direct(corner) : sums_;
-    for (std::int64_t step = 0; step < problem_.k; step += tiling_.depth) {
-      const std::int64_t depth = std::min(tiling_.depth, problem_.k - step);
-      if (problem_.b.source != nullptr) {
-        fill_panels({corner.batch, corner.column, step, columns, depth});
-      } else if (packs_b_) {
-        pack_panels(b.from(step, 0), depth, columns, panels_);
-      }
-      const HostMatrix right = packs_b_ ? HostRows{panels_, block_.columns}.view() : b.from(step, 0);
-      for (std::int64_t row = 0; row < rows; row += strip_rows) {
-        const std::int64_t height = std::min(strip_rows, rows - row);
-        const HostRows out = keeps_sums_ ? sums.from(row, 0) : sums;
-        multiply_strip({a.from(row, step), right, out, height, columns, depth, step > 0},
-                       {corner.batch, corner.row + row, step});
-        if (!in_place_ && step + depth == problem_.k) {
-          problem_.deliver({corner.batch, corner.row + row, corner.column}, out, height, columns);
-        }
-      }
+ private:
+  void pack_b(const Part& block) const override {
+    if (problem_.b.source != nullptr) {
+      fill_panels({block.corner.batch, block.corner.column, block.step, block.columns, block.depth});
+    } else if (packs_b_) {
+      pack_panels(b_of(block), block.depth, block.columns, panels_);
     }
   }
 
- private:
+  std::int64_t turns(const Part& strip) const override {
+    return ceil_div(strip.rows, block_.rows) * ceil_div(strip.columns, block_.columns) *
+           ceil_div(strip.depth, steps_per_turn);
+  }
+
+  void multiply_strip(const Part& strip, HostRows out, Lookahead& lookahead) const override {
+    const HostMatrix b = packs_b_ ? HostRows{panels_, block_.columns}.view() : b_of(strip);
+    const std::int64_t panel_stride = (packs_b_ ? strip.depth : 1) * block_.columns;
+    const HostMatrix whole = a_of(strip);
+    for (std::int64_t row = 0; row < strip.rows; row += pack_rows_) {
+      const std::int64_t rows = std::min(pack_rows_, strip.rows - row);
+      HostMatrix a = whole.from(row, 0);
+      if (packs_a_)
+        a = pack_rows(a, {strip.corner.batch, strip.corner.row + row, strip.step}, rows, strip.depth);
+      multiply({a, b, out.from(row, 0), rows, strip.columns, strip.depth, strip.step > 0, &lookahead},
+               panel_stride);
+    }
+  }
+
   void fill_panels(const HostSource::Block& whole) const {
     const HostSource& source = *problem_.b.source;
     for (std::int64_t column = 0; column < whole.outers; column += block_.columns) {
@@ -182,58 +137,22 @@ class TileWorker {
     return source->along_k ? target.view() : target.view().transposed();
   }
 
-  /// `corner` is the strip's place in `a`.
-  void multiply_strip(const HostProduct& whole, Corner corner) const {
-    const std::int64_t panel_stride = (packs_b_ ? whole.depth : 1) * block_.columns;
-    if (!packs_a_) return multiply(whole, panel_stride);
-    for (std::int64_t row = 0; row < whole.rows; row += pack_rows_) {
-      const std::int64_t rows = std::min(pack_rows_, whole.rows - row);
-      const HostMatrix a =
-          pack_rows(whole.a.from(row, 0), {corner.batch, corner.row + row, corner.column}, rows, whole.depth);
-      multiply({a, whole.b, whole.out.from(row, 0), rows, whole.columns, whole.depth, whole.accumulate},
-               panel_stride);
-    }
-  }
-
-  const HostProblem& problem_;
   RegisterBlock block_;
-  Tiling tiling_;
-  bool in_place_;
-  bool keeps_sums_;  ///< Those of a whole tile, rather than of one strip.
   bool packs_a_;
   bool packs_b_;
   std::int64_t pack_rows_;
   float* panels_;
   HostRows strip_;
   HostRows lines_;  ///< A panel of `b` before it is transposed.
-  HostRows sums_;
 };
-
-void multiply_tiles(const HostProblem& problem, const RegisterBlock& block, const Tiling& tiling) {
-  const std::int64_t down = ceil_div(problem.m, tiling.rows);
-  const std::int64_t across = ceil_div(problem.n, tiling.columns);
-  run_tasks(problem.batches * down * across, tiling.team, [&](std::int64_t first, std::int64_t stop) {
-    const TileWorker worker(problem, block, tiling);
-    for (std::int64_t tile = first; tile < stop; ++tile) {
-      if (down * across == 1) {
-        worker.run({tile, 0, 0});
-      } else {
-        worker.run(
-            {tile / across / down, tile / across % down * tiling.rows, tile % across * tiling.columns});
-      }
-    }
-  });
-}
 
 }  // namespace
 
 void multiply_blocked(const HostProblem& problem, int blocking) {
   const RegisterBlock block = register_block();
-  const HostProblem transposed = problem.transposed();
-  const Tiling tiling = choose_tiling(problem, block, blockings.at(blocking));
-  const Tiling transposed_tiling = choose_tiling(transposed, block, blockings.at(blocking));
-  if (transposed_tiling.cost < tiling.cost) return multiply_tiles(transposed, block, transposed_tiling);
-  multiply_tiles(problem, block, tiling);
+  const auto [oriented, tiling] = choose_orientation(
+      problem, [&](const HostProblem& way) { return rules_for(way, block, blockings.at(blocking)); });
+  TileWorker::run_all<FloatWorker>(oriented, tiling, block);
 }
 
 }  // namespace raddle::kernels

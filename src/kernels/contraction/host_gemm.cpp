@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "core/numbers.h"
 #include "kernels/contraction/host_problem.h"
+#include "kernels/contraction/host_words.h"
 
 namespace raddle::kernels {
 namespace {
@@ -23,18 +25,38 @@ HostOperand operand(const ContractionGeometry& geometry, const void* data,
   return {{data, geometry.dtype, strides[2], strides[3]}, {strides[0], strides[1]}, geometry.batches[1]};
 }
 
+/// The processor's own bfloat16 product, where it beats widening. `flat` has no more rows than columns.
+std::optional<WordKernel> word_kernel_for(const HostProblem& flat) {
+  // Padding would outweigh a tiny product, and a matrix-vector product only waits for memory.
+  if (flat.a.first.dtype != bfloat16 || flat.m <= 2 || flat.k < 16 || flat.m * flat.n < 128) return {};
+  const std::optional<WordKernel> kernel = bfloat16_kernel();
+  // Only the skinny product shares out the depth of a small result.
+  const bool is_deep = flat.batches * flat.n < 256 && flat.k > 4096;
+  if (kernel && is_skinny(flat) && (is_deep || flat.m < kernel->least_rows)) return {};
+  return kernel;
+}
+
 void run(const HostProblem& problem, int blocking) {
+  if (problem.a.first.dtype == float64) return multiply_doubles(problem);
   const HostProblem flat = problem.m <= problem.n ? problem : problem.transposed();
+  const std::optional<WordKernel> kernel = word_kernel_for(flat);
+  if (kernel) return multiply_words(problem, *kernel, blocking);
   if (is_skinny(flat)) return multiply_skinny(flat);
   multiply_blocked(problem, blocking);
 }
 
 }  // namespace
 
+bool suits_host_gemm(const ContractionGeometry& geometry) {
+  // Packing float64 pays once each element is used a few times.
+  if (geometry.dtype == float64) return std::min(geometry.m, geometry.n) > 4;
+  return accumulator_of(geometry.dtype) == float32;
+}
+
 int host_gemm_blockings(const ContractionGeometry& geometry) {
   const bool large = std::min({geometry.m, geometry.n, geometry.k}) > 256 &&
                      static_cast<double>(geometry.m) * static_cast<double>(geometry.n * geometry.k) > 0x1p27;
-  return large ? blocking_count : 1;
+  return large && geometry.dtype != float64 ? blocking_count : 1;
 }
 
 void host_gemm(const ContractionGeometry& geometry, const void* a, const void* b, const HostOutput& output,
@@ -47,12 +69,13 @@ void host_gemm(const ContractionGeometry& geometry, const void* a, const void* b
   if (!stacks_rows(geometry, left.first.row_stride)) {
     return run({left, right, batches, m, geometry.n, geometry.k, {output, m, geometry.n}}, blocking);
   }
+  const std::int64_t floats_per_sum = geometry.dtype == float64 ? 2 : 1;
   const auto unstack = [&](const HostTile& tile) {
     for (std::int64_t done = 0; done < tile.rows;) {
       const std::int64_t row = tile.row + done;
       const std::int64_t rows = std::min(tile.rows - done, m - row % m);
-      output.consume({row / m, row % m, tile.column, rows, tile.columns, tile.values + done * tile.row_stride,
-                      tile.row_stride});
+      output.consume({row / m, row % m, tile.column, rows, tile.columns,
+                      tile.values + done * tile.row_stride * floats_per_sum, tile.row_stride});
       done += rows;
     }
   };

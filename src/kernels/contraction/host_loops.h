@@ -42,6 +42,8 @@ struct HostRows {
   HostMatrix view() const { return {data, float32, stride, 1}; }
 };
 
+class Lookahead;
+
 /// `out[rows, columns] = a[rows, depth] @ b[depth, columns]`, or `+=`.
 struct HostProduct {
   HostMatrix a;
@@ -51,7 +53,9 @@ struct HostProduct {
   std::int64_t columns;
   std::int64_t depth;
   bool accumulate;
+  Lookahead* lookahead = nullptr;  ///< `multiply` turns it every `steps_per_turn` steps of a register block.
 };
+constexpr std::int64_t steps_per_turn = 32;
 
 /// The block of a result that `multiply` keeps in registers. A panel is that many columns.
 struct RegisterBlock {

@@ -2,6 +2,7 @@
 #include <array>
 
 #include "core/arithmetic.h"
+#include "kernels/contraction/host_lookahead.h"
 #include "kernels/contraction/host_loops.h"
 #include "runtime/cpu/highway_targets.h"
 
@@ -35,19 +36,22 @@ void multiply_block(const HostProduct& product, const float* a, const float* b, 
   }
   std::int64_t a_offset = 0;
   std::int64_t b_offset = 0;
-  _Pragma("GCC unroll 2") for (std::int64_t step = 0; step < depth; ++step) {
-    Vector across[vectors];
-    RADDLE_UNROLL for (int vector = 0; vector < vectors; ++vector) {
-      across[vector] = load(b + b_offset + vector * lanes);
-    }
-    RADDLE_UNROLL for (int row = 0; row < rows; ++row) {
-      const Vector down = splat(a[row * a_stride + a_offset]);
+  for (std::int64_t left = depth; left > 0; left -= steps_per_turn) {
+    if (product.lookahead != nullptr) product.lookahead->turn();
+    for (std::int64_t steps = std::min(left, steps_per_turn); steps > 0; --steps) {
+      Vector across[vectors];
       RADDLE_UNROLL for (int vector = 0; vector < vectors; ++vector) {
-        sums[row][vector] = hn::MulAdd(down, across[vector], sums[row][vector]);
+        across[vector] = load(b + b_offset + vector * lanes);
       }
+      RADDLE_UNROLL for (int row = 0; row < rows; ++row) {
+        const Vector down = splat(a[row * a_stride + a_offset]);
+        RADDLE_UNROLL for (int vector = 0; vector < vectors; ++vector) {
+          sums[row][vector] = hn::MulAdd(down, across[vector], sums[row][vector]);
+        }
+      }
+      a_offset += a_step;
+      b_offset += b_step;
     }
-    a_offset += a_step;
-    b_offset += b_step;
   }
   RADDLE_UNROLL for (int row = 0; row < rows; ++row) {
     RADDLE_UNROLL for (int vector = 0; vector < vectors; ++vector) {

@@ -47,18 +47,6 @@ void copy_rows(const Stored<dtype>* source, std::int64_t stride, std::int64_t ro
   }
 }
 
-/// Each round of unzipping rotates the bits of (vector, lane) by one place.
-HWY_INLINE void transpose(Vector (&square)[lanes]) {
-  RADDLE_UNROLL for (std::size_t round = 0; round < hwy::CeilLog2(lanes); ++round) {
-    Vector next[lanes];
-    RADDLE_UNROLL for (int pair = 0; pair < lanes / 2; ++pair) {
-      next[pair] = hn::ConcatEven(Floats(), square[2 * pair + 1], square[2 * pair]);
-      next[pair + lanes / 2] = hn::ConcatOdd(Floats(), square[2 * pair + 1], square[2 * pair]);
-    }
-    RADDLE_UNROLL for (int index = 0; index < lanes; ++index) square[index] = next[index];
-  }
-}
-
 template <DType dtype>
 HWY_INLINE void copy_square(const Stored<dtype>* source, std::int64_t stride, std::int64_t rows,
                             std::int64_t columns, float* out, const Target& target) {

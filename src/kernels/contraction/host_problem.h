@@ -5,7 +5,7 @@
 
 #include "kernels/contraction/host_work.h"
 
-// The two ways in which `host_gemm` runs a product. Routines call `multiply_blocked` with operands of their
+// The ways in which `host_gemm` runs a product. Routines call `multiply_blocked` with operands of their
 // own.
 
 namespace raddle::kernels {
@@ -85,5 +85,8 @@ void multiply_skinny(const HostProblem& problem);
 
 constexpr int blocking_count = 5;
 void multiply_blocked(const HostProblem& problem, int blocking);
+
+/// For float64 operands, whose result is float64 too.
+void multiply_doubles(const HostProblem& problem);
 
 }  // namespace raddle::kernels

@@ -96,6 +96,18 @@ HWY_INLINE void store(Vector value, float* target, std::int64_t count) {
 #endif
 }
 
+/// Each round of unzipping rotates the bits of (vector, lane) by one place.
+HWY_INLINE void transpose(Vector (&square)[lanes]) {
+  RADDLE_UNROLL for (std::size_t round = 0; round < hwy::CeilLog2(lanes); ++round) {
+    Vector next[lanes];
+    RADDLE_UNROLL for (int pair = 0; pair < lanes / 2; ++pair) {
+      next[pair] = hn::ConcatEven(Floats(), square[2 * pair + 1], square[2 * pair]);
+      next[pair + lanes / 2] = hn::ConcatOdd(Floats(), square[2 * pair + 1], square[2 * pair]);
+    }
+    RADDLE_UNROLL for (int index = 0; index < lanes; ++index) square[index] = next[index];
+  }
+}
+
 /// The address may lie outside any array.
 template <typename Element>
 HWY_INLINE void prefetch(const Element* base, std::int64_t offset) {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 
 #include "core/format.h"
 #include "kernels/contraction/host_problem.h"
@@ -26,28 +25,23 @@ class HostPatches final : public HostSource {
                     geometry.strides[width_axis] == channels_) {}
 
   void fill(const Block& block, HostRows target) const override {
-    constexpr std::int64_t most_windows = 16;
     const std::int64_t group = block.batch % geometry_.groups;
-    const std::int64_t first =
-        block.batch / geometry_.groups * geometry_.part_pixels() + (along_k ? block.outer : block.k);
     const std::int64_t pixels = along_k ? block.outers : block.depth;
-    std::array<Window, most_windows> windows;
+    std::int64_t image =
+        block.batch / geometry_.groups * geometry_.part_pixels() + (along_k ? block.outer : block.k);
     Coordinates position;
-    std::int64_t image = first;
     for (int axis = width_axis; axis >= 0; --axis) {
       position[axis] = image % geometry_.axes[axis].output;
       image /= geometry_.axes[axis].output;
     }
-    for (std::int64_t done = 0; done < pixels; done += most_windows) {
-      const std::span some(windows.data(), std::min(most_windows, pixels - done));
-      for (Window& window : some) {
-        window = window_at(image, position, group);
-        int axis = width_axis;
-        while (axis >= 0 && ++position[axis] == geometry_.axes[axis].output) position[axis--] = 0;
-        if (axis < 0) ++image;
-      }
-      fill_rows(some, group, along_k ? block.k : block.outer, along_k ? block.depth : block.outers,
-                target.from(done, 0));
+    for (std::int64_t done = 0, count = 0; done < pixels; done += count) {
+      count = std::min(pixels - done, geometry_.axes[width_axis].output - position[width_axis]);
+      fill_rows(window_at(image, position, group), count, group, along_k ? block.k : block.outer,
+                along_k ? block.depth : block.outers, target.from(done, 0));
+      position[width_axis] = 0;
+      int axis = width_axis - 1;
+      while (axis >= 0 && ++position[axis] == geometry_.axes[axis].output) position[axis--] = 0;
+      if (axis < 0) ++image;
     }
   }
 
@@ -58,7 +52,6 @@ class HostPatches final : public HostSource {
     std::int64_t origin;  ///< Of the group's channels in the image.
     Coordinates start;
     std::int64_t corner;  ///< The index of `start`.
-    bool is_inside;       ///< Whether it touches no padding.
   };
 
   /// Neighbouring elements of a patch that are neighbours in memory: some of a tap's, or of a row of taps.
@@ -71,25 +64,39 @@ class HostPatches final : public HostSource {
   };
 
   Window window_at(std::int64_t image, const Coordinates& position, std::int64_t group) const {
-    const std::int64_t origin = image * geometry_.image_stride + group * channels_ * geometry_.channel_stride;
-    Window window = {image, 0, origin, {}, origin, true};
+    const std::int64_t first_channel = geometry_.has_phases() ? 0 : group * channels_;
+    const std::int64_t origin = image * geometry_.image_stride + first_channel * geometry_.channel_stride;
+    Window window = {image, 0, origin, {}, origin};
     for (int axis = 0; axis < spatial_axes; ++axis) {
       window.pixel = window.pixel * geometry_.axes[axis].output + position[axis];
       window.start[axis] = position[axis] * geometry_.axes[axis].stride - geometry_.axes[axis].padding;
+    }
+    for (int axis = width_axis; axis >= 0; --axis) {
+      const PhaseAxis& phases = geometry_.phases[axis];
+      if (phases.moves() && group % phases.count >= phases.first_moved) ++window.start[axis];
+      if (phases.count > 1) group /= phases.count;
       window.corner += window.start[axis] * geometry_.strides[axis];
-      window.is_inside &= window.start[axis] >= 0 &&
-                          window.start[axis] + geometry_.axes[axis].span() <= geometry_.axes[axis].input;
     }
     return window;
   }
 
-  void fill_rows(std::span<const Window> windows, std::int64_t group, std::int64_t first, std::int64_t count,
-                 HostRows target) const {
+  /// The window so many pixels further along its row.
+  Window moved(Window window, std::int64_t pixels) const {
+    const std::int64_t columns = pixels * geometry_.axes[width_axis].stride;
+    window.pixel += pixels;
+    window.start[width_axis] += columns;
+    window.corner += columns * geometry_.strides[width_axis];
+    return window;
+  }
+
+  /// Some elements of the patches of `pixels` neighbours in a row of the result.
+  void fill_rows(const Window& window, std::int64_t pixels, std::int64_t group, std::int64_t first,
+                 std::int64_t count, HostRows target) const {
     const std::int64_t run_taps = joins_taps_ ? geometry_.axes[width_axis].taps : 1;
     const std::int64_t length = run_taps * channels_;
     Run run = {first / length * run_taps, {}, first % length, 0, 0};
-    Coordinates taps;
-    for (std::int64_t axis = width_axis, rest = run.tap; axis >= 0; rest /= geometry_.axes[axis--].taps)
+    Coordinates taps = {};
+    for (std::int64_t axis = width_axis, rest = run.tap; rest > 0; rest /= geometry_.axes[axis--].taps)
       taps[axis] = rest % geometry_.axes[axis].taps;
     for (std::int64_t done = 0; done < count; done += run.count, run.tap += run_taps, run.first = 0) {
       run.count = std::min(length - run.first, count - done);
@@ -98,16 +105,11 @@ class HostPatches final : public HostSource {
         run.shift[axis] = taps[axis] * geometry_.axes[axis].dilation;
         run.offset += run.shift[axis] * geometry_.strides[axis];
       }
-      float* out = target.data + done;
-      for (const Window& window : windows) {
-        if (geometry_.offset_groups > 0) {
-          interpolate(window, run, group, out);
-        } else if (window.is_inside) {
-          copy(window.corner + run.offset, run.count, out);
-        } else {
-          copy_padded(window, run, out);
-        }
-        out += target.stride;
+      if (geometry_.offset_groups == 0) {
+        copy_runs(window, pixels, run, target.from(0, done));
+      } else {
+        for (std::int64_t pixel = 0; pixel < pixels; ++pixel)
+          interpolate(moved(window, pixel), run, group, target.row(pixel) + done);
       }
       taps[width_axis] += run_taps;
       for (int axis = width_axis; axis > 0 && taps[axis] == geometry_.axes[axis].taps; ++taps[--axis])
@@ -119,25 +121,31 @@ class HostPatches final : public HostSource {
     return coordinate >= 0 && coordinate < geometry_.axes[axis].input;
   }
 
-  void copy(std::int64_t index, std::int64_t count, float* out) const {
-    if (geometry_.dtype == float32) {
-      std::memcpy(out, floats(0) + index, count * sizeof(float));
-    } else {
-      pack(HostMatrix{operands_[0].address(), geometry_.dtype, 0, 1}.advanced(index), 1, count, {out, 0});
+  /// The runs that touch no padding are evenly spaced, and are copied as one matrix.
+  void copy_runs(const Window& window, std::int64_t pixels, const Run& run, HostRows out) const {
+    if (!contains(0, window.start[0] + run.shift[0]) || !contains(1, window.start[1] + run.shift[1])) {
+      for (std::int64_t pixel = 0; pixel < pixels; ++pixel) std::fill_n(out.row(pixel), run.count, 0.0F);
+      return;
     }
-  }
-
-  void copy_padded(const Window& window, const Run& run, float* out) const {
-    const bool is_real =
-        contains(0, window.start[0] + run.shift[0]) && contains(1, window.start[1] + run.shift[1]);
-    // The part of the run that lies in the image's row.
-    const std::int64_t in_row = (window.start[width_axis] + run.shift[width_axis]) * channels_ + run.first;
-    const std::int64_t first = is_real ? std::clamp<std::int64_t>(-in_row, 0, run.count) : run.count;
-    const std::int64_t stop =
-        std::clamp(geometry_.axes[width_axis].input * channels_ - in_row, first, run.count);
-    std::fill(out, out + first, 0.0F);
-    std::fill(out + stop, out + run.count, 0.0F);
-    if (first < stop) copy(window.corner + run.offset + first, stop - first, out + first);
+    const WindowAxis& across = geometry_.axes[width_axis];
+    const HostMatrix runs =
+        HostMatrix{operands_[0].address(), geometry_.dtype, across.stride * geometry_.strides[width_axis], 1}
+            .advanced(window.corner + run.offset);
+    const auto copy_if_padded = [&](std::int64_t pixel) {
+      // The part of the run that lies in the image's row.
+      const std::int64_t in_row =
+          (window.start[width_axis] + pixel * across.stride + run.shift[width_axis]) * channels_ + run.first;
+      const std::int64_t first = std::clamp<std::int64_t>(-in_row, 0, run.count);
+      const std::int64_t stop = std::clamp(across.input * channels_ - in_row, first, run.count);
+      if (stop - first == run.count) return false;
+      std::fill_n(out.row(pixel), run.count, 0.0F);
+      if (first < stop) pack(runs.from(pixel, first), 1, stop - first, out.from(pixel, first));
+      return true;
+    };
+    std::int64_t first = 0;
+    while (first < pixels && copy_if_padded(first)) ++first;
+    while (first < pixels && copy_if_padded(pixels - 1)) --pixels;
+    if (first < pixels) pack(runs.from(first, 0), pixels - first, run.count, out.from(first, 0));
   }
 
   void interpolate(const Window& window, const Run& run, std::int64_t group, float* out) const {

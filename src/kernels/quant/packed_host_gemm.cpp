@@ -120,20 +120,23 @@ class PackedHostGemm final : public Variant {
 
 class HostInt8Gemm final : public Variant {
  public:
-  std::string name() const override { return "int8"; }
+  explicit HostInt8Gemm(int blocking) : blocking_(blocking) {}
+
+  std::string name() const override { return text("int8 blocking {}", blocking_); }
   void build(const Problem& problem, runtime::Backend& backend) override {
     epilogue_.build(problem, backend);
   }
   void launch(const Problem& problem, Launcher& launcher) const override {
     const PackedProduct& product = product_of(problem);
     epilogue_.run(problem, launcher, [&](const HostOutput& output) {
-      host_int8_gemm(
-          {problem.bindings[0].address(), problem.bindings[1].address(), product.m, product.n, product.k},
-          output);
+      host_int8_gemm({problem.bindings[0].address(), problem.bindings[1].address(), product.m, product.n,
+                      product.k, product.left.along_k, product.right.along_k},
+                     output, blocking_);
     });
   }
 
  private:
+  int blocking_;
   HostEpilogue epilogue_;
 };
 
@@ -141,14 +144,15 @@ class HostInt8Gemm final : public Variant {
 
 Variants packed_host_variants(const PackedProduct& product) {
   Variants variants;
-  if (product.sums_integers) {
-    if (product.k % 4 == 0) variants.push_back(std::make_unique<HostInt8Gemm>());
-    return variants;
-  }
   const int blockings = host_gemm_blockings({.m = product.m, .n = product.n, .k = product.k});
   variants.reserve(blockings);
-  for (int blocking = 0; blocking < blockings; ++blocking)
-    variants.push_back(std::make_unique<PackedHostGemm>(blocking));
+  for (int blocking = 0; blocking < blockings; ++blocking) {
+    if (product.sums_integers) {
+      variants.push_back(std::make_unique<HostInt8Gemm>(blocking));
+    } else {
+      variants.push_back(std::make_unique<PackedHostGemm>(blocking));
+    }
+  }
   return variants;
 }
 

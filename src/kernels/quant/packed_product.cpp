@@ -127,9 +127,9 @@ class PackedProductRoutine final : public GemmRoutine {
 }  // namespace
 
 bool can_sum_integers(const PackedProduct& product, const Capabilities& capabilities) {
-  const bool suits_host = capabilities.native == runtime::NativeTarget::host && product.k % 4 == 0;
+  if (capabilities.native == runtime::NativeTarget::host) return true;
   return product.lies_along_k() &&
-         (product.m <= few_rows(capabilities) || suits_host || suits_hopper(product, capabilities));
+         (product.m <= few_rows(capabilities) || suits_hopper(product, capabilities));
 }
 
 std::shared_ptr<const Routine> packed_product_routine(const PackedProduct& product) {
