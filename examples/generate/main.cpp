@@ -87,8 +87,11 @@ void complete(const Options& options, const std::optional<Tokenizer>& tokenizer,
   Generation generation(loaded, config, prompt, room, options.temperature);
   Printer printer(options, tokenizer, prompt);
   bool stopped = false;
+  std::optional<Generation::Step> next;
   for (std::int64_t count = 0; count < room && !stopped; ++count) {
-    const Generation::Step step = generation.step();
+    const Generation::Step step = next ? *std::exchange(next, std::nullopt) : generation.step();
+    // A GPU goes on with the next token while this one is read and printed.
+    if (device != rd::Device::cpu() && count > 0 && count + 1 < room) next = generation.step();
     const auto token = static_cast<Token>(step.token.item<std::int64_t>());
     report.token_arrived();
     if (logits_file) logits_file->add(step.logits);

@@ -171,6 +171,8 @@ struct Node {
   // Capture.
   std::shared_ptr<const void> recording;  ///< The mark of the `Recorder` that it was made under.
   int recorded_buffer = -1;               ///< Its memory, among that recorder's.
+  /// For a replay's result that nothing has changed since: the point in its stream from which it may be read.
+  std::shared_ptr<const runtime::Marker> finished;
   std::atomic<bool> is_watched = false;
   std::shared_ptr<Watch> watch;  ///< Only watch.cpp touches it.
 };

@@ -96,6 +96,18 @@ void Queue::order_after(Node& node) {
   if (!is_reader) node.readers.push_back(shared_from_this());
 }
 
+bool Queue::reads_beside_work() const {
+  return backend_.capabilities().replays && backend_.capabilities().has_addresses;
+}
+
+void Queue::download(void* destination, const Node& node, const runtime::Binding& source,
+                     std::int64_t bytes) {
+  if (!node.finished || node.is_external) return stream_->download(destination, source, bytes);
+  std::call_once(has_reading_stream_, [&] { reading_stream_ = backend_.create_stream(false); });
+  node.finished->synchronize();
+  reading_stream_->download(destination, source, bytes);
+}
+
 void Queue::push(Node& node) {
   node.operation = OperationScope::name();
   bool reads_volatile = false;
@@ -203,7 +215,7 @@ bool Queue::run_groups(int newest, const Node* unwanted, bool has_single_outputs
 
 void Queue::run(int newest, const Node* unwanted) noexcept {
   pushes_since_run_ = 0;
-  if (pending_.size() == 1 && newest == 0 && unwanted == nullptr &&
+  if (pending_.size() == 1 && newest == 0 && unwanted == nullptr && executor_.recorder == nullptr &&
       lone_operations_.try_to_run(pending_[0], planner_))
     return pending_.clear();
   try {

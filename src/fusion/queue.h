@@ -53,6 +53,11 @@ class Queue : public std::enable_shared_from_this<Queue> {
   /// Holds this queue's later work back until `other` has done what it has submitted.
   void wait_for(const Queue& other) const;
 
+  /// Copies part of a ready node of this queue to the host. It waits for no later work, if it can help it.
+  void download(void* destination, const Node& node, const runtime::Binding& source, std::int64_t bytes);
+  /// Whether `download` has a use for `Node::finished`.
+  bool reads_beside_work() const;
+
   /// The wait for all streams has thrown this one's failure, and does not repeat it.
   std::atomic<bool> has_reported_failure = false;
 
@@ -67,6 +72,8 @@ class Queue : public std::enable_shared_from_this<Queue> {
   runtime::Backend& backend_;
   bool is_host_;
   std::unique_ptr<runtime::CommandStream> stream_;
+  std::once_flag has_reading_stream_;
+  std::unique_ptr<runtime::CommandStream> reading_stream_;
   runtime::Allocator allocator_;
   std::mutex sharing_mutex_;
 

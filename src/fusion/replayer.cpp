@@ -243,8 +243,13 @@ Faults Replayer::launch(std::span<const Found> found, std::span<const NodeRef> r
     launch_steps(launcher_);
   }
 
+  // A caller can then read these results while the next replay runs, and the device never idles.
+  const bool marks_results = replay_ && queue_.reads_beside_work();
   const std::shared_ptr<runtime::Marker> marker =
-      checks.empty() || queue_.is_host() ? nullptr : stream.record(false);
+      marks_results || (!checks.empty() && !queue_.is_host()) ? stream.record(false) : nullptr;
+  for (const NodeRef& result : results) {
+    if (result && marks_results) result->finished = marker;
+  }
   for (const auto& [fault, word] : checks) fault->launched(marker);
   words.settle(false);
   Faults faults;
@@ -279,7 +284,10 @@ std::optional<std::vector<Tensor>> Replayer::run(std::span<const Tensor> argumen
       if (input.node && input.node->faults) faults = merge(faults, input.node->faults);
     }
     for (std::size_t i = 0; i < found.size(); ++i) {
-      if (tape_.buffers[i].is_written) found[i].node->faults = faults;
+      if (tape_.buffers[i].is_written) {
+        found[i].node->faults = faults;
+        found[i].node->finished = nullptr;
+      }
       if (nodes[i]) nodes[i]->faults = faults;
     }
     results.emplace();

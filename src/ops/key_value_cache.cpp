@@ -76,7 +76,9 @@ void KeyValueCache::append(const Tensor& keys, const Tensor& values) {
   if (!CacheAccess::is_recorded(*this) || expected[2] == 0) return write(host_length(), keys, values);
   if (keys.device() != store_.device() || values.device() != store_.device())
     return write(*length_, keys, values);
-  const auto typed = [&](const Tensor& x) { return astype(x, store_.dtype()); };
+  const auto typed = [&](const Tensor& x) {
+    return x.dtype() == store_.dtype() ? x : astype(x, store_.dtype());
+  };
   const std::array<Tensor, 3> operands = {typed(keys), typed(values),
                                           length_in(CacheAccess::recorded_table(*this, expected[2]))};
   fusion::update(store_,

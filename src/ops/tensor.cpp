@@ -85,7 +85,7 @@ void Tensor::copy_to_host(void* destination, DType dtype) const {
   if (size() == 0) return;
   if (destination == nullptr)
     fail<ValueError>("copy_to_host: the pointer is null, but the shape is {}.", shape_);
-  dense.node_->queue->stream().download(destination, source, size() * size_of(dense.dtype_));
+  dense.node_->queue->download(destination, *dense.node_, source, size() * size_of(dense.dtype_));
   if (dense.dtype_ != dtype) widen_in_place(static_cast<std::byte*>(destination), size(), dtype_, dtype);
 }
 

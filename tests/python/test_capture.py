@@ -48,6 +48,27 @@ def test_replays_do_not_run_the_function_and_held_results_survive(weights, fusio
     assert (len(calls), step.replays, step.obstacle) == (1, 5, None)
 
 
+def test_a_result_may_be_read_behind_later_replays_and_then_be_a_state(weights):
+    w, ours = weights
+    step, x = rd.capture(lambda x: layers(rd, x, ours) + x), draw(4, 8)
+    results = [rd.asarray(x)]
+    for _ in range(6):
+        results.append(step(results[-1]))
+        assert_close(results[-2], x)
+        x = layers(np, x, w) + x
+    state = results.pop()
+    del results
+
+    @rd.capture
+    def advance():
+        state[...] = layers(rd, state, ours) + state
+
+    for _ in range(5):
+        advance()
+        x = layers(np, x, w) + x
+        assert_close(state, x)
+
+
 def test_a_replay_launches_the_same_kernels_and_compiles_none(weights):
     _, w = weights
     step, x = rd.capture(lambda x: layers(rd, x, w)), rd.asarray(draw(4, 8))
