@@ -17,7 +17,22 @@ using ops::Value;
 
 Value logistic(Value x) { return ir::apply(ir::Op::reciprocal, {1 + ir::exp(-x)}); }
 
+/// The normal distribution's tail beyond `x`, from 0 to 16, as a power of two. The polynomial is a minimax
+/// fit to the error of `x` times the tail. It takes half the instructions of `erf`, and does not cancel.
+Value normal_tail(Value x) {
+  Value power = fma(x, -1.52025825e-06, 2.44792627e-05);
+  for (const double term :
+       {-1.19978489e-04, -2.84088979e-04, 7.23624788e-03, -5.26000224e-02, -0.459180057, -1.15110767, -1.0})
+    power = fma(power, x, term);
+  return ir::exp2(power);
+}
+
 Value exact_gelu(Value x, Value /*unused*/, Value /*unused*/) {
+  if (x.dtype() == float32) {
+    const Value size = minimum(abs(x), 16);
+    // As the formula with `erf`, this gives NaN for minus infinity.
+    return fma(-size, normal_tail(size), fma(x, 0.5, abs(x) * 0.5));
+  }
   return x * 0.5 * (1 + ir::apply(ir::Op::erf, {x * (1 / std::numbers::sqrt2)}));
 }
 
