@@ -46,10 +46,11 @@ bool Group::reads_failed_node() const {
   const auto has_failed = [](const Node* node) {
     return node != nullptr && node->is_ready() && node->binding.memory == nullptr;
   };
-  for (int i = 0; anchor >= 0 && i < slots[anchor].node->inputs.size(); ++i) {
-    if (has_failed(slots[anchor].node->inputs[i].node.get())) return true;
-  }
-  return std::any_of(slots.begin(), slots.end(), [&](const Slot& slot) { return has_failed(slot.node); });
+  return std::any_of(slots.begin(), slots.end(), [&](const Slot& slot) {
+    if (slot.role != Slot::Role::computed || !slot.node->is_anchor()) return has_failed(slot.node);
+    return std::any_of(slot.node->inputs.begin(), slot.node->inputs.end(),
+                       [&](const Input& input) { return has_failed(input.node.get()); });
+  });
 }
 
 void Group::split(int dimension, std::int64_t factor) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "fusion/siblings.h"
 #include "kernels/routine.h"
 #include "kernels/row/few_columns.h"
 
@@ -188,6 +189,12 @@ void Lowering::lower(const Group& group, const runtime::Capabilities& capabiliti
   steps_.assign(group.slots.size(), -1);
 
   if (group.anchor >= 0) describe_anchor(*group.slots[group.anchor].node);
+  if (const int sibling = sibling_of(group); sibling >= 0) {
+    const Input& right = group.slots[sibling].node->inputs[1];
+    add_binding({right.node, right.layout.offset});
+    problem.operand_dtypes.push_back(right.node->dtype);
+    for (const int product : {group.anchor, sibling}) step_of(group, product);
+  }
   for (int index = 0; index < std::ssize(group.slots); ++index) {
     const Slot& slot = group.slots[index];
     if (!slot.is_stored) continue;

@@ -4,6 +4,7 @@
 
 #include "core/fail.h"
 #include "fusion/compose.h"
+#include "fusion/siblings.h"
 #include "kernels/routine.h"
 #include "raddle/settings.h"
 
@@ -111,6 +112,7 @@ void Planner::start_group(Node& node) {
 bool Planner::try_to_join(int index, Node& node, bool is_stored) {
   if (is_stored && has_single_outputs_) return false;
   Group& group = groups_[index];
+  if (is_stored && node.is_anchor() && group.anchor >= 0) return false;
   instances_.clear();
   for (int use = readers_[node.position].first_use; use >= 0; use = uses_[use].next) {
     if (uses_[use].group == index) instances_.push_back(uses_[use].slot);
@@ -203,7 +205,8 @@ bool Planner::admits_reduction(Group& group, const Node& node, int slot) const {
 
 bool Planner::admits_anchor(Group& group, const Node& node, int slot) const {
   const Layout& map = group.slots[slot].map;
-  if (group.anchor >= 0 || group.inner != 0 || map.offset != 0 || !group.covers(map, node)) return false;
+  if (group.anchor >= 0) return admits_sibling(group, slot, capabilities_);
+  if (group.inner != 0 || map.offset != 0 || !group.covers(map, node)) return false;
   // The epilogue runs along the anchor's columns, and would scatter an output that is transposed against
   // them.
   return group.extents.empty() || map.strides.back() == 1 || node.count <= small_space;
@@ -273,7 +276,7 @@ void Planner::compute_in(int index, Node& node) {
       }
       group.slots[slot].arguments[i] = static_cast<std::int16_t>(argument);
     }
-    if (node.is_anchor()) group.anchor = slot;
+    if (node.is_anchor() && group.anchor < 0) group.anchor = slot;
   }
 }
 

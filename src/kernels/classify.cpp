@@ -118,8 +118,9 @@ void write_contraction(Problem& problem, const Capabilities& capabilities, KeyWr
       key.operand(problem.bindings[1], at.dtype, {outer, inner, at.k, at.n}, Strides(at.b_strides))};
   key.word(power_of_two_above(at.k));
   key.reach(at.k);
-  key.fields(at.dtype, capabilities.native == runtime::NativeTarget::hopper &&
-                           hopper_gemm_accepts(at, problem.bindings[0], problem.bindings[1]));
+  const bool suits_hopper = capabilities.native == runtime::NativeTarget::hopper &&
+                            hopper_gemm_accepts(at, problem.bindings[0], problem.bindings[1]);
+  key.fields(at.dtype, suits_hopper, suits_hopper && straddles_cache_lines(at));
 }
 
 void write_routine(const Problem& problem, const Capabilities& capabilities, KeyWriter& key) {

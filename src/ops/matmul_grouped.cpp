@@ -81,12 +81,17 @@ Tensor ops::group_starts(const Tensor& sizes, std::int64_t rows, std::int64_t ch
                      {groups + 1}, int32, sizes.device());
 }
 
-Tensor ops::ragged_product(const Tensor& a, const Tensor& b, const Tensor& starts) {
+bool ops::can_gather_rows(const Tensor& a, const Tensor& b) {
+  return a.dtype() == b.dtype() &&
+         kernels::can_gather_rows(a.dtype(), a.shape(-1), runtime::Backend::of(a.device()).capabilities());
+}
+
+Tensor ops::ragged_product(const Tensor& a, const Tensor& b, const Tensor& starts, const Tensor& rows) {
   const DType dtype = result_type(a.dtype(), b.dtype());
   if (dtype == bool_)
     fail<TypeError>("{}: is not defined for bool. Cast to a number dtype with astype.",
                     OperationScope::name());
-  const Shape shape = {a.shape(0), b.shape(2)};
+  const Shape shape = {rows.defined() ? rows.size() : a.shape(0), b.shape(2)};
   if (element_count(shape) == 0 || a.shape(1) == 0) return zeros(shape, dtype, a.device());
   if (is_complex(dtype)) {
     const DType part = real_dtype_of(dtype);
@@ -98,7 +103,7 @@ Tensor ops::ragged_product(const Tensor& a, const Tensor& b, const Tensor& start
   // bfloat16 holds every 8-bit float.
   const DType multiplied = is_float8(dtype) ? bfloat16 : dtype;
   const auto promoted = [&](const Tensor& x) { return x.dtype() == multiplied ? x : astype(x, multiplied); };
-  const std::array operands = {promoted(a), promoted(b), starts};
+  const std::array operands = {promoted(a), promoted(b), starts, rows};
   const Strides& left = operands[0].strides();
   const Strides& right = operands[1].strides();
   const kernels::ContractionGeometry geometry = {.dtype = multiplied,
@@ -108,7 +113,8 @@ Tensor ops::ragged_product(const Tensor& a, const Tensor& b, const Tensor& start
                                                  .k = a.shape(1),
                                                  .a_strides = {0, 0, left[0], left[1]},
                                                  .b_strides = {0, right[0], right[1], right[2]}};
-  return fusion::run(kernels::ragged_gemm(geometry), operands, shape, dtype, a.device());
+  return fusion::run(kernels::ragged_gemm(geometry, rows.defined()),
+                     std::span(operands).first(rows.defined() ? 4 : 3), shape, dtype, a.device());
 }
 
 Tensor matvec(const Tensor& matrices, const Tensor& vectors) {

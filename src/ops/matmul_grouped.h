@@ -11,6 +11,9 @@ namespace raddle::ops {
 Tensor group_starts(const Tensor& sizes, std::int64_t rows, std::int64_t checked_extent);
 
 /// The shapes have been checked.
-Tensor ragged_product(const Tensor& a, const Tensor& b, const Tensor& starts);
+Tensor ragged_product(const Tensor& a, const Tensor& b, const Tensor& starts, const Tensor& rows = {});
+
+/// Whether `ragged_product` can take `rows`: the int32 row of a contiguous `a` for each row of the result.
+bool can_gather_rows(const Tensor& a, const Tensor& b);
 
 }  // namespace raddle::ops

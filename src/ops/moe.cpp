@@ -1,6 +1,8 @@
 #include "raddle/moe.h"
 
-#include "kernels/moe/inverse_order.h"
+#include <algorithm>
+
+#include "kernels/moe/grouping.h"
 #include "ops/matmul_grouped.h"
 #include "ops/matmul_shapes.h"
 #include "ops/pointwise.h"
@@ -32,37 +34,46 @@ void require_choices(const Tensor& experts, std::int64_t expert_count) {
   }
 }
 
-/// The choices, sorted by their experts.
+/// The choices, grouped by their experts.
 class Grouping {
  public:
-  Grouping(const Tensor& experts, std::int64_t expert_count) : shape_(experts.shape()) {
-    const Tensor flat = reshape(experts, {experts.size()});
-    const Tensor sizes = sum(flat == expand_dims(counting(expert_count, flat.device()), 1), 1);
-    starts = ops::group_starts(sizes, flat.size(), expert_count);
-    // Fewer bits sort faster. A number that they cannot hold has been reported by now.
-    order = astype(argsort(astype(flat, expert_count <= 256 ? uint8 : int32)), int32);
+  /// The input has a row for each run of `repeats` choices.
+  Grouping(const Tensor& experts, std::int64_t expert_count, std::int64_t repeats = 1) : repeats_(repeats) {
+    constexpr std::int64_t most_choices = std::int64_t{1} << 29;
+    const std::int64_t count = experts.size();
+    if (count > most_choices)
+      fail<ValueError>("{}: takes up to {} choices, not {}.", OperationScope::name(), most_choices, count);
+    const Tensor flat = contiguous(reshape(experts, {count}));
+    const Tensor all = fusion::run(kernels::group_choices(count, expert_count, repeats), {&flat, 1},
+                                   {2 * count + expert_count + 1}, int32, flat.device());
+    sources_ = slice(all, {Slice{0, count}});
+    places_ = reshape(slice(all, {Slice{count, 2 * count}}), experts.shape());
+    starts = slice(all, {Slice{2 * count}});
   }
 
-  /// A row for each sorted choice, from `x`, which has one for each run of `repeats` choices.
-  Tensor rows_of(const Tensor& x, std::int64_t repeats) const {
-    return take(reshape(x, {order.size() / repeats, x.shape(-1)}), floor_divide(order, repeats));
-  }
-
-  Tensor multiply(const Tensor& rows, const Tensor& weight) const {
-    return ops::ragged_product(rows, matrix_transpose(weight), starts);
+  /// For each weight, a row for each sorted choice: its row of the input `x`, times its expert's matrix.
+  std::vector<Tensor> multiply_input(const Tensor& x, std::initializer_list<Tensor> weights) const {
+    const Tensor flat = reshape(x, {sources_.size() / repeats_, x.shape(-1)});
+    const bool gathers = std::all_of(weights.begin(), weights.end(), [&](const Tensor& weight) {
+      return ops::can_gather_rows(flat, weight);
+    });
+    const Tensor rows = gathers ? contiguous(flat) : take(flat, sources_);
+    std::vector<Tensor> products;
+    for (const Tensor& weight : weights)
+      products.push_back(
+          ops::ragged_product(rows, matrix_transpose(weight), starts, gathers ? sources_ : Tensor()));
+    return products;
   }
 
   /// Sorted rows, back in the shape and order of the choices.
-  Tensor restore(const Tensor& rows) const {
-    return take(
-        rows, fusion::run(kernels::inverse_order(order.size()), {&order, 1}, shape_, int32, order.device()));
-  }
+  Tensor restore(const Tensor& rows) const { return take(rows, places_); }
 
   Tensor starts;
-  Tensor order;
 
  private:
-  Shape shape_;
+  std::int64_t repeats_;
+  Tensor sources_;
+  Tensor places_;
 };
 
 /// Whether `x` has one row of `size` for each token.
@@ -111,9 +122,13 @@ Alignment align(const Tensor& experts, std::int64_t expert_count, std::int64_t b
   const std::int64_t count = experts.size();
   if (count == 0) return {zeros({0}, int32, device), zeros({0}, int32, device), zeros({}, int32, device)};
 
-  const Grouping grouping(experts, expert_count);
-  const Tensor starts = slice(grouping.starts, {Slice{.stop = -1}});
-  const Tensor stops = slice(grouping.starts, {Slice{1}});
+  const Tensor bounds = Grouping(experts, expert_count).starts;
+  // An expert's choices keep their order here. Fewer bits sort faster, and the bounds report a number that
+  // they cannot hold.
+  const Tensor order =
+      astype(argsort(astype(reshape(experts, {count}), expert_count <= 256 ? uint8 : int32)), int32);
+  const Tensor starts = slice(bounds, {Slice{.stop = -1}});
+  const Tensor stops = slice(bounds, {Slice{1}});
   const Tensor block_counts = floor_divide(stops - starts + (block_size - 1), block_size);
   const Tensor block_stops = cumulative_sum(block_counts, 0, {.dtype = int32});
 
@@ -126,7 +141,7 @@ Alignment align(const Tensor& experts, std::int64_t expert_count, std::int64_t b
       take(starts, owners) + (blocks - take(block_stops - block_counts, owners)) * block_size;
   const Tensor places = expand_dims(firsts, 1) + counting(block_size, device);
   const Tensor is_real = places < expand_dims(take(stops, owners), 1);
-  const Tensor choices = where(is_real, take(grouping.order, where(is_real, places, 0)), count);
+  const Tensor choices = where(is_real, take(order, where(is_real, places, 0)), count);
   return {reshape(choices, {choices.size()}), where(found < expert_count, found, -1),
           slice(block_stops, {-1}) * block_size};
 }
@@ -146,8 +161,8 @@ Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& experts) {
   if (experts.size() == 0)
     return zeros(with_last(experts.shape(), {weight.shape(1)}), result_type(x.dtype(), weight.dtype()),
                  x.device());
-  const Grouping grouping(experts, weight.shape(0));
-  return grouping.restore(grouping.multiply(grouping.rows_of(x, is_shared ? experts.shape(-1) : 1), weight));
+  const Grouping grouping(experts, weight.shape(0), is_shared ? experts.shape(-1) : 1);
+  return grouping.restore(grouping.multiply_input(x, {weight})[0]);
 }
 
 Tensor layer(const Tensor& x, const Routing& routing, const Tensor& gate, const Tensor& up,
@@ -172,14 +187,14 @@ Tensor layer(const Tensor& x, const Routing& routing, const Tensor& gate, const 
     fail<TypeError>("layer: is not defined for {}. Cast to a float dtype with astype.", dtype);
   if (experts.size() == 0) return zeros(x.shape(), dtype, x.device());
 
-  const Grouping grouping(experts, gate.shape(0));
+  const Grouping grouping(experts, gate.shape(0), experts.shape(-1));
   // Each step lets go of the one before, so that only the results of the products reach memory.
-  Tensor rows = grouping.rows_of(x, experts.shape(-1));
+  Tensor rows;
   {
-    const Tensor lifted = grouping.multiply(rows, up);
-    rows = activate(grouping.multiply(rows, gate), options.activation) * lifted;
+    const std::vector<Tensor> lifted = grouping.multiply_input(x, {gate, up});
+    rows = activate(lifted[0], options.activation) * lifted[1];
   }
-  rows = grouping.restore(grouping.multiply(rows, down));
+  rows = grouping.restore(ops::ragged_product(rows, matrix_transpose(down), grouping.starts));
   return astype(sum(ops::widened(rows) * expand_dims(routing.weights, -1), -2), dtype);
 }
 

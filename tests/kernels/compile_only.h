@@ -137,6 +137,8 @@ class Workloads {
     };
     attend(4096, 128, bfloat16, {.causal = true});
     attend(4096, 64, float16, {});
+    if (backend_.capabilities().native == runtime::NativeTarget::hopper)
+      attend(4096, 64, bfloat16, {.causal = true, .key_lengths = input({4}, int32)});
     attend(4096, 256, bfloat16, {});
     attend(4096, 80, bfloat16, {.mask = input({4096, 4096}, bool_)});
     attend(1, 128, bfloat16, {});

@@ -218,7 +218,7 @@ TEST(HopperGemmChoice, RefusesWhatTheCopyEngineCannotRead) {
 TEST(HopperGemmChoice, FillsTheDevice) {
   const auto first_choice = [](const Sizes& sizes) {
     const std::vector<HopperGemmTiling> tilings = hopper_gemm_tilings(geometry_of(bfloat16, sizes, 0), 132);
-    EXPECT_LE(tilings.size(), 3U);
+    EXPECT_LE(tilings.size(), 4U);
     return tilings.at(0);
   };
   EXPECT_EQ(first_choice({1, 1, 5000, 6000, 7000}).columns, 256);

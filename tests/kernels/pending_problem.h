@@ -18,14 +18,33 @@ inline Tensor small_numbers(const Shape& shape, DType dtype, Device device, int 
   return x;
 }
 
+/// The operations that `result` waits for, numbered as if they were a whole queue.
+inline std::vector<fusion::NodeRef> pending_nodes(const Tensor& result) {
+  std::vector<fusion::NodeRef> nodes;
+  const auto collect = [&](const auto& self, fusion::Node& node) -> void {
+    const auto is_same = [&](const fusion::NodeRef& other) { return other.get() == &node; };
+    if (node.is_ready() || std::any_of(nodes.begin(), nodes.end(), is_same)) return;
+    for (const fusion::Input& input : node.inputs) {
+      if (input.node) self(self, *input.node);
+    }
+    node.position = static_cast<int>(nodes.size());
+    nodes.emplace_back(&node);
+  };
+  collect(collect, fusion::TensorAccess::node(result));
+  return nodes;
+}
+
 /// What the planner makes of a pending tensor that is one kernel, bound to an output of its own.
 class PendingProblem {
  public:
-  explicit PendingProblem(const Tensor& result) : output_(empty_like(result)) {
+  explicit PendingProblem(const Tensor& result)
+      : PendingProblem(result, runtime::Backend::of(result.device()).capabilities()) {}
+
+  /// The groups are cut as for a device that has `planned`.
+  PendingProblem(const Tensor& result, const runtime::Capabilities& planned) : output_(empty_like(result)) {
     const runtime::Capabilities& capabilities = runtime::Backend::of(result.device()).capabilities();
-    std::vector<fusion::NodeRef> nodes;
-    collect(fusion::TensorAccess::node(result), nodes);
-    fusion::Planner planner(capabilities);
+    const std::vector<fusion::NodeRef> nodes = pending_nodes(result);
+    fusion::Planner planner(planned);
     const std::span<fusion::Group> groups = planner.plan(nodes, nullptr);
     expect(groups.size() == 1, "the tensor is one kernel");
     lowering_.lower(groups[0], capabilities);
@@ -46,16 +65,6 @@ class PendingProblem {
 
  private:
   runtime::Binding output_binding() const { return fusion::TensorAccess::node(output_).binding; }
-
-  static void collect(fusion::Node& node, std::vector<fusion::NodeRef>& nodes) {
-    const auto is_same = [&](const fusion::NodeRef& other) { return other.get() == &node; };
-    if (node.is_ready() || std::any_of(nodes.begin(), nodes.end(), is_same)) return;
-    for (const fusion::Input& input : node.inputs) {
-      if (input.node) collect(*input.node, nodes);
-    }
-    node.position = static_cast<int>(nodes.size());
-    nodes.emplace_back(&node);
-  }
 
   Tensor output_;
   fusion::Lowering lowering_;

@@ -108,6 +108,20 @@ def test_large_scores_do_not_overflow(dtype, queries):
     check(result, np.full((1, 1, queries, 16), 150), dtype, ulps=1)
 
 
+# In float32, the rounding of such large scores would outweigh what this looks for.
+@combinations(1, dtype=[rd.bfloat16, rd.float16], rise=[0.3, 3, 30, -3], size=[64, 128], causal=[False, True])
+def test_scores_that_keep_rising(device, rng, dtype, rise, size, causal):
+    """`rise` is for each 128 keys. A kernel may let its running peak lag behind a slow one."""
+    queries, keys = sized(device, simulated=(2, 300), cpu=(70, 700), gpu=(450, 2900))
+    q, k, v = (rng.standard_normal((1, 2, length, size)) for length in (queries, keys, keys))
+    q[..., 0], k[..., 0] = size**0.5, np.arange(keys) * rise / 128
+    tensors = [place(x, dtype) for x in (q, k, v)]
+    arrays = [np.asarray(rd.astype(x, rd.float32)).astype(np.float64) for x in tensors]
+    check_attention(
+        rd.nn.attention(*tensors, causal=causal), attention_by_torch(*arrays, causal=causal), dtype
+    )
+
+
 def test_empty():
     some, none = rd.ones((1, 2, 3, 8)), rd.ones((1, 2, 0, 8))
     check(rd.nn.attention(none, some, some), np.zeros((1, 2, 0, 8)))

@@ -31,13 +31,16 @@ constexpr int line_elements = 64;
 constexpr int swizzle_lines = 8;
 constexpr int widest_head = 256;
 constexpr int stages = 2;
-constexpr int threads = 3 * 128;
+constexpr int warpgroup_threads = 128;
+constexpr int consumer_rows = 64;
 
 /// The kernel's first parameter, as in hopper_attention_loads.cu.
 struct Parameter {
   std::array<runtime::TensorMap, 3> maps;
   std::array<std::array<std::int32_t, 2>, 3> steps;
   std::int32_t tiles;
+  std::int32_t head_tiles;
+  std::int32_t mixed_heads;
   float scale;
 };
 
@@ -85,13 +88,37 @@ AttentionGeometry with_heads_apart(AttentionGeometry geometry) {
   return geometry;
 }
 
+/// Whether all tiles see about as many keys.
+bool is_even(const AttentionGeometry& at) { return !at.after || at.before; }
+
+/// Of all `heads`, how many run their uneven tiles together: those whose keys and values stay in L2.
+std::int32_t mixed_heads_of(const AttentionGeometry& at, std::int64_t heads) {
+  constexpr std::int64_t cached_bytes = 16 << 20;
+  if (is_even(at)) return 1;
+  const std::int64_t head_bytes = at.keys * (at.key_size + at.value_size) * element_bytes;
+  const std::int64_t most = std::max<std::int64_t>(cached_bytes / std::max<std::int64_t>(head_bytes, 1), 1) *
+                            (at.heads / at.key_heads);
+  return static_cast<std::int32_t>(ceil_div(heads, ceil_div(heads, most)));
+}
+
+/// With narrow heads the softmax outlasts the products, and a third consumer fills the gaps. Each then has
+/// too few registers for more than plain scores.
+bool suits_three_consumers(const Problem& problem) {
+  const AttentionGeometry& at = attention_of(problem);
+  return std::max(at.key_size, at.value_size) <= line_elements && program_of(problem).empty() &&
+         at.mask == MaskKind::none && !at.is_sparse() &&
+         power_of_two_above(at.segment_queries()) > 4 * consumer_rows;
+}
+
 class HopperAttention final : public Variant {
  public:
   /// A persistent workgroup loads its next tile while it finishes one, but uneven tiles may leave others
   /// idle.
-  explicit HopperAttention(bool is_persistent) : is_persistent_(is_persistent) {}
+  HopperAttention(int consumers, bool is_persistent) : consumers_(consumers), is_persistent_(is_persistent) {}
 
-  std::string name() const override { return is_persistent_ ? "hopper persistent" : "hopper"; }
+  std::string name() const override {
+    return text("hopper {}{}", tile_rows(), is_persistent_ ? " persistent" : "");
+  }
 
   void build(const Problem& problem, runtime::Backend& backend) override {
     const AttentionGeometry& at = attention_of(problem);
@@ -107,6 +134,7 @@ class HopperAttention final : public Variant {
     RADDLE_HOPPER_ATTENTION_JOBS(RADDLE_DEFINE_JOB)
 #undef RADDLE_DEFINE_JOB
     define("answers_binding", std::ssize(problem.bindings));
+    define("consumers", consumers_);
     define("key_size", at.key_size);
     define("value_size", at.value_size);
     define("step_keys", step_keys_of(problem));
@@ -128,27 +156,29 @@ class HopperAttention final : public Variant {
     constexpr int barrier_bytes = 16 * (2 * stages + 1);
     const std::int64_t key_columns = round_up(at.key_size, line_elements);
     const std::int64_t elements =
-        hopper_attention_rows * key_columns +
+        tile_rows() * key_columns +
         (key_columns + round_up(at.value_size, line_elements)) * stages * step_keys_of(problem);
-    const int staging_bytes = hopper_attention_rows * staging_stride * size_of(float32);
+    const int staging_bytes = tile_rows() * staging_stride * size_of(float32);
     kernel_ = &compile(
-        backend,
-        runtime::NativeKernel{.entry = "hopper_attention",
-                              .source = std::move(source),
-                              .function = trace_hopper_attention_jobs(problem, box_keys_of(problem)),
-                              .threads = threads,
-                              .shared_bytes = elements * element_bytes + staging_bytes + barrier_bytes});
+        backend, runtime::NativeKernel{
+                     .entry = "hopper_attention",
+                     .source = std::move(source),
+                     .function = trace_hopper_attention_jobs(problem, tile_rows(), box_keys_of(problem)),
+                     .threads = (1 + consumers_) * warpgroup_threads,
+                     .shared_bytes = elements * element_bytes + staging_bytes + barrier_bytes});
   }
 
   void launch(const Problem& problem, Launcher& launcher) const override {
     const AttentionGeometry& at = attention_of(problem);
     const AttentionGeometry apart = with_heads_apart(at);
-    constexpr int rows = hopper_attention_rows;
+    const int rows = tile_rows();
     const std::int64_t tiles = apart.all_tiles(rows);
     Parameter parameter{
         .maps = {},
         .steps = {},
         .tiles = static_cast<std::int32_t>(tiles),
+        .head_tiles = static_cast<std::int32_t>(apart.tiles(rows)),
+        .mixed_heads = mixed_heads_of(at, tiles / apart.tiles(rows)),
         .scale = static_cast<float>((can_scale_late(problem) ? at.scale : 1) * std::numbers::log2e)};
     for (int index = 0; index < 3; ++index) {
       const Operand operand(at, index);
@@ -174,6 +204,9 @@ class HopperAttention final : public Variant {
   }
 
  private:
+  int tile_rows() const { return consumers_ * consumer_rows; }
+
+  int consumers_;
   bool is_persistent_;
   const runtime::Executable* kernel_ = nullptr;
 };
@@ -186,9 +219,9 @@ bool hopper_attention_accepts(const Problem& problem) {
   constexpr std::int64_t count_limit = 1 << 29;
   const std::int64_t largest_count =
       std::max({at.queries, at.keys, at.pages, at.batch * at.list_strides[0], at.heads * at.list_strides[1],
-                at.queries * at.list_strides[2], with_heads_apart(at).all_tiles(hopper_attention_rows)});
+                at.queries * at.list_strides[2], with_heads_apart(at).all_tiles(2 * consumer_rows)});
   if (!is_narrow_float(at.dtype) || !has_aligned_operands(problem) || problem.lanes < 4 ||
-      at.segment_queries() < hopper_attention_rows / 2 || largest_count >= count_limit ||
+      at.segment_queries() < consumer_rows || largest_count >= count_limit ||
       std::max(at.key_size, at.value_size) > widest_head || at.block_keys % step_keys_of(problem) != 0 ||
       box_keys_of(problem) < 2 * swizzle_lines) {
     return false;
@@ -201,10 +234,18 @@ bool hopper_attention_accepts(const Problem& problem) {
 
 Variants hopper_attention_variants(const Problem& problem) {
   const AttentionGeometry& at = attention_of(problem);
-  const bool is_even = !at.after || at.before;
   Variants variants;
-  for (const bool is_persistent : {is_even, !is_even})
-    variants.push_back(std::make_unique<HopperAttention>(is_persistent));
+  const auto add = [&](int consumers, bool is_persistent) {
+    variants.push_back(std::make_unique<HopperAttention>(consumers, is_persistent));
+  };
+  if (suits_three_consumers(problem)) {
+    add(3, is_even(at));
+    add(3, !is_even(at));
+    add(2, is_even(at));
+  } else {
+    add(2, is_even(at));
+    add(2, !is_even(at));
+  }
   return variants;
 }
 

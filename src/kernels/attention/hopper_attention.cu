@@ -1,4 +1,4 @@
-// Flash attention for many queries. The first warpgroup loads; each of the other two takes half of a tile's
+// Flash attention for many queries. The first warpgroup loads; each of the others takes 64 of a tile's
 // rows. It follows hopper_attention_loads.cu.
 
 // One thread's share of a tile: parts of two rows.
@@ -11,7 +11,7 @@ struct Consumer {
   Tile tile;
   int queries[2], first_keys[2], stop_keys[2];
   f32 peaks[2], totals[2], factors[2];
-  bool is_bad;
+  bool has_new_peaks, is_bad;
   Scores scores;
   Weights weights;
   Sums sums;
@@ -23,7 +23,7 @@ struct Consumer {
   static RD_INLINE f32 hidden() { return __uint_as_float(0xff800000u); }
 
   RD_INLINE void start(int index) {
-    tile = locate(traced, index);
+    tile = locate(problem, traced, index);
     traced.ask(sink_job, tile.head);
     const f32 sink = __int_as_float(traced.answers[0]);
 #pragma unroll
@@ -52,6 +52,11 @@ struct Consumer {
     for (int part = 0; part < value_panels / part_panels; ++part) pin_registers(sums[part]);
   }
 
+  // Consumers start their products in turn, which keeps one's softmax beside another's products.
+  static RD_INLINE int turn_barrier(int group) { return 1 + consumers + group % consumers; }
+  RD_INLINE void await_turn() const { named_barrier_wait(turn_barrier(group()), 2 * warpgroup_threads); }
+  RD_INLINE void pass_turn() const { named_barrier_arrive(turn_barrier(group() + 1), 2 * warpgroup_threads); }
+
   RD_INLINE void start_scores() {
     const u64 left = matrix_descriptor(rings.shared + group() * wgmma_rows * swizzle_line_bytes, 0);
     const u64 right = matrix_descriptor(rings.key_tile(), 0);
@@ -66,7 +71,7 @@ struct Consumer {
     wgmma_commit();
   }
 
-  // What follows a sequence in memory may be NaN, which a weight of 0 would not hide. Both consumers write
+  // What follows a sequence in memory may be NaN, which a weight of 0 would not hide. All consumers write
   // the same zeros.
   RD_INLINE void await_values(int key) {
     rings.values.wait_until_filled(rings.value);
@@ -139,12 +144,23 @@ struct Consumer {
 #pragma unroll
     for (int i = 0; i < step_keys / 2; ++i)
       highest[row_of(i)][i % 2] = fmaxf(highest[row_of(i)][i % 2], scores[i]);
+    // The peaks may lag, which spares most steps the scaling of their sums. A peak's own weight is exact and
+    // others are rounded, so they follow any weight that would be a large part of its row's total.
+    constexpr f32 largest_weight = 16;
     f32 shifts[2];
+    bool is_large = false;
 #pragma unroll
     for (int row = 0; row < 2; ++row) {
-      f32 peak = fmaxf(highest[row][0], highest[row][1]);
-      peak = fmaxf(peak, rd_shuffle_xor(peak, 1));
+      shifts[row] = fmaxf(highest[row][0], highest[row][1]);
+      const f32 weight = rd_exp2((shifts[row] - peaks[row]) * problem.scale);
+      is_large |= !(weight <= fminf(fmaxf(totals[row], 1), largest_weight));
+    }
+    has_new_peaks = __any_sync(0xffffffffu, is_large);
+#pragma unroll
+    for (int row = 0; row < 2; ++row) {
+      f32 peak = fmaxf(shifts[row], rd_shuffle_xor(shifts[row], 1));
       peak = fmaxf(peak, rd_shuffle_xor(peak, 2));
+      if (!has_new_peaks) peak = peaks[row];
       shifts[row] = peak == hidden() ? 0 : peak;
       factors[row] = rd_exp2((peaks[row] - shifts[row]) * problem.scale);
       peaks[row] = peak;
@@ -185,16 +201,18 @@ struct Consumer {
       const int next = key_at(traced, tile, turn);
       rings.keys.wait_until_filled(rings.key);
       if constexpr (has_lists) await_values(key);
+      await_turn();
       start_scores();
       if constexpr (!has_lists) rings.values.wait_until_filled(rings.value);
       start_sums();
+      pass_turn();
       wgmma_wait<1>();
       key = next;
       weigh(key);
       // This passes at once, but its loop keeps ptxas from moving the wait for the sums above the softmax.
       rings.values.wait_until_filled(rings.value);
       finish_sums();
-      scale_sums<false>();
+      if (has_new_peaks) scale_sums<false>();
       round_weights();
     }
     rings.queries.release(0);
@@ -256,11 +274,12 @@ extern "C" __global__ void __launch_bounds__((1 + consumers) * warpgroup_threads
   rd_begin_kernel();
 
   if (warp < warpgroup_warps) {
-    shrink_registers<40>();
+    shrink_registers<consumers == 2 ? 40 : 32>();
     if (warp == 0 && elect_one()) produce(problem, traced, rings);
   } else {
-    grow_registers<232>();
+    grow_registers<consumers == 2 ? 232 : 160>();
     Consumer consumer = {problem, traced, rings, warp - warpgroup_warps};
+    if (consumer.group() == consumers - 1) consumer.pass_turn();
 #pragma unroll 1
     for (int index = blockIdx.x; index < problem.tiles; index += gridDim.x) {
       consumer.start(index);

@@ -34,10 +34,8 @@ enum HopperAttentionJob : std::uint8_t {
 #undef RADDLE_JOB_ENUMERATOR
 };
 
-inline constexpr int hopper_attention_rows = 128;
-
 /// Its arguments are `AttentionCode`'s and the counts for `locate_tile`, with no heads joined. A tile's turns
 /// start at a multiple of `box_keys` if there are pages.
-ir::Kernel trace_hopper_attention_jobs(const Problem& problem, int box_keys);
+ir::Kernel trace_hopper_attention_jobs(const Problem& problem, int rows, int box_keys);
 
 }  // namespace raddle::kernels

@@ -7,7 +7,7 @@
 
 namespace raddle::kernels {
 
-ir::Kernel trace_hopper_attention_jobs(const Problem& problem, int box_keys) {
+ir::Kernel trace_hopper_attention_jobs(const Problem& problem, int rows, int box_keys) {
   const AttentionGeometry& geometry = attention_of(problem);
   Builder builder("attention_job");
   FusedCode code(builder, problem);
@@ -32,7 +32,7 @@ ir::Kernel trace_hopper_attention_jobs(const Problem& problem, int box_keys) {
   };
 
   define(locate_job, [&] {
-    const AttentionCode::Tile tile = in.locate_tile(given[0], counts, hopper_attention_rows, 1, 1);
+    const AttentionCode::Tile tile = in.locate_tile(given[0], counts, rows, 1, 1);
     const AttentionCode::Sequence& sequence = tile.sequence;
     const Value first = geometry.page_size > 0 ? tile.turns.first / box_keys * box_keys : tile.turns.first;
     return std::vector{sequence.batch,

@@ -5,11 +5,11 @@
 struct Problem {
   TensorMap maps[3];  // q, k and v.
   int steps[3][2];    // For each, along heads and batches: 0 where it repeats, and else 1.
-  int tiles;
+  int tiles, head_tiles;
+  int mixed_heads;
   f32 scale;  // From a score to its power of two.
 };
 
-constexpr int consumers = 2;
 constexpr int consumer_warps = consumers * warpgroup_warps;
 constexpr int warp_rows = wgmma_rows / warpgroup_warps;
 constexpr int line_elements = swizzle_line_bytes / 2;
@@ -50,8 +50,21 @@ struct Tile {
   int batch, head, key_head, first_query, stop_query, query_start, key_start, keys, shift, list, first, stop;
 };
 
-RD_INLINE Tile locate(const Traced& traced, int index) {
-  traced.ask(locate_job, index);
+// A head's tiles are numbered from the longest to the shortest. A set of heads runs all its long ones first,
+// so that only short ones are left at the end. Every other wave runs backwards, which evens out the shares of
+// persistent workgroups.
+RD_INLINE int tile_in_turn(const Problem& problem, u32 turn) {
+  if (problem.mixed_heads == 1) return turn;
+  const u32 wave = turn / gridDim.x;
+  if (wave % 2 == 1) turn = min((wave + 1) * gridDim.x, problem.tiles) - 1 - blockIdx.x;
+  const u32 first_head = turn / (problem.mixed_heads * problem.head_tiles) * problem.mixed_heads;
+  const u32 heads = min(problem.mixed_heads, u32(problem.tiles) / problem.head_tiles - first_head);
+  const u32 within = turn - first_head * problem.head_tiles;
+  return (first_head + within % heads) * problem.head_tiles + within / heads;
+}
+
+RD_INLINE Tile locate(const Problem& problem, const Traced& traced, int turn) {
+  traced.ask(locate_job, tile_in_turn(problem, turn));
   const int* at = traced.answers;
   return {at[0], at[1], at[2], at[3], at[4], at[5], at[6], at[7], at[8], at[9], at[10], at[11]};
 }
@@ -107,7 +120,7 @@ RD_INLINE void load_step(const Problem& problem, const Traced& traced, const Til
 RD_INLINE void produce(const Problem& problem, const Traced& traced, Rings& rings) {
 #pragma unroll 1
   for (int index = blockIdx.x; index < problem.tiles; index += gridDim.x) {
-    const Tile tile = locate(traced, index);
+    const Tile tile = locate(problem, traced, index);
     if (tile.first >= tile.stop) continue;
     int key = key_at(traced, tile, tile.first);
     const auto load_keys = [&](int at) {

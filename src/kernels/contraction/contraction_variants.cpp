@@ -5,6 +5,7 @@
 #include "kernels/contraction/gemm_kernels.h"
 #include "kernels/contraction/hopper_variants.h"
 #include "kernels/contraction/host_gemm.h"
+#include "kernels/contraction/pair.h"
 #include "kernels/epilogue.h"
 
 namespace raddle::kernels {
@@ -86,13 +87,15 @@ class HostGemm final : public Variant {
 }  // namespace
 
 std::unique_ptr<Variant> portable_contraction(const Capabilities& capabilities) {
-  return std::make_unique<PortableContraction>(capabilities.is_gpu());
+  return with_pairs(std::make_unique<PortableContraction>(capabilities.is_gpu()));
 }
 
 Variants contraction_variants(const Problem& problem, const Capabilities& capabilities) {
   const ContractionGeometry& geometry = problem.contraction;
   Variants variants;
-  if (capabilities.native == runtime::NativeTarget::host && suits_host_gemm(geometry)) {
+  if (is_pair(problem)) {
+    variants.push_back(portable_contraction(capabilities));
+  } else if (capabilities.native == runtime::NativeTarget::host && suits_host_gemm(geometry)) {
     for (int blocking = 0; blocking < host_gemm_blockings(geometry); ++blocking) {
       variants.push_back(std::make_unique<HostGemm>(blocking));
     }
@@ -101,8 +104,10 @@ Variants contraction_variants(const Problem& problem, const Capabilities& capabi
   }
   if (capabilities.native == runtime::NativeTarget::hopper &&
       hopper_gemm_accepts(geometry, problem.bindings[0], problem.bindings[1])) {
-    return hopper_variants(problem, geometry_of, hopper_gemm_tilings(geometry, capabilities.compute_units),
-                           std::move(variants));
+    return hopper_variants(
+        problem, geometry_of,
+        hopper_gemm_tilings(geometry, capabilities.compute_units, is_pair(problem) ? 2 : 1),
+        std::move(variants));
   }
   if (variants.empty()) variants.push_back(portable_contraction(capabilities));
   return variants;

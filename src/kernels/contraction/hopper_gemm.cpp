@@ -17,8 +17,20 @@ constexpr std::string_view ptx_source =
 constexpr std::string_view pipeline_source =
 #include "kernels/hopper/pipeline.cu.inc"
     ;
+constexpr std::string_view schedule_source =
+#include "kernels/contraction/hopper_schedule.cu.inc"
+    ;
+constexpr std::string_view runs_source =
+#include "kernels/contraction/hopper_runs.cu.inc"
+    ;
+constexpr std::string_view boxes_source =
+#include "kernels/contraction/hopper_boxes.cu.inc"
+    ;
 constexpr std::string_view gemm_source =
 #include "kernels/contraction/hopper_gemm.cu.inc"
+    ;
+constexpr std::string_view gather_source =
+#include "kernels/contraction/hopper_gather.cu.inc"
     ;
 constexpr std::string_view wide_source =
 #include "kernels/contraction/hopper_wide.cu.inc"
@@ -32,10 +44,12 @@ constexpr int warp_rows = 16;
 constexpr int least_tile_columns = 64;
 constexpr int chunk_row_bytes = 256;  ///< Of the sums that a warp's epilogue takes at once.
 
-/// The kernel's first parameter, as in hopper_gemm.cu.
+/// The kernel's first parameter, as in hopper_schedule.cu.
 struct Problem {
   runtime::TensorMap a;
   runtime::TensorMap b;
+  runtime::TensorMap second_b;
+  HopperResult result;
   std::int32_t m, n, k;
   std::int32_t inner_batches;
   std::array<std::int32_t, 4> own_sizes;
@@ -45,6 +59,7 @@ struct Problem {
   std::int32_t blocks;
   std::int32_t stage_bytes;
   const void* group_starts;
+  HopperGather gather;
 };
 
 int consumers_of(const HopperGemmTiling& tiling) {
@@ -124,12 +139,14 @@ Operand right_of(const ContractionGeometry& geometry) {
   return {geometry, geometry.b_strides, geometry.n, geometry.b_strides[3], geometry.b_strides[2]};
 }
 
-/// The macro that spells out the arguments which `interleave_runs` expects for its runs.
-std::string runs_macro(int runs, int lanes) {
-  std::string macro = "#define RD_RUNS(rows, values)";
-  for (int run = 0; run < runs; ++run)
-    macro += text(" , rows[{0}], values[{0}]{1}", run, lanes == 1 ? "[0]" : "");
-  return macro + '\n';
+/// The macros that spell out an epilogue's sums, and the arguments which `interleave_runs` expects.
+std::string argument_macros(int runs, int products, int lanes) {
+  const std::string_view lane = lanes == 1 ? "[0]" : "";
+  std::string macros = text("#define RD_PRODUCTS(values) values[0]{}", lane);
+  if (products > 1) macros += text(", values[1]{}", lane);
+  macros += "\n#define RD_RUNS(rows, values)";
+  for (int run = 0; run < runs; ++run) macros += text(" , rows[{0}], RD_PRODUCTS(values[{0}])", run);
+  return macros + '\n';
 }
 
 }  // namespace
@@ -147,18 +164,27 @@ bool hopper_gemm_accepts(const ContractionGeometry& geometry, const runtime::Bin
          left_of(geometry).readable_at(a) && right_of(geometry).readable_at(b);
 }
 
+bool straddles_cache_lines(const ContractionGeometry& geometry) {
+  const auto straddles = [&](const std::array<std::int64_t, 4>& strides) {
+    return std::max(strides[2], strides[3]) * size_of(geometry.dtype) % line_bytes != 0;
+  };
+  return straddles(geometry.a_strides) || straddles(geometry.b_strides);
+}
+
 runtime::NativeKernel hopper_gemm_kernel(const ContractionGeometry& geometry, HopperGemmTiling tiling,
                                          const ir::Kernel& epilogue, int lanes, std::string_view producer,
                                          int epilogue_registers) {
   const bool is_wide = !is_narrow_float(geometry.dtype);
   const int sum_bytes = size_of(accumulator_of(geometry.dtype));
-  const int chunk_columns = std::min(chunk_row_bytes / sum_bytes, 32 * lanes);
+  const int chunk_columns = std::min(chunk_row_bytes / sum_bytes / tiling.products, 32 * lanes);
   const int runs = interleavable_runs(epilogue, warp_rows * chunk_columns / (32 * lanes), epilogue_registers);
 
   std::string source = text("#define RD_OPERAND_TYPE \"{}\"\n", geometry.dtype == bfloat16 ? "bf16" : "f16");
-  source += runs_macro(runs, lanes);
+  source += argument_macros(runs, tiling.products, lanes);
   source += text("#define RD_OWN_PRODUCER {}\n", producer.empty() ? 0 : 1);
   if (is_wide) source += "#define RD_OWN_PRODUCT\n";
+  if (tiling.gathers != 0)
+    source += "#define RD_STORING_PRODUCER\nconstexpr int own_producer_registers = 56;\n";
   source += text("using Element = {}{};\nusing Sum = f{};\n", is_wide ? 'f' : 'u',
                  8 * size_of(geometry.dtype), 8 * sum_bytes);
   const auto define = [&](std::string_view name, int value) {
@@ -176,46 +202,64 @@ runtime::NativeKernel hopper_gemm_kernel(const ContractionGeometry& geometry, Ho
   define("ragged", tiling.ragged);
   define("consumers", consumers_of(tiling));
   define("staging_bytes", staging_bytes_of(tiling, sum_bytes));
-  define("chunk_columns", chunk_columns);
-  define("lanes", lanes);
-  define("runs", runs);
-  source.append(ptx_source).append(pipeline_source).append(gemm_source).append(producer);
+  define("products", tiling.products);
+  const bool stores_boxes = tiling.stores_boxes != 0;
+  if (!stores_boxes) {
+    define("chunk_columns", chunk_columns);
+    define("lanes", lanes);
+    define("runs", runs);
+  }
+  source.append(ptx_source).append(pipeline_source).append(schedule_source);
+  source.append(stores_boxes ? boxes_source : runs_source).append(gemm_source).append(producer);
   if (is_wide) source.append(wide_source);
+  if (tiling.gathers != 0) source.append(gather_source);
   return {.entry = "hopper_gemm",
           .source = std::move(source),
-          .function = interleave_runs(epilogue, runs),
+          .function = stores_boxes ? epilogue : interleave_runs(epilogue, runs),
           .threads = (1 + consumers_of(tiling)) * warpgroup_threads,
           .cluster_size = tiling.cluster,
           .shared_bytes = shared_bytes_of(tiling, sum_bytes)};
 }
 
-void launch_hopper_gemm(runtime::Backend& backend, runtime::CommandStream& stream,
-                        const runtime::Executable& executable, const ContractionGeometry& geometry,
-                        HopperGemmTiling tiling, const runtime::Binding& a, const runtime::Binding& b,
-                        std::span<const runtime::Binding> bindings, std::span<const std::uint64_t> scalars,
-                        const runtime::Binding& group_starts) {
-  expect(hopper_gemm_accepts(geometry, a, b), "the copy engine can read both operands");
+HopperLoads hopper_loads(runtime::Backend& backend, const ContractionGeometry& geometry,
+                         HopperGemmTiling tiling, const runtime::Binding& a,
+                         std::span<const runtime::Binding> rights) {
   const Operand left = left_of(geometry);
   const Operand right = right_of(geometry);
   const int cluster_rows = tiling.cluster_along(along_m);
   const int cluster_columns = tiling.cluster_along(along_n);
-  const HopperLoads loads = {
-      .a = backend.encode_tensor_map(left.request(a, geometry.dtype, tiling.rows, cluster_columns)),
-      .b = backend.encode_tensor_map(right.request(b, geometry.dtype, tiling.columns, cluster_rows)),
-      .a_batch_steps = left.batch_steps(),
-      .b_batch_steps = right.batch_steps(),
-      .stage_bytes = line_bytes * (left.loaded_extent(tiling.rows, cluster_columns) +
-                                   right.loaded_extent(tiling.columns, cluster_rows)),
-      .group_starts = group_starts.address()};
-  launch_hopper_gemm(backend, stream, executable, geometry, tiling, loads, bindings, scalars);
+  const int columns = tiling.columns / tiling.products;
+  const auto map_of = [&](const runtime::Binding& b) {
+    expect(hopper_gemm_accepts(geometry, a, b), "the copy engine can read both operands");
+    return backend.encode_tensor_map(right.request(b, geometry.dtype, columns, cluster_rows));
+  };
+  const runtime::TensorMap first = map_of(rights[0]);
+  return {.a = backend.encode_tensor_map(left.request(a, geometry.dtype, tiling.rows, cluster_columns)),
+          .b = first,
+          .second_b = tiling.products > 1 ? map_of(rights[1]) : first,
+          .a_batch_steps = left.batch_steps(),
+          .b_batch_steps = right.batch_steps(),
+          .stage_bytes =
+              line_bytes * ((tiling.gathers != 0 ? 0 : left.loaded_extent(tiling.rows, cluster_columns)) +
+                            tiling.products * right.loaded_extent(columns, cluster_rows))};
+}
+
+void launch_hopper_gemm(runtime::Backend& backend, runtime::CommandStream& stream,
+                        const runtime::Executable& executable, const ContractionGeometry& geometry,
+                        HopperGemmTiling tiling, const runtime::Binding& a, const runtime::Binding& b,
+                        std::span<const runtime::Binding> bindings, std::span<const std::uint64_t> scalars) {
+  launch_hopper_gemm(backend, stream, executable, geometry, tiling,
+                     hopper_loads(backend, geometry, tiling, a, {&b, 1}), bindings, scalars);
 }
 
 void launch_hopper_gemm(runtime::Backend& backend, runtime::CommandStream& stream,
                         const runtime::Executable& executable, const ContractionGeometry& geometry,
                         HopperGemmTiling tiling, const HopperLoads& loads,
-                        std::span<const runtime::Binding> bindings, std::span<const std::uint64_t> scalars) {
+                        std::span<const runtime::Binding> bindings, std::span<const std::uint64_t> scalars,
+                        const HopperResult& result) {
   const std::int64_t row_blocks = ceil_div(geometry.m, tiling.rows * tiling.cluster_along(along_m));
-  const std::int64_t column_blocks = ceil_div(geometry.n, tiling.columns * tiling.cluster_along(along_n));
+  const std::int64_t column_blocks =
+      ceil_div(geometry.n, tiling.columns / tiling.products * tiling.cluster_along(along_n));
   const std::int64_t batches = geometry.batches[0] * geometry.batches[1];
   // Only the device knows how many a ragged product has, and this many at most.
   const std::int64_t blocks =
@@ -223,6 +267,8 @@ void launch_hopper_gemm(runtime::Backend& backend, runtime::CommandStream& strea
   const auto narrow = [](std::int64_t value) { return static_cast<std::int32_t>(value); };
   const Problem problem = {.a = loads.a,
                            .b = loads.b,
+                           .second_b = loads.second_b,
+                           .result = result,
                            .m = narrow(geometry.m),
                            .n = narrow(geometry.n),
                            .k = narrow(geometry.k),
@@ -234,7 +280,8 @@ void launch_hopper_gemm(runtime::Backend& backend, runtime::CommandStream& strea
                            .column_blocks = narrow(column_blocks),
                            .blocks = narrow(blocks),
                            .stage_bytes = loads.stage_bytes,
-                           .group_starts = loads.group_starts};
+                           .group_starts = loads.group_starts,
+                           .gather = loads.gather};
 
   const std::int64_t resident_clusters = std::max(backend.capabilities().compute_units / tiling.cluster, 1);
   const std::int64_t clusters =

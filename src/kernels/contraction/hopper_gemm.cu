@@ -1,103 +1,25 @@
 // A persistent matrix product. The first warpgroup loads; the others multiply and run the fused epilogue.
-// It follows pipeline.cu, and the types and constants that hopper_gemm.cpp writes.
+// It follows hopper_schedule.cu, and a `ResultWriter`: that of hopper_boxes.cu or of hopper_runs.cu.
 
-// As in hopper_gemm.cpp.
-struct Problem {
-  TensorMap a;
-  TensorMap b;
-  int m, n, k;
-  int inner_batches;
-  int own_sizes[4];      // For a caller's own producer.
-  int a_batch_steps[2];  // Outer and inner: 0 along an axis that the operand repeats, and else 1.
-  int b_batch_steps[2];
-  int row_blocks, column_blocks;  // A block is what a cluster computes at once.
-  int blocks;                     // In all batches.
-  int stage_bytes;                // What the copies of one stage bring.
-  const int* group_starts;        // If `ragged`: the first row of each inner batch, and then m.
-};
+// A right operand that is read once is often a weight, which comes from memory. L2 is coherent, so this many
+// steps of it start on their way while the kernel before still runs. More would delay that kernel's loads.
+constexpr int early_steps = 4;
+// By this step of a tile, the copy engine has read what the writer gave it of the tile before.
+constexpr int resuming_step = 6;
+// Alternating consumers use the lower ones.
+constexpr int loaded_barrier = 3;
 
-constexpr int cluster_size = cluster_rows * cluster_columns * cluster_depth;
-using TileOfA = OperandTile<tile_rows, a_k_major, cluster_columns, sizeof(Element)>;
-using TileOfB = OperandTile<tile_columns, b_k_major, cluster_rows, sizeof(Element)>;
-using Ring = Pipeline<stages, cluster_rows * cluster_columns>;
-constexpr int stage_bytes = TileOfA::bytes + TileOfB::bytes;
+RD_INLINE bool reads_rights_once(const Problem& problem) { return problem.blocks == problem.column_blocks; }
 
-// Alternating consumers take whole tiles in turn, so that one's epilogue hides behind the other's products.
-// Otherwise they split each tile's rows.
-constexpr int tile_consumers = alternating ? 1 : consumers;
-constexpr int consumer_panels = tile_rows / wgmma_rows / tile_consumers;
-constexpr int warp_rows = wgmma_rows / warpgroup_warps;
-using Sums = Sum[consumer_panels][tile_columns / 2];
-
-struct Tile {
-  int batch, row, column;
-  int row_stop;  // Only if `ragged`.
-};
-
-RD_INLINE int cluster_rank() { return blockIdx.x % cluster_size; }
-RD_INLINE int cluster_index() { return blockIdx.x / cluster_size; }
-RD_INLINE int cluster_count() { return gridDim.x / cluster_size; }
-
-// Blocks run across a band and then along it, so that those in flight cover a near square and share their
-// operands in L2. Neighbours have in common the operand that a cluster does not share already. Every other
-// band runs backwards, and so starts on data that is still there.
-RD_INLINE Tile locate(const Problem& problem, u32 block) {
-  constexpr bool bands_of_rows = cluster_rows == 1;
-  constexpr u32 band_width = 2048 / (bands_of_rows ? tile_rows : tile_columns);
-  const u32 breadth = bands_of_rows ? problem.row_blocks : problem.column_blocks;
-  const u32 length = bands_of_rows ? problem.column_blocks : problem.row_blocks;
-  const u32 in_batch = block % (breadth * length);
-  const u32 band = in_batch / (band_width * length);
-  const u32 in_band = in_batch % (band_width * length);
-  const u32 width = min(band_width, breadth - band * band_width);
-  const int across = band * band_width + in_band % width;
-  const int along = band % 2 == 0 ? in_band / width : length - 1 - in_band / width;
-  const int row = (bands_of_rows ? across : along) * cluster_rows + cluster_rank() % cluster_rows;
-  const int column = (bands_of_rows ? along : across) * cluster_columns + cluster_rank() % cluster_columns;
-  return {int(block / (breadth * length)), row * tile_rows, column * tile_columns};
-}
-
-// Finds a thread's blocks, which must be asked for in rising order. Where the batches are ragged, each takes
-// its own rows of one tall operand and of the result, and its blocks run down before they run across.
-class Schedule {
- public:
-  RD_INLINE explicit Schedule(const Problem& problem) : problem_(problem) {
-    if constexpr (ragged) {
-      for (int group = 0; group < problem.inner_batches; ++group) ragged_blocks_ += blocks_of(group);
-    }
+RD_INLINE void load_rights(const Problem& problem, u32 stage, u32 barrier, int column, int k, int inner,
+                           int outer) {
+#pragma unroll
+  for (int product = 0; product < products; ++product) {
+    PartOfB::load(stage + TileOfA::bytes + product * PartOfB::bytes,
+                  product == 0 ? problem.b : problem.second_b, barrier, cluster_rank(), column, k,
+                  inner * problem.b_batch_steps[1], outer * problem.b_batch_steps[0],
+                  reads_rights_once(problem));
   }
-
-  RD_INLINE int blocks() const { return ragged ? ragged_blocks_ : problem_.blocks; }
-
-  RD_INLINE Tile find(int block) { return ragged ? find_in_groups(block) : locate(problem_, block); }
-
- private:
-  RD_INLINE Tile find_in_groups(int block) {
-    while (block >= first_block_ + blocks_of(group_)) first_block_ += blocks_of(group_++);
-    const u32 within = block - first_block_;
-    const u32 height = height_of(group_);
-    return {group_, problem_.group_starts[group_] + int(within % height) * tile_rows,
-            int(within / height) * tile_columns, problem_.group_starts[group_ + 1]};
-  }
-
-  RD_INLINE int height_of(int group) const {
-    return u32(problem_.group_starts[group + 1] - problem_.group_starts[group] + tile_rows - 1) / tile_rows;
-  }
-  RD_INLINE int blocks_of(int group) const { return height_of(group) * problem_.column_blocks; }
-
-  const Problem& problem_;
-  int ragged_blocks_ = 0;
-  int group_ = 0;
-  int first_block_ = 0;
-};
-
-RD_INLINE int row_stop_of(const Problem& problem, const Tile& tile) {
-  return ragged ? tile.row_stop : problem.m;
-}
-
-// This workgroup's share of k, in stages. It may lie past the end, where the copy engine reads zeros.
-RD_INLINE int step_count(const Problem& problem) {
-  return (problem.k + TileOfA::depth * cluster_depth - 1) / (TileOfA::depth * cluster_depth);
 }
 
 #if RD_OWN_PRODUCER
@@ -112,6 +34,18 @@ RD_INLINE void produce(const Problem& problem, const Ring& ring, u32 tiles) {
     const Tile tile = schedule.find(block);
     const int outer = u32(tile.batch) / problem.inner_batches;
     const int inner = u32(tile.batch) % problem.inner_batches;
+    if (!ragged && block == cluster_index()) {
+#pragma unroll 1
+      for (int step = 0; step < (reads_rights_once(problem) ? min(steps, early_steps) : 0); ++step) {
+#pragma unroll
+        for (int product = 0; product < products; ++product) {
+          PartOfB::prefetch(product == 0 ? problem.b : problem.second_b, cluster_rank(), tile.column,
+                            first_k + step * TileOfA::depth, inner * problem.b_batch_steps[1],
+                            outer * problem.b_batch_steps[0]);
+        }
+      }
+      rd_await_last_kernel();
+    }
 #pragma unroll 1
     for (int step = 0; step < steps; ++step, cursor.advance()) {
       const u32 barrier = ring.begin_filling(cursor, problem.stage_bytes);
@@ -119,8 +53,7 @@ RD_INLINE void produce(const Problem& problem, const Ring& ring, u32 tiles) {
       const int k = first_k + step * TileOfA::depth;
       TileOfA::load(stage, problem.a, barrier, cluster_rank(), tile.row, k, inner * problem.a_batch_steps[1],
                     outer * problem.a_batch_steps[0]);
-      TileOfB::load(stage + TileOfA::bytes, problem.b, barrier, cluster_rank(), tile.column, k,
-                    inner * problem.b_batch_steps[1], outer * problem.b_batch_steps[0]);
+      load_rights(problem, stage, barrier, tile.column, k, inner, outer);
     }
   }
   ring.finish_filling(cursor);
@@ -128,14 +61,14 @@ RD_INLINE void produce(const Problem& problem, const Ring& ring, u32 tiles) {
 #endif
 
 #ifndef RD_OWN_PRODUCT
-// Starts all of a tile's products, and gives the last stage, which they may still be reading.
+// Starts all of a tile's products, and gives the last stage, which they may still be reading. `meanwhile` is
+// called with each step while the tensor cores are busy with it.
+template <typename Meanwhile>
 RD_INLINE int multiply(Sums& sums, const Ring& ring, Ring::Cursor& cursor, u32 tiles, int first_panel,
-                       int steps) {
+                       int steps, Meanwhile meanwhile) {
   const u64 first_a = TileOfA::slice(TileOfA::descriptor(tiles), first_panel, 0);
   const u64 first_b = TileOfB::descriptor(tiles + TileOfA::bytes);
-  int previous = 0;
-#pragma unroll 1
-  for (int step = 0; step < steps; ++step, cursor.advance()) {
+  const auto start_step = [&](bool accumulates) {
     const u64 a = advance_descriptor(first_a, cursor.stage * stage_bytes);
     const u64 b = advance_descriptor(first_b, cursor.stage * stage_bytes);
     ring.wait_until_filled(cursor);
@@ -145,13 +78,24 @@ RD_INLINE int multiply(Sums& sums, const Ring& ring, Ring::Cursor& cursor, u32 t
 #pragma unroll
       for (int panel = 0; panel < consumer_panels; ++panel) {
         wgmma<a_k_major, b_k_major>(sums[panel], TileOfA::slice(a, panel, part), TileOfB::slice(b, 0, part),
-                                    part > 0 || step > 0);
+                                    part > 0 || accumulates);
       }
     }
     wgmma_commit();
+    const int stage = cursor.stage;
+    cursor.advance();
+    return stage;
+  };
+  // Seeing that the first step overwrites the sums, the compiler lends their registers to the epilogue.
+  int previous = start_step(false);
+  meanwhile(0);
+#pragma unroll 1
+  for (int step = 1; step < steps; ++step) {
+    const int stage = start_step(true);
     wgmma_wait<1>();
-    if (step > 0) ring.release(previous);
-    previous = cursor.stage;
+    ring.release(previous);
+    previous = stage;
+    meanwhile(step);
   }
   return previous;
 }
@@ -182,72 +126,6 @@ RD_INLINE void gather_depth(Sum (&sums)[tile_columns / 2], u32 staging) {
   cluster_rendezvous();
 }
 
-// A warp passes its sums through shared memory in chunks of 16 rows, to turn wgmma's scattered pairs into
-// runs of columns. The 16-byte pieces of a row are permuted so that neither side meets a bank conflict.
-constexpr int piece_sums = swizzle_piece_bytes / sizeof(Sum);
-constexpr int chunk_threads = chunk_columns / lanes;  // In one row.
-constexpr int pass_rows = warp_threads / chunk_threads;
-constexpr int panel_chunks = tile_columns / chunk_columns;
-
-RD_INLINE u32 chunk_address(u32 staging, u32 row, u32 column) {
-  const u32 piece = column / piece_sums;
-  const u32 permuted = piece ^ (row % piece_sums * (8 / piece_sums)) ^ (piece / 8);
-  return staging + (row * chunk_columns + permuted * piece_sums + column % piece_sums) * u32(sizeof(Sum));
-}
-
-// Registers have no run-time index, so each chunk has its own stores. The epilogue's code is there only once.
-RD_INLINE void stage_chunk(const Sums& sums, int chunk, u32 staging) {
-#pragma unroll
-  for (int candidate = 0; candidate < consumer_panels * panel_chunks; ++candidate) {
-    if (candidate != chunk) continue;
-    const Sum* values = sums[candidate / panel_chunks] + candidate % panel_chunks * chunk_columns / 2;
-#pragma unroll
-    for (int i = 0; i < chunk_columns / 2; i += 2) {
-      store_shared(chunk_address(staging, lane_index() / 4 + i / 2 % 2 * 8, i / 4 * 8 + lane_index() % 4 * 2),
-                   values[i], values[i + 1]);
-    }
-  }
-}
-
-RD_INLINE void write_chunk(const Problem& problem, const Arguments& arguments, const Tile& chunk,
-                           u32 staging) {
-  constexpr int piece_lanes = lanes < piece_sums ? lanes : piece_sums;
-  const int column = lane_index() % chunk_threads * lanes;
-  const int stop =
-      chunk.column + column < problem.n ? min(warp_rows, row_stop_of(problem, chunk) - chunk.row) : 0;
-#pragma unroll 1
-  for (int first = lane_index() / chunk_threads; first < stop; first += runs * pass_rows) {
-    int rows[runs];
-    Sum values[runs][lanes];
-#pragma unroll
-    for (int run = 0; run < runs; ++run) {
-      // The runs go in lockstep, so one that falls outside the result can safely repeat the first.
-      const int row = first + run * pass_rows < stop ? first + run * pass_rows : first;
-      rows[run] = chunk.row + row;
-#pragma unroll
-      for (int lane = 0; lane < lanes; lane += piece_lanes) {
-        load_shared<piece_lanes>(values[run] + lane, chunk_address(staging, row, column + lane));
-      }
-    }
-    epilogue(arguments, ragged ? 0 : chunk.batch, chunk.column + column RD_RUNS(rows, values));
-  }
-}
-
-// `corner` is where this warp's first rows start.
-RD_INLINE void write_sums(const Problem& problem, const Arguments& arguments, const Sums& sums,
-                          const Tile& corner, u32 staging) {
-#pragma unroll 1
-  for (int index = 0; index < consumer_panels * panel_chunks; ++index) {
-    const Tile chunk = {corner.batch, corner.row + index / panel_chunks * wgmma_rows,
-                        corner.column + index % panel_chunks * chunk_columns, corner.row_stop};
-    if (chunk.row >= row_stop_of(problem, chunk) || chunk.column >= problem.n) continue;
-    stage_chunk(sums, index, staging);
-    __syncwarp();
-    write_chunk(problem, arguments, chunk, staging);
-    __syncwarp();
-  }
-}
-
 // Source that follows this file may replace `multiply`, or replace `produce` with work for its whole
 // warpgroup.
 #ifdef RD_OWN_PRODUCT
@@ -261,7 +139,7 @@ constexpr int storing_warps = warpgroup_warps;
 constexpr int producer_registers = own_producer_registers;
 #else
 constexpr int storing_warps = 0;
-constexpr int producer_registers = ragged || RD_OWN_PRODUCER ? 40 : 24;
+constexpr int producer_registers = 40;
 #endif
 
 // `warp` counts from the first consumer's first.
@@ -275,6 +153,7 @@ RD_INLINE void consume(const Problem& problem, const Arguments& arguments, const
   cursor.skip(turn * steps);
   // Each tile's first product overwrites these, but CUDA 12 serialises wgmma if they start with no value.
   Sums sums = {};
+  ResultWriter writer = {problem, arguments, staging};
   Schedule schedule(problem);
   for (int block = cluster_index() + turn * cluster_count(); block < schedule.blocks();
        block += cluster_count() * (alternating ? 2 : 1)) {
@@ -283,14 +162,22 @@ RD_INLINE void consume(const Problem& problem, const Arguments& arguments, const
 #ifdef RD_OWN_PRODUCT
     const int last_stage =
         multiply_own(problem, arguments, block, sums, ring, cursor, tiles, first_panel, steps);
+    Tile corner = schedule.find(block);
 #else
-    const int last_stage = multiply(sums, ring, cursor, tiles, first_panel, steps);
+    Tile corner = {};
+    const int last_stage = multiply(sums, ring, cursor, tiles, first_panel, steps, [&](int step) {
+      // Its divisions would otherwise delay the epilogue.
+      if (step == 0) {
+        corner = schedule.find(block);
+        asm volatile("" ::"r"(corner.row), "r"(corner.column));
+      }
+      if (!alternating && step == min(steps - 1, resuming_step)) writer.resume();
+    });
 #endif
     if (alternating) {
       if (block + cluster_count() < schedule.blocks()) named_barrier_arrive(2 - turn, 2 * warpgroup_threads);
       cursor.skip(steps);
     }
-    Tile corner = schedule.find(block);
     corner.row += first_panel * wgmma_rows + warp % warpgroup_warps * warp_rows;
     wgmma_wait<0>();
 #pragma unroll
@@ -298,14 +185,15 @@ RD_INLINE void consume(const Problem& problem, const Arguments& arguments, const
     ring.release(last_stage);
 
     if constexpr (cluster_depth > 1) gather_depth(sums[0], staging);
-    if (cluster_rank() % cluster_depth == 0) write_sums(problem, arguments, sums, corner, staging);
+    if (cluster_rank() % cluster_depth == 0) writer.write(sums, corner);
   }
+  writer.finish();
 }
 
 extern "C" __global__ void __launch_bounds__((1 + consumers) * warpgroup_threads, 1)
     hopper_gemm(const __grid_constant__ Problem problem, const __grid_constant__ Arguments arguments) {
   static_assert(cluster_depth == 1 || !alternating);
-  static_assert(cluster_size == 1 || !ragged);
+  static_assert(cluster_size == cluster_columns || !ragged);
   const u32 tiles = swizzle_aligned_shared();
   const u32 staging = tiles + stages * stage_bytes;
   const Ring ring = {staging + consumers * warpgroup_warps * staging_bytes};
@@ -313,9 +201,11 @@ extern "C" __global__ void __launch_bounds__((1 + consumers) * warpgroup_threads
   if (warp == warpgroup_warps && elect_one()) {
     prefetch_tensor_map(problem.a);
     prefetch_tensor_map(problem.b);
+    if constexpr (products > 1) prefetch_tensor_map(problem.second_b);
   }
   ring.initialize(tile_consumers * warpgroup_warps, storing_warps);
-  rd_begin_kernel();
+  // The plain producer has work to do before it waits.
+  if (ragged || RD_OWN_PRODUCER || storing_warps > 0 || warp > 0) rd_await_last_kernel();
 
   // Three warpgroups start with 168 registers a thread, too few for 128 sums and an epilogue.
   if (warp < warpgroup_warps) {
@@ -325,6 +215,10 @@ extern "C" __global__ void __launch_bounds__((1 + consumers) * warpgroup_threads
 #else
     if (warp == 0 && elect_one()) produce(problem, ring, tiles);
 #endif
+    // Only now may the next kernel start, since its early loads would compete with this one's.
+    __syncwarp();
+    named_barrier_wait(loaded_barrier, warpgroup_threads);
+    rd_release_next_kernel();
     if constexpr (cluster_depth > 1) {
       // Matches `gather_depth`. A cluster that splits k has only one block.
       __syncwarp();

@@ -28,8 +28,12 @@ constexpr auto narrow_candidates = std::to_array<Candidate>({
     {{128, 128, 1, along_m, 6, 1}, 0.36, 1.3},
     {{64, 128, 1, along_m, 8, 1}, 0.235, 0.8},
     {{128, 64, 1, along_m, 8, 1}, 0.24, 0.8},
+    {{128, 64, 2, along_n, 8, 0}, 0.21, 1.0},
+    {{64, 64, 2, along_m, 12, 1}, 0.135, 0.6},
     {{64, 64, 1, along_m, 12, 1}, 0.15, 0.5},
+    {{64, 64, 2, along_n, 12, 1}, 0.15, 0.6},
     {{128, 64, 2, along_k, 8, 0}, 0.235, 2.0},
+    {{64, 128, 2, along_k, 8, 0}, 0.235, 3.2},
     {{64, 64, 2, along_k, 12, 0}, 0.15, 1.7},
     {{64, 64, 4, along_k, 12, 0}, 0.15, 2.4},
     {{64, 64, 8, along_k, 12, 0}, 0.15, 3.5},
@@ -49,7 +53,7 @@ std::span<const Candidate> candidates_for(DType dtype) {
   return is_narrow_float(dtype) ? std::span<const Candidate>(narrow_candidates) : wide_candidates;
 }
 
-constexpr std::size_t trial_count = 3;
+constexpr std::size_t trial_count = 4;
 
 double estimate_time(const Candidate& candidate, const ContractionGeometry& geometry, int compute_units) {
   const HopperGemmTiling& tiling = candidate.tiling;
@@ -83,9 +87,17 @@ std::vector<HopperGemmTiling> all_hopper_gemm_tilings(DType dtype) {
   return tilings;
 }
 
-std::vector<HopperGemmTiling> hopper_gemm_tilings(const ContractionGeometry& geometry, int compute_units) {
-  const std::span<const Candidate> candidates = candidates_for(geometry.dtype);
-  std::vector<Candidate> ranked(candidates.begin(), candidates.end());
+std::vector<HopperGemmTiling> hopper_gemm_tilings(const ContractionGeometry& one, int compute_units,
+                                                  int products) {
+  ContractionGeometry geometry = one;
+  geometry.n *= products;
+  std::vector<Candidate> ranked;
+  for (const Candidate& candidate : candidates_for(geometry.dtype)) {
+    const HopperGemmTiling& tiling = candidate.tiling;
+    const bool is_too_tall = tiling.rows * tiling.cluster_along(along_m) >
+                             std::max<std::int64_t>(power_of_two_above(geometry.m), 64);
+    if (tiling.columns >= 64 * products && !is_too_tall) ranked.push_back(candidate);
+  }
   std::stable_sort(ranked.begin(), ranked.end(), [&](const Candidate& a, const Candidate& b) {
     return estimate_time(a, geometry, compute_units) < estimate_time(b, geometry, compute_units);
   });
@@ -93,10 +105,13 @@ std::vector<HopperGemmTiling> hopper_gemm_tilings(const ContractionGeometry& geo
   const auto grain = [](const HopperGemmTiling& tiling) {
     return std::pair(tiling.rows * tiling.columns, tiling.cluster_along(along_k));
   };
+  // Where the left operand is costly to load, it also matters whether a cluster shares it.
+  const bool may_share_left = geometry.m > 16 && geometry.m <= 64 && straddles_cache_lines(geometry);
   std::vector<HopperGemmTiling> tilings;
   for (const Candidate& candidate : ranked) {
     const auto is_alike = [&](const HopperGemmTiling& other) {
-      return grain(other) == grain(candidate.tiling);
+      return grain(other) == grain(candidate.tiling) &&
+             (!may_share_left || other.cluster_along(along_n) == candidate.tiling.cluster_along(along_n));
     };
     if (tilings.size() < trial_count && std::none_of(tilings.begin(), tilings.end(), is_alike)) {
       tilings.push_back(candidate.tiling);

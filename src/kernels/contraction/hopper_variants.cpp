@@ -1,7 +1,8 @@
 #include "kernels/contraction/hopper_variants.h"
 
 #include "core/counters.h"
-#include "kernels/epilogue.h"
+#include "kernels/contraction/hopper_results.h"
+#include "kernels/contraction/pair.h"
 
 namespace raddle::kernels {
 namespace {
@@ -12,14 +13,24 @@ class HopperGemm final : public Variant {
 
   std::string name() const override { return name_of(tiling_); }
   void build(const Problem& problem, runtime::Backend& backend) override {
-    kernel_ = &compile(backend, hopper_gemm_kernel(geometry_of_(problem), tiling_,
-                                                   trace_epilogue_function(problem), problem.lanes));
+    const ContractionGeometry& geometry = geometry_of_(problem);
+    tiling_ = fitted_to(problem, geometry.dtype, tiling_);
+    kernel_ = &compile(backend, fused_hopper_gemm(problem, geometry, tiling_));
   }
   void launch(const Problem& problem, Launcher& launcher) const override {
+    runtime::Backend& backend = launcher.backend();
+    const ContractionGeometry& geometry = geometry_of_(problem);
+    const std::array rights = {problem.bindings[1], problem.bindings[last_right_operand(problem)]};
+    HopperLoads loads = hopper_loads(backend, geometry, tiling_, problem.bindings[0], rights);
+    if (tiling_.ragged != 0) loads.group_starts = problem.bindings[2].address();
+    if (tiling_.gathers != 0) {
+      loads.gather = {problem.bindings[3].address(), problem.bindings[0].address(),
+                      static_cast<std::uint32_t>(geometry.a_strides[2] * size_of(geometry.dtype))};
+    }
     launcher.begin(problem);
-    launch_hopper_gemm(launcher.backend(), launcher.stream(), *kernel_, geometry_of_(problem), tiling_,
-                       problem.bindings[0], problem.bindings[1], launcher.bindings(), launcher.scalars(),
-                       tiling_.ragged != 0 ? problem.bindings[2] : runtime::Binding());
+    launch_hopper_gemm(backend, launcher.stream(), *kernel_, geometry, tiling_, loads, launcher.bindings(),
+                       launcher.scalars(),
+                       tiling_.stores_boxes != 0 ? hopper_result_of(problem, backend) : HopperResult());
     counters.kernels_launched.fetch_add(1, std::memory_order_relaxed);
   }
 

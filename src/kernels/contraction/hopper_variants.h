@@ -11,7 +11,8 @@ namespace raddle::kernels {
 using GeometryOf = const ContractionGeometry& (*)(const Problem&);
 
 /// The variants of a product that `hopper_gemm_accepts`: one for each tiling, and where the tensor cores may
-/// lose, the first of `tiled`. The problem's first bindings are a, b, and for a ragged tiling the starts.
+/// lose, the first of `tiled`. The problem's first bindings are a, b, for a ragged tiling the starts, and for
+/// one that gathers the rows.
 Variants hopper_variants(const Problem& problem, GeometryOf geometry_of,
                          std::span<const HopperGemmTiling> tilings, Variants tiled);
 

@@ -5,10 +5,9 @@
 #include "core/counters.h"
 #include "core/format.h"
 #include "core/numbers.h"
-#include "kernels/contraction/hopper_gemm.h"
+#include "kernels/contraction/hopper_results.h"
 #include "kernels/convolution/implicit_gemm.h"
 #include "kernels/convolution/patches.h"
-#include "kernels/epilogue.h"
 #include "runtime/window_map.h"
 
 namespace raddle::kernels {
@@ -115,9 +114,9 @@ class HopperConvolution final : public Variant {
 
   void build(const Problem& problem, runtime::Backend& backend) override {
     const ConvolutionGeometry& geometry = routine_of<ImplicitGemm>(problem).geometry;
+    tiling_ = fitted_to(problem, geometry.dtype, tiling_);
     kernel_ =
-        &compile(backend, hopper_gemm_kernel(product_of(geometry), tiling_, trace_epilogue_function(problem),
-                                             problem.lanes, producer_of(geometry)));
+        &compile(backend, fused_hopper_gemm(problem, product_of(geometry), tiling_, producer_of(geometry)));
   }
 
   void launch(const Problem& problem, Launcher& launcher) const override {
@@ -138,7 +137,8 @@ class HopperConvolution final : public Variant {
     if (geometry.product == pixels_by_outputs) std::swap(loads.a, loads.b);
     launcher.begin(problem);
     launch_hopper_gemm(backend, launcher.stream(), *kernel_, product_of(geometry), tiling_, loads,
-                       launcher.bindings(), launcher.scalars());
+                       launcher.bindings(), launcher.scalars(),
+                       tiling_.stores_boxes != 0 ? hopper_result_of(problem, backend) : HopperResult());
     counters.kernels_launched.fetch_add(1, std::memory_order_relaxed);
   }
 

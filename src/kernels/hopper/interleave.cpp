@@ -8,7 +8,7 @@
 namespace raddle::kernels {
 namespace {
 
-enum EpilogueInput : std::uint8_t { batch_input, row_input, column_input, values_input, input_count };
+enum EpilogueInput : std::uint8_t { batch_input, row_input, column_input, values_input };
 
 int registers_of(ir::Type type) { return static_cast<int>(ceil_div(type.lanes * size_of(type.dtype), 4)); }
 
@@ -22,12 +22,13 @@ bool can_go_in_lockstep(const ir::Kernel& kernel) {
          std::none_of(kernel.body.begin(), kernel.body.end(), opens_block);
 }
 
-std::uint64_t interleaved_input(std::uint64_t input, int run) {
+/// A run has `run_inputs` of its own: its row, and then its values.
+std::uint64_t interleaved_input(std::uint64_t input, int run, int run_inputs) {
   switch (input) {
     case batch_input: return 0;
     case column_input: return 1;
-    case row_input: return 2 + 2 * run;
-    default: return 3 + 2 * run;
+    case row_input: return 2 + run_inputs * run;
+    default: return input + run_inputs * run;
   }
 }
 
@@ -50,12 +51,14 @@ int interleavable_runs(const ir::Kernel& epilogue, int limit, int registers) {
 }
 
 ir::Kernel interleave_runs(const ir::Kernel& epilogue, int runs) {
-  expect(epilogue.inputs.size() == input_count, "an epilogue takes a batch, a row, a column and values");
+  expect(epilogue.inputs.size() > values_input, "an epilogue takes a batch, a row, a column and values");
   ir::Kernel result = epilogue;
   result.inputs = {epilogue.inputs[batch_input], epilogue.inputs[column_input]};
   for (int run = 0; run < runs; ++run) {
-    result.inputs.insert(result.inputs.end(), {epilogue.inputs[row_input], epilogue.inputs[values_input]});
+    result.inputs.push_back(epilogue.inputs[row_input]);
+    result.inputs.insert(result.inputs.end(), epilogue.inputs.begin() + values_input, epilogue.inputs.end());
   }
+  const int run_inputs = static_cast<int>(epilogue.inputs.size()) - 2;
   result.body.clear();
   for (const ir::Instruction& original : epilogue.body) {
     for (int run = 0; run < runs; ++run) {
@@ -63,7 +66,7 @@ ir::Kernel interleave_runs(const ir::Kernel& epilogue, int runs) {
       for (ir::ValueId& operand : copy.operands) {
         if (operand != ir::no_value) operand = operand * runs + run;
       }
-      if (copy.op == ir::Op::input) copy.immediate = interleaved_input(copy.immediate, run);
+      if (copy.op == ir::Op::input) copy.immediate = interleaved_input(copy.immediate, run, run_inputs);
     }
   }
   return result;

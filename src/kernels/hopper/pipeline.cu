@@ -85,11 +85,11 @@ struct OperandTile {
   static constexpr int box_lines = (k_major ? extent : depth) / sharers;
 
   static RD_INLINE void load(u32 tile, const TensorMap& map, u32 barrier, int rank, int first, int k,
-                             int inner_batch, int outer_batch) {
+                             int inner_batch, int outer_batch, bool is_read_once = false) {
     const int line = sharers > 1 ? rank * box_lines : 0;
     const u32 part = tile + line * swizzle_line_bytes;
     if constexpr (k_major) {
-      load_box<sharers>(part, map, barrier, k, first + line, inner_batch, outer_batch);
+      load_box<sharers>(part, map, barrier, k, first + line, inner_batch, outer_batch, is_read_once);
     } else {
       // Wide elements make more panels than a producer has the registers to unroll.
 #pragma unroll(element_bytes == 2 ? extent / depth : 1)
@@ -97,6 +97,19 @@ struct OperandTile {
         load_box<sharers>(part + panel * panel_bytes, map, barrier, first + panel * depth, k + line,
                           inner_batch, outer_batch);
       }
+    }
+  }
+
+  // Brings what `load` will read into L2.
+  static RD_INLINE void prefetch(const TensorMap& map, int rank, int first, int k, int inner_batch,
+                                 int outer_batch) {
+    const int line = sharers > 1 ? rank * box_lines : 0;
+    if constexpr (k_major) {
+      prefetch_box(map, k, first + line, inner_batch, outer_batch);
+    } else {
+#pragma unroll 1
+      for (int panel = 0; panel < extent / depth; ++panel)
+        prefetch_box(map, first + panel * depth, k + line, inner_batch, outer_batch);
     }
   }
 

@@ -91,6 +91,14 @@ RD_INLINE void load_shared(f32* out, u32 address) {
   }
 }
 
+// For a whole warp. Stores four 8 x 8 matrices of 16-bit elements, whose words lie as pairs of wgmma's sums
+// do. Lane l gives the address of row `l % 8` of matrix `l / 8`.
+RD_INLINE void store_matrices(u32 address, const u32* words) {
+  asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(address),
+               "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3])
+               : "memory");
+}
+
 // `address` comes from `in_workgroup`.
 RD_INLINE void load_from_cluster(f32& a, f32& b, u32 address) {
   asm volatile("ld.shared::cluster.v2.f32 {%0, %1}, [%2];" : "=f"(a), "=f"(b) : "r"(address) : "memory");
@@ -143,12 +151,25 @@ RD_INLINE void prefetch_tensor_map(const TensorMap& map) {
   asm volatile("prefetch.tensormap [%0];" ::"l"(&map));
 }
 
+RD_INLINE void prefetch_box(const TensorMap& map, int x, int y, int z, int w) {
+  asm volatile("cp.async.bulk.prefetch.tensor.4d.L2.global [%0, {%1, %2, %3, %4}];" ::"l"(&map), "r"(x),
+               "r"(y), "r"(z), "r"(w)
+               : "memory");
+}
+
 // Starts to copy the box at (x, y, z, w), innermost first, to the same address in the cluster's first
 // `receivers` workgroups, or to this one alone. Each receiver's own `barrier` counts the bytes.
 template <int receivers>
-RD_INLINE void load_box(u32 destination, const TensorMap& map, u32 barrier, int x, int y, int z, int w) {
+RD_INLINE void load_box(u32 destination, const TensorMap& map, u32 barrier, int x, int y, int z, int w,
+                        bool is_read_once = false) {
 #define RD_LOAD_BOX "cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes"
-  if constexpr (receivers == 1) {
+  if (receivers == 1 && is_read_once) {
+    // It should not push what is read again out of L2.
+    constexpr u64 evict_first = 0x12F0000000000000;
+    asm volatile(RD_LOAD_BOX ".L2::cache_hint [%0], [%1, {%3, %4, %5, %6}], [%2], %7;" ::"r"(destination),
+                 "l"(&map), "r"(barrier), "r"(x), "r"(y), "r"(z), "r"(w), "l"(evict_first)
+                 : "memory");
+  } else if constexpr (receivers == 1) {
     asm volatile(RD_LOAD_BOX " [%0], [%1, {%3, %4, %5, %6}], [%2];" ::"r"(destination), "l"(&map),
                  "r"(barrier), "r"(x), "r"(y), "r"(z), "r"(w)
                  : "memory");
@@ -159,6 +180,18 @@ RD_INLINE void load_box(u32 destination, const TensorMap& map, u32 barrier, int 
   }
 #undef RD_LOAD_BOX
 }
+
+// Starts to store the box at (x, y, z, 0), as far as it lies inside the array.
+RD_INLINE void store_box(const TensorMap& map, u32 source, int x, int y, int z) {
+  asm volatile(
+      "cp.async.bulk.tensor.4d.global.shared::cta.bulk_group [%0, {%2, %3, %4, %5}], [%1];\n"
+      "cp.async.bulk.commit_group;" ::"l"(&map),
+      "r"(source), "r"(x), "r"(y), "r"(z), "r"(0)
+      : "memory");
+}
+
+// Waits until this thread's boxes have left shared memory.
+RD_INLINE void wait_for_stored_boxes() { asm volatile("cp.async.bulk.wait_group.read 0;" ::: "memory"); }
 
 // Warpgroup matrix products (wgmma).
 

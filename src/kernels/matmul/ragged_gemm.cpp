@@ -5,9 +5,9 @@
 
 #include "core/arithmetic.h"
 #include "core/numbers.h"
-#include "kernels/contraction/gemm.h"
 #include "kernels/contraction/hopper_variants.h"
 #include "kernels/contraction/host_gemm.h"
+#include "kernels/contraction/pair.h"
 #include "kernels/epilogue.h"
 #include "kernels/matmul/operand_lines.h"
 
@@ -17,16 +17,17 @@ namespace {
 using runtime::Backend;
 using runtime::Capabilities;
 
-enum Operand : std::uint8_t { a_operand, b_operand, starts_operand };
+enum Operand : std::uint8_t { a_operand, b_operand, starts_operand, rows_operand };
 
-class RaggedGemm final : public GemmRoutine {
+class RaggedGemm final : public PairableGemm {
  public:
-  explicit RaggedGemm(const ContractionGeometry& given)
-      : GemmRoutine({.name = "ragged_gemm",
-                     .epilogue_space = Shape{1, given.m, given.n},
-                     .work = given.m * given.n * given.k / 16,
-                     .own_bindings = 0}),
-        geometry(given) {}
+  RaggedGemm(const ContractionGeometry& given, bool gathers_rows)
+      : PairableGemm({.name = "ragged_gemm",
+                      .epilogue_space = Shape{1, given.m, given.n},
+                      .work = given.m * given.n * given.k / 16,
+                      .own_bindings = 0},
+                     given),
+        gathers(gathers_rows) {}
 
   std::int64_t groups() const { return geometry.batches[1]; }
 
@@ -48,7 +49,7 @@ class RaggedGemm final : public GemmRoutine {
     key.fields(lines_of(problem, a_operand).kind(), lines_of(problem, b_operand).kind());
     key.word(power_of_two_above(groups()));
     key.word(power_of_two_above(geometry.k));
-    key.fields(suits_hopper(problem, capabilities));
+    key.fields(suits_hopper(problem, capabilities), gathers);
   }
 
   /// As if the rows were shared out evenly.
@@ -68,8 +69,23 @@ class RaggedGemm final : public GemmRoutine {
 
   std::unique_ptr<GemmCode> trace(FusedCode& code) const override;
   Variants variants(const Problem& problem, const Capabilities& capabilities) const override;
+  std::unique_ptr<Variant> reference(const Capabilities& capabilities) const override {
+    return with_pairs(GemmRoutine::reference(capabilities));
+  }
 
-  const ContractionGeometry geometry;
+  const bool gathers;
+};
+
+class GatheredOperand final : public StridedOperand {
+ public:
+  GatheredOperand(const StridedOperand& all, Array rows) : StridedOperand(all), rows_(rows) {}
+
+  State locate(Value outer) const override {
+    return StridedOperand::locate(cast(rows_.load(outer), outer.dtype()));
+  }
+
+ private:
+  Array rows_;
 };
 
 class RaggedCode final : public GemmCode {
@@ -104,7 +120,9 @@ class RaggedCode final : public GemmCode {
   }
 
   std::unique_ptr<GemmOperand> left(const GemmTile& /*tile*/) const override {
-    return strided(a_operand, code.index(0), a_strides_[0], a_strides_[1]);
+    std::unique_ptr<StridedOperand> all = strided(a_operand, code.index(0), a_strides_[0], a_strides_[1]);
+    if (!routine_.gathers) return all;
+    return std::make_unique<GatheredOperand>(*all, operand_array(code, rows_operand));
   }
 
   std::unique_ptr<GemmOperand> right(const GemmTile& tile) const override {
@@ -120,8 +138,8 @@ class RaggedCode final : public GemmCode {
     return cast(operand_array(code, starts_operand).load(group), code.problem().index_dtype);
   }
 
-  std::unique_ptr<GemmOperand> strided(Operand operand, Value origin, Value outer_stride,
-                                       Value k_stride) const {
+  std::unique_ptr<StridedOperand> strided(Operand operand, Value origin, Value outer_stride,
+                                          Value k_stride) const {
     const OperandLines lines = routine_.lines_of(code.problem(), operand);
     if (lines.is_contiguous) (lines.layout.along_k ? k_stride : outer_stride) = code.index(1);
     return std::make_unique<StridedOperand>(operand_array(code, operand), lines.layout, origin, outer_stride,
@@ -138,7 +156,7 @@ class RaggedCode final : public GemmCode {
 
 // Each list goes from the largest tile down.
 constexpr auto narrow_hopper_tilings = std::to_array<HopperGemmTiling>({
-    {.rows = 128, .columns = 256, .stages = 4, .ragged = 1},
+    {.rows = 128, .columns = 256, .cluster = 2, .cluster_axis = along_n, .stages = 4, .ragged = 1},
     {.rows = 128, .columns = 128, .stages = 6, .alternating = 1, .ragged = 1},
     {.rows = 64, .columns = 128, .stages = 8, .alternating = 1, .ragged = 1},
     {.rows = 64, .columns = 64, .stages = 12, .alternating = 1, .ragged = 1},
@@ -149,10 +167,12 @@ constexpr auto wide_hopper_tilings = std::to_array<HopperGemmTiling>({
 });
 
 /// For groups of about this many rows.
-std::span<const HopperGemmTiling> hopper_tilings(DType dtype, std::int64_t rows) {
+std::span<const HopperGemmTiling> hopper_tilings(DType dtype, std::int64_t rows, bool pairs) {
   if (!is_narrow_float(dtype)) return std::span(wide_hopper_tilings).subspan(rows >= 128 ? 0 : 1);
   const std::size_t first = rows >= 128 ? 0 : rows >= 32 ? 1 : 2;
-  return std::span(narrow_hopper_tilings).subspan(first, first == 2 ? 2 : 3);
+  // The last is too narrow for a pair.
+  const std::size_t stop = std::min(first + 3, narrow_hopper_tilings.size() - (pairs ? 1 : 0));
+  return std::span(narrow_hopper_tilings).subspan(first, stop - first);
 }
 
 const ContractionGeometry& geometry_of(const Problem& problem) {
@@ -198,19 +218,36 @@ std::unique_ptr<GemmCode> RaggedGemm::trace(FusedCode& code) const {
 
 Variants RaggedGemm::variants(const Problem& problem, const Capabilities& capabilities) const {
   Variants variants;
-  if (capabilities.native == runtime::NativeTarget::host && accumulator_of(geometry.dtype) == float32) {
+  if (is_pair(problem)) {
+    variants.push_back(reference(capabilities));
+  } else if (capabilities.native == runtime::NativeTarget::host &&
+             accumulator_of(geometry.dtype) == float32 && !gathers) {
     variants.push_back(std::make_unique<HostVariant>());
-  } else if (suits_hopper(problem, capabilities) && geometry.a_strides[3] == 1) {
-    variants = hopper_variants(problem, geometry_of, hopper_tilings(geometry.dtype, sizes(problem).m),
-                               GemmRoutine::variants(problem, capabilities));
+  } else {
+    variants = GemmRoutine::variants(problem, capabilities);
   }
-  return variants.empty() ? GemmRoutine::variants(problem, capabilities) : std::move(variants);
+  if (!suits_hopper(problem, capabilities) || geometry.a_strides[3] != 1) return variants;
+  std::vector<HopperGemmTiling> tilings;
+  for (HopperGemmTiling tiling : hopper_tilings(geometry.dtype, sizes(problem).m, is_pair(problem))) {
+    if (gathers) {
+      tiling.gathers = 1;
+      tiling.cluster = 1;
+    }
+    tilings.push_back(tiling);
+  }
+  return hopper_variants(problem, geometry_of, tilings, std::move(variants));
 }
 
 }  // namespace
 
-std::shared_ptr<const Routine> ragged_gemm(const ContractionGeometry& geometry) {
-  return std::make_shared<RaggedGemm>(geometry);
+std::shared_ptr<const Routine> ragged_gemm(const ContractionGeometry& geometry, bool gathers) {
+  return std::make_shared<RaggedGemm>(geometry, gathers);
+}
+
+bool can_gather_rows(DType dtype, std::int64_t k, const Capabilities& capabilities) {
+  const std::int64_t row_bytes = k * size_of(dtype);
+  return capabilities.native == runtime::NativeTarget::hopper && is_narrow_float(dtype) &&
+         row_bytes % piece_bytes == 0 && row_bytes <= std::numeric_limits<std::int32_t>::max();
 }
 
 }  // namespace raddle::kernels

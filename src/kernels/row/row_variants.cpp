@@ -80,8 +80,10 @@ class RowVariant final : public Variant {
   }
 
   std::string name() const override {
+    // Rows of 1.5 times a power of two take the name of the next, and so share its entries in tuned tables.
+    const std::int64_t items = tiling_.items > 0 ? power_of_two_above(tiling_.items) : 0;
     return text("row team {}x{} unroll {} items {} part {} of {}{}{}{}{}", tiling_.team.size,
-                tiling_.team.teams, tiling_.team.unroll, tiling_.items, part_length_, max_parts_,
+                tiling_.team.teams, tiling_.team.unroll, items, part_length_, max_parts_,
                 tiling_.streams ? " streaming" : "", tiling_.goes_down ? " down" : "",
                 tiling_.pairs ? " pairs" : "", tiling_.table_dimension > 0 ? " sharing" : "");
   }
@@ -264,9 +266,8 @@ class RowChoices {
 
   /// Only a product with a vector tends to follow small kernels, during which memory would idle.
   bool is_matvec() const {
-    return capabilities_.native == runtime::NativeTarget::hopper &&
-           passes_.count == 1 && problem_.axes[1].dimensions() == 1 &&
-           problem_.steps[passes_.reductions[0]].term == Term::product;
+    return capabilities_.native == runtime::NativeTarget::hopper && passes_.count == 1 &&
+           problem_.axes[1].dimensions() == 1 && problem_.steps[passes_.reductions[0]].term == Term::product;
   }
 
   void add_gpu_rows() {
