@@ -4,6 +4,8 @@
 
 #include "core/format.h"
 #include "core/numbers.h"
+#include "kernels/contraction/gemm.h"
+#include "kernels/contraction/hopper_gemm.h"
 #include "kernels/routine.h"
 #include "kernels/row/row_kernel.h"
 #include "kernels/row/transposing_map.h"
@@ -52,15 +54,20 @@ Signature row_signature(const Problem& problem) {
 Signature contraction_signature(const Problem& problem) {
   const kernels::ContractionGeometry& at = problem.contraction;
   const bool is_aligned = problem.aligned_operands[0] && problem.aligned_operands[1];
+  const char* alignment = !is_aligned                          ? ", unaligned"
+                          : kernels::straddles_cache_lines(at) ? ", straddling"
+                                                               : "";
   return {text("matmul {}, a along {}, b along {}{}", class_of(at.dtype), at.a_strides[3] == 1 ? "k" : "m",
-               at.b_strides[2] == 1 ? "k" : "n", is_aligned ? "" : ", unaligned"),
-          {at.batches[0] * at.batches[1], at.m, at.n, at.k, effort_of(problem)}};
+               at.b_strides[2] == 1 ? "k" : "n", alignment),
+          {at.batches[0] * at.batches[1], at.m, at.n, at.k, effort_of(problem)},
+          true};
 }
 
 /// A routine's key is made of sizes, which take a word each, and of options, which are single flags or are
 /// packed from the upper bits down. Mistaking one for the other only changes how far an entry is lent.
 Signature routine_signature(const Problem& problem, const runtime::Capabilities& capabilities) {
   Signature signature{std::string(problem.routine->traits().name), {}};
+  signature.is_product = dynamic_cast<const kernels::GemmRoutine*>(problem.routine.get()) != nullptr;
   for (const DType dtype : problem.operand_dtypes) signature.kind += text(" {}", class_of(dtype));
   for (const kernels::Axis axis : problem.axes) signature.sizes.push_back(problem.extent(axis));
 

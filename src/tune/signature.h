@@ -12,6 +12,8 @@ namespace raddle::tune {
 struct Signature {
   std::string kind;                 ///< Only problems of one kind are compared.
   std::vector<std::int64_t> sizes;  ///< Positive. Among those of one kind, near sizes behave alike.
+  /// Its best tile depends on how the tiles fill the device, so an entry for other sizes says less.
+  bool is_product = false;
 
   friend bool operator==(const Signature&, const Signature&) = default;
 };

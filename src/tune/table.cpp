@@ -117,6 +117,8 @@ std::optional<std::size_t> Table::choose(const Signature& signature, std::span<c
     double distance = distance_between(entry.sizes, signature.sizes);
     if (&entry == left_out || distance >= least_distance || entry.timing_of(candidates[0]) == nullptr)
       continue;
+    // To displace the heuristic's choice, a variant has to beat the noise, and what other sizes may change.
+    const int margin = 1 + (signature.is_product ? static_cast<int>(10 * distance) : 0);
     std::size_t tried = 0;
     std::optional<std::size_t> best;
     int best_percent = 0;
@@ -124,10 +126,9 @@ std::optional<std::size_t> Table::choose(const Signature& signature, std::span<c
       const Timing* timing = entry.timing_of(candidates[i]);
       if (timing == nullptr) continue;
       ++tried;
-      // A later variant has to beat the noise to displace the heuristic's choice.
       if (!timing->percent_slower || (best && *timing->percent_slower >= best_percent)) continue;
       best = i;
-      best_percent = *timing->percent_slower - (i == 0 ? 1 : 0);
+      best_percent = *timing->percent_slower - (i == 0 ? margin : 0);
     }
     // Each candidate that an entry knows nothing of counts as an octave.
     distance += static_cast<double>(candidates.size() - tried);

@@ -55,6 +55,14 @@ TEST(Table, AGainWithinTheNoiseDoesNotDisplaceTheHeuristic) {
   EXPECT_EQ(table.choose({"other kind", {64, 64}}, Names{"small", "middle"}), 1);
 }
 
+TEST(Table, AProductNeedsMoreOfAGainFromAnEntryThatIsFurtherOff) {
+  const Table table(example);
+  const Names names = {"middle", "large"};
+  EXPECT_EQ(table.choose({"one kind", {256, 256}, true}, names), 1);
+  EXPECT_EQ(table.choose({"one kind", {512, 256}, true}, names), 0);
+  EXPECT_EQ(table.choose({"one kind", {512, 256}, false}, names), 1);
+}
+
 TEST(Table, WritesWhatItReads) {
   Table table(DeviceInfo{.description = "A card", .compute_units = 8, .features = {"sm_1"}});
   const Names names = {"small", "middle", "large"};

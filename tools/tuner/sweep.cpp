@@ -67,8 +67,12 @@ void add_products(Cases& cases) {
     // A weight's gradient.
     if (n <= 16384) add_product(cases, {n, k, 4096}, 2);
   }
+  // Rows that straddle cache lines.
+  for (const auto [n, k] : {Pair{1000, 1000}, Pair{2600, 1400}, Pair{5400, 2920}, Pair{11000, 5000}}) {
+    for (const Size m : {2, 8, 32, 64, 128, 512, 4096}) add_product(cases, {m, n, k}, 1);
+  }
   for (const int layout : {0, 1, 2, 3}) {
-    for (const Size size : {256, 512, 1024, 1536, 2048, 3000, 4096, 6000, 8192})
+    for (const Size size : {256, 512, 1000, 1024, 1536, 2048, 3000, 4096, 6000, 8192})
       add_product(cases, {size, size, size}, layout);
   }
   for (const int layout : {0, 1}) {
