@@ -17,13 +17,9 @@ from bench.decode import run_generate
 from bench.gguf_models import float64_logits, seeded_gguf, tokens_of
 from bench.measure import checked_error
 from bench.results import Result, Settings
+from bench.workloads import LLAMA_CPP_ROWS
 
 MODEL = "Llama-3.2-1B"
-ROWS = {
-    f"llama_cpp_{phase}_{kind.lower()}": (phase, kind)
-    for phase in ("decode", "prefill")
-    for kind in ("Q8_0", "Q4_0", "Q4_K_M")
-}
 PREFILL_TOKENS = 512
 # A build for any x86 processor decodes only about a token a second on two threads.
 MOST_NEW_TOKENS = 32
@@ -38,7 +34,7 @@ def llama_program(name: str) -> str:
     if found is None:
         raise FileNotFoundError(
             f"{name} is not on PATH. Install llama.cpp, as `./run bench` does if it finds micromamba, mamba "
-            "or conda, or name its folder with --llama-cpp."
+            "or conda."
         )
     return found
 
@@ -97,7 +93,7 @@ def logits_errors(phase: str, path: Path, settings: Settings) -> tuple[float, fl
 def measure(name: str, device: torch.device, _dtype: torch.dtype, settings: Settings) -> Result:
     if device.type != "cpu":
         raise ValueError(f"{name} is a row for the CPU. Pass --device cpu.")
-    phase, kind = ROWS[name]
+    phase, kind = LLAMA_CPP_ROWS[name]
     path = seeded_gguf(MODEL, SHAPES[MODEL], kind, settings.models, llama_program("llama-quantize"))
     exact_error, rounded_error, peer_error, instructions = logits_errors(phase, path, settings)
     prompt_tokens = PREFILL_TOKENS if phase == "prefill" else 0

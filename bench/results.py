@@ -8,8 +8,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-# Allocators round sizes up, and errors vary a little with the order of a sum.
+# Raddle counts whole blocks, which are up to a sixteenth larger, and PyTorch the bytes that were asked for.
+BLOCK_ROUNDING = 17 / 16
 MEMORY_SLACK = 64 << 10
+# Errors vary a little with the order of a sum.
 ERROR_SLACK = 1.05
 
 
@@ -79,7 +81,9 @@ class Result:
 
     def takes_more_memory(self) -> bool:
         theirs = self.peer_peak()
-        return self.peak_bytes is not None and theirs is not None and self.peak_bytes > theirs + MEMORY_SLACK
+        if self.peak_bytes is None or theirs is None:
+            return False
+        return self.peak_bytes > theirs * BLOCK_ROUNDING + MEMORY_SLACK
 
     def is_less_accurate(self) -> bool:
         theirs = self.peer_error()

@@ -5,6 +5,7 @@ import ctypes
 import faulthandler
 import functools
 import gc
+import importlib
 import platform
 from collections.abc import Callable, Iterator
 
@@ -16,7 +17,7 @@ from bench import first_call, kernels, other_gpus, overheads
 from bench.families import family_workloads
 from bench.measure import dtype_name
 from bench.results import Result, Settings
-from bench.workloads import COPY, Workload, workloads
+from bench.workloads import COPY, LLAMA_CPP_ROWS, Workload, workloads
 
 Row = Callable[[str, torch.device, torch.dtype, Settings], Result]
 
@@ -82,11 +83,10 @@ def describe(settings: Settings) -> tuple[dict[str, str], list[str], list[str]]:
     return machine, list(kernel_rows(device)), list(other_rows(device))
 
 
-def model_row(function: str) -> Row:
+def model_row(module: str, function: str) -> Row:
     def measure(name: str, device: torch.device, dtype: torch.dtype, settings: Settings) -> Result:
-        from bench import decode  # transformers takes seconds to import.
-
-        row: Row = getattr(decode, function)
+        # These modules need transformers, which takes seconds to import.
+        row: Row = getattr(importlib.import_module(f"bench.{module}"), function)
         return row(name, device, dtype, settings)
 
     return measure
@@ -96,10 +96,11 @@ def other_rows(device: torch.device) -> dict[str, Row]:
     rows: dict[str, Row] = {"overhead_python": overheads.evaluated, "overhead_stream": overheads.streamed}
     if device.type == "cpu":
         rows["overhead_cpp"] = overheads.from_cpp
+        rows |= dict.fromkeys(LLAMA_CPP_ROWS, model_row("llama_cpp", "measure"))
     return rows | {
         "first_call": first_call.measure,
-        "first_token": model_row("measure_first_token"),
-        "decode": model_row("measure"),
+        "first_token": model_row("decode", "measure_first_token"),
+        "decode": model_row("decode", "measure"),
     }
 
 

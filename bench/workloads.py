@@ -51,6 +51,11 @@ class Workload:
 
 
 COPY = Workload("16384 x 4096", [(16384, 4096)], rd.copy, torch.clone, 1.0, compiles=False)
+LLAMA_CPP_ROWS = {
+    f"llama_cpp_{phase}_{kind.lower()}": (phase, kind)
+    for phase in ("decode", "prefill")
+    for kind in ("Q8_0", "Q4_0", "Q4_K_M")
+}
 
 
 def sizes(shape: Shape) -> str:

@@ -25,7 +25,7 @@ need_llama_cpp() {
 
 need_python 'nanobind>=2.5,<4' 'numpy>=2.1' gguf safetensors torch 'transformers>=5'
 # It is a peer on the CPU only.
-[[ " $* " =~ \ --(help|llama-cpp|device[\ =](cuda|hip|metal|vulkan|webgpu)) ]] || need_llama_cpp
+[[ " $* " =~ \ --(help|device[\ =](cuda|hip|metal|vulkan|webgpu)) ]] || need_llama_cpp
 build python
 use_gpu_environment
 PYTHONPATH=$root/build/python/python:$root${PYTHONPATH:+:$PYTHONPATH} exec "$python" -m bench "$@"

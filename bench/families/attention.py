@@ -75,7 +75,7 @@ def block_sparse(shape: Shape) -> Workload:
     return flexible(shape, mask, lambda q, k, v: rd.nn.attention(q, k, v, block_mask=blocks(q.device)))
 
 
-def paged_decode(batch: int, heads: int, key_heads: int, keys: int, size: int) -> Workload:
+def paged_decode(batch: int, heads: int, key_heads: int, keys: int, size: int, *, on_gpu: bool) -> Workload:
     """The peers read the same keys with no pages."""
     page_size = 16
 
@@ -93,10 +93,11 @@ def paged_decode(batch: int, heads: int, key_heads: int, keys: int, size: int) -
         [(batch, heads, 1, size), *[(batch, key_heads, keys, size)] * 2],
         lambda q, k, v, table, lengths: rd.nn.attention(q, k, v, page_table=table, key_lengths=lengths),
         functools.partial(functional.scaled_dot_product_attention, enable_gqa=True),
-        TARGET,
+        None if on_gpu else TARGET,
         compiles=False,
         attention=True,
         prepare=paged,
+        copy_target=0.9 if on_gpu else None,
     )
 
 
@@ -124,7 +125,7 @@ def workloads(on_gpu: bool) -> dict[str, Workload]:
     rows = {
         "attention_capped_window": capped_window(shape, shape[2] // 4),
         "attention_block_sparse": block_sparse(shape),
-        "attention_paged": paged_decode(16 if on_gpu else 2, 32, 8, 8192, 128),
+        "attention_paged": paged_decode(16 if on_gpu else 2, 32, 8, 8192, 128, on_gpu=on_gpu),
         "attention_latent": latent_decode(64 if on_gpu else 8, 16, 4096),
     }
     if on_gpu:

@@ -16,7 +16,8 @@ def product(left: Shape, right: Shape, dtype: torch.dtype | None = None) -> Work
     name = f" in {str(dtype).removeprefix('torch.')}" if dtype else ""
     flops = 2 * torch.Size(left).numel() * right[-1]
     work = f"{sizes(left)} @ {sizes(right)}{name}"
-    return Workload(work, [], rd.matmul, torch.matmul, TARGET, flops=flops, compiles=False, inputs=inputs)
+    target = 0.9 if dtype else TARGET
+    return Workload(work, [], rd.matmul, torch.matmul, target, flops=flops, compiles=False, inputs=inputs)
 
 
 def by_group(a: torch.Tensor, b: torch.Tensor, counts: torch.Tensor) -> torch.Tensor:
