@@ -30,6 +30,7 @@ RADDLE_STANDS_FOR(FunctionHandle, CUfunction);
 RADDLE_STANDS_FOR(GraphHandle, CUgraph);
 RADDLE_STANDS_FOR(ReadyGraphHandle, CUgraphExec);
 RADDLE_STANDS_FOR(CaptureMode, CUstreamCaptureMode);
+RADDLE_STANDS_FOR(GraphFlags, unsigned long long);
 RADDLE_STANDS_FOR(ModuleHandle, CUmodule);
 RADDLE_STANDS_FOR(StreamHandle, CUstream);
 RADDLE_STANDS_FOR(DeviceAttribute, CUdevice_attribute);

@@ -47,6 +47,7 @@ RADDLE_STANDS_FOR(FunctionHandle, hipFunction_t);
 RADDLE_STANDS_FOR(GraphHandle, hipGraph_t);
 RADDLE_STANDS_FOR(ReadyGraphHandle, hipGraphExec_t);
 RADDLE_STANDS_FOR(CaptureMode, hipStreamCaptureMode);
+RADDLE_STANDS_FOR(GraphFlags, unsigned long long);
 RADDLE_STANDS_FOR(ModuleHandle, hipModule_t);
 RADDLE_STANDS_FOR(StreamHandle, hipStream_t);
 RADDLE_STANDS_FOR(PointerAttributes, hipPointerAttribute_t);

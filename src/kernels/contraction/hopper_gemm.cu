@@ -4,8 +4,6 @@
 // A right operand that is read once is often a weight, which comes from memory. L2 is coherent, so this many
 // steps of it start on their way while the kernel before still runs. More would delay that kernel's loads.
 constexpr int early_steps = 4;
-// By this step of a tile, the copy engine has read what the writer gave it of the tile before.
-constexpr int resuming_step = 6;
 // Alternating consumers use the lower ones.
 constexpr int loaded_barrier = 3;
 
@@ -171,6 +169,8 @@ RD_INLINE void consume(const Problem& problem, const Arguments& arguments, const
         corner = schedule.find(block);
         asm volatile("" ::"r"(corner.row), "r"(corner.column));
       }
+      // By then the copy engine has read what the writer gave it of the tile before.
+      constexpr int resuming_step = 6;
       if (!alternating && step == min(steps - 1, resuming_step)) writer.resume();
     });
 #endif

@@ -30,6 +30,7 @@ using StreamHandle = struct OpaqueStream*;
 
 /// Relaxed capture forbids no call of any thread.
 enum class CaptureMode : int { relaxed = 2 };
+enum class GraphFlags : unsigned long long { none };
 
 inline constexpr unsigned stream_non_blocking = 1;
 inline constexpr unsigned event_without_timing = 2;
@@ -70,7 +71,7 @@ inline constexpr std::uintptr_t last_builtin_stream = 2;
   X(end_capture, cuStreamEndCapture, hipStreamEndCapture, Result(StreamHandle, GraphHandle*))                 \
   X(destroy_graph, cuGraphDestroy, hipGraphDestroy, Result(GraphHandle))                                      \
   X(ready_graph, cuGraphInstantiateWithFlags, hipGraphInstantiateWithFlags,                                   \
-    Result(ReadyGraphHandle*, GraphHandle, unsigned long long))                                               \
+    Result(ReadyGraphHandle*, GraphHandle, GraphFlags))                                               \
   X(launch_graph, cuGraphLaunch, hipGraphLaunch, Result(ReadyGraphHandle, StreamHandle))                      \
   X(destroy_ready_graph, cuGraphExecDestroy, hipGraphExecDestroy, Result(ReadyGraphHandle))                   \
   X(load_module, cuModuleLoadData, hipModuleLoadData, Result(ModuleHandle*, const void*))                     \

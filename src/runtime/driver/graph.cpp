@@ -31,7 +31,7 @@ class Graph final : public Replay {
     const Api& api = context.api();
     const ContextScope scope(context);
     GraphHandle graph = capture(context, commands);
-    const Result result = api.ready_graph(&ready_, graph, 0);
+    const Result result = api.ready_graph(&ready_, graph, GraphFlags::none);
     api.succeeded(api.destroy_graph(graph));
     api.check(result, "prepare a graph");
   }
