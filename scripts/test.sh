@@ -107,6 +107,8 @@ under_sanitizer() {
     ln -sf "$CONDA_PREFIX"/lib/{libvulkan.so.1,libVkLayer_khronos_validation.so} "$scratch/lib"
     export LD_LIBRARY_PATH=$LD_LIBRARY_PATH:$scratch/lib
   fi
+  # GCC 12's leak checker may guess wrong bounds for a loaded library's thread-local data, and then crashes.
+  export ASAN_OPTIONS=intercept_tls_get_addr=0
   export LSAN_OPTIONS=suppressions=$root/tests/expected_leaks.txt
   export TSAN_OPTIONS=suppressions=$root/tests/expected_races.txt
   build "$1" raddle_tests
