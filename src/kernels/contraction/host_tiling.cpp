@@ -84,14 +84,53 @@ void TileWorker::run(std::int64_t tile) const {
     const Part next_block = looks_ahead_ ? block_after(tile, block) : Part{};
     const HostRows sums = in_place_ ? problem_.destination.direct(block.corner) : sums_;
     pack_b(block);
-    for (std::int64_t row = 0; row < block.rows; row += strip_rows_) {
-      const Part strip = strip_of(block, row);
-      const HostRows out = keeps_sums_ ? sums.from(row, 0) : sums;
-      Lookahead lookahead = looks_ahead_ ? look_ahead(block, row, next_block) : Lookahead();
-      multiply_strip(strip, out, lookahead);
-      if (!in_place_ && step + block.depth == problem_.k) deliver(strip, out);
-    }
+    for (std::int64_t row = 0; row < block.rows; row += strip_rows_) run_strip(block, row, next_block, sums);
   }
+}
+
+bool TileWorker::repays_relief(const HostProblem& problem, const Tiling& tiling, std::int64_t tiles) {
+  constexpr double least_cost = 2e6;  // About 20 microseconds.
+  // The pool evens out many tiles by itself.
+  return tiling.team > 1 && tiling.cost > least_cost && tiles <= 8 * tiling.team &&
+         std::max({tiles, tiling.rows / widest_lanes, problem.k / tiling.depth}) < Stint::limit;
+}
+
+void TileWorker::run_and_relieve(std::int64_t first_tile, std::int64_t stop_tile, ReliefBoard& board) const {
+  for (std::int64_t tile = first_tile; tile < stop_tile; ++tile) {
+    const Part block = block_of(tile, 0);
+    const bool is_empty = block.rows <= 0 || block.columns <= 0;
+    board.open(tile, is_empty ? 0 : ceil_div(block.rows, strip_rows_),
+               in_place_ && !is_empty ? problem_.destination.direct(block.corner) : sums_);
+    run_stint(tile, board);
+  }
+  while (board.take_over(first_tile)) run_stint(first_tile, board);
+}
+
+void TileWorker::run_stint(std::int64_t place, ReliefBoard& board) const {
+  std::int64_t packed = -1;
+  Part block;
+  Part next_block;
+  while (const std::optional<Stint> stint = board.claim(place)) {
+    if (const std::int64_t step = stint->block * tiling_.depth; std::exchange(packed, step) != step) {
+      block = block_of(stint->tile, step);
+      next_block = looks_ahead_ ? block_after(stint->tile, block) : Part{};
+      // Another thread's rows are not worth fetching.
+      next_block.corner.row += stint->first * strip_rows_;
+      next_block.rows -= stint->first * strip_rows_;
+      pack_b(block);
+    }
+    block.rows = std::min<std::int64_t>(block.rows, stint->stop * strip_rows_);
+    run_strip(block, (stint->next - 1) * strip_rows_, next_block,
+              keeps_sums_ ? board.sums_of(stint->tile) : sums_);
+  }
+}
+
+void TileWorker::run_strip(const Part& block, std::int64_t row, const Part& next_block, HostRows sums) const {
+  const Part strip = strip_of(block, row);
+  const HostRows out = keeps_sums_ ? sums.from(row, 0) : sums;
+  Lookahead lookahead = looks_ahead_ ? look_ahead(block, row, next_block) : Lookahead();
+  multiply_strip(strip, out, lookahead);
+  if (!in_place_ && block.step + block.depth == problem_.k) deliver(strip, out);
 }
 
 TileWorker::Part TileWorker::block_of(std::int64_t tile, std::int64_t step) const {

@@ -2,12 +2,14 @@
 
 #include <cstdint>
 #include <limits>
+#include <optional>
 #include <utility>
 
 #include "kernels/contraction/host_lookahead.h"
 #include "kernels/contraction/host_problem.h"
+#include "kernels/contraction/host_relief.h"
 
-// How a general product is shared out. Each task owns a tile of the result, so threads share nothing and
+// How a general product is shared out. Each task owns a tile of the result, so threads
 // never wait for each other. A task packs a block of `b` to stay in its level 2 cache, and streams strips of
 // `a` past it.
 
@@ -49,8 +51,11 @@ class TileWorker {
   static void run_all(const HostProblem& problem, const Tiling& tiling, const Arguments&... arguments) {
     const std::int64_t tiles =
         problem.batches * ceil_div(problem.m, tiling.rows) * ceil_div(problem.n, tiling.columns);
+    std::optional<ReliefBoard> board;
+    if (repays_relief(problem, tiling, tiles)) board.emplace(tiles, ceil_div(problem.k, tiling.depth));
     run_tasks(tiles, tiling.team, [&](std::int64_t first, std::int64_t stop) {
       const Worker worker(problem, tiling, arguments...);
+      if (board) return worker.run_and_relieve(first, stop, *board);
       for (std::int64_t tile = first; tile < stop; ++tile) worker.run(tile);
     });
   }
@@ -90,7 +95,12 @@ class TileWorker {
   HostRows sums_ = {};  ///< The subclass finds room for `sums_rows_` of them.
 
  private:
+  static bool repays_relief(const HostProblem& problem, const Tiling& tiling, std::int64_t tiles);
+
   void run(std::int64_t tile) const;
+  void run_and_relieve(std::int64_t first_tile, std::int64_t stop_tile, ReliefBoard& board) const;
+  void run_stint(std::int64_t place, ReliefBoard& board) const;
+  void run_strip(const Part& block, std::int64_t row, const Part& next_block, HostRows sums) const;
   Part block_of(std::int64_t tile, std::int64_t step) const;
   Part block_after(std::int64_t tile, const Part& block) const;
   Part strip_of(Part block, std::int64_t row) const;

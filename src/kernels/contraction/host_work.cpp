@@ -23,7 +23,7 @@ struct Area {
 };
 
 // The areas have no destructor of their own, so a kernel that runs from a later destructor still finds them.
-thread_local constinit std::array<Area, 3> areas = {};
+thread_local constinit std::array<Area, 4> areas = {};
 
 struct AreaOwner {
   ~AreaOwner() {

@@ -26,6 +26,7 @@ enum class Scratch : std::uint8_t {
   task,      ///< For the task that this thread is running.
   partials,  ///< For results that the tasks of this thread's call hand to each other.
   delivery,  ///< For `Destination`.
+  progress,  ///< For `ReliefBoard`.
 };
 
 /// This thread's memory for one use, aligned to a cache line. It is kept for the next request, which ends its
