@@ -60,14 +60,23 @@ def torch_peak_bytes(contender: Contender, device: torch.device) -> int:
 class HostClock:
     sample_seconds = 0.05
     most_calls = 200
-    rest_seconds = 0.1
+    glance_seconds = 0.01
+    most_glances = 100
 
     def wait(self) -> None:
         rd.synchronize()
 
+    def rest(self) -> None:
+        """Until the last contender's threads have stopped spinning, which takes OpenBLAS's over 0.1 s."""
+        for _ in range(self.most_glances):
+            used = time.process_time()
+            time.sleep(self.glance_seconds)
+            if time.process_time() - used < self.glance_seconds / 4:
+                return
+
     def time(self, contender: Contender, calls: int) -> float:
-        # The last contender's threads spin for a while; then this one's are woken before the clock starts.
-        time.sleep(self.rest_seconds)
+        self.rest()
+        # Wakes this contender's threads before the clock starts.
         contender()
         self.wait()
         start = time.perf_counter()

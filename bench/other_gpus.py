@@ -22,8 +22,6 @@ def rows() -> dict[str, Workload]:
 class SubmissionClock(HostClock):
     """Two runtimes share no device clock, so the host times a run of calls and the wait for them."""
 
-    rest_seconds = 0.01
-
     def wait(self) -> None:
         rd.synchronize()
         if torch.cuda.is_available():
