@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#if RADDLE_WITH_VULKAN && __has_include(<vulkan/vulkan_core.h>)
+#if RADDLE_WITH_VULKAN && defined(RADDLE_HAS_NEW_VULKAN_HEADERS)
 
 #include <vector>
 
@@ -61,6 +61,6 @@ TEST(VulkanAbi, FunctionsMatch) {
 
 #elif RADDLE_WITH_VULKAN
 
-TEST(VulkanAbi, Matches) { GTEST_SKIP() << "vulkan_core.h was not found."; }
+TEST(VulkanAbi, Matches) { GTEST_SKIP() << "the vulkan_core.h of environment.yml was not found."; }
 
 #endif

@@ -51,8 +51,6 @@ Api create_instance() {
   const VkApplicationInfo application{.pEngineName = "Raddle", .apiVersion = version_1_2};
   VkInstanceCreateInfo request{.pApplicationInfo = &application};
   if (validates) {
-    // The layer's manifest has no folder, so the system's loader finds conda's copy only once it is open.
-    SharedLibrary::open(places_of("libVkLayer_khronos_validation.so"));
     request.enabledLayerCount = request.enabledExtensionCount = 1;
     request.ppEnabledLayerNames = &layer;
     request.ppEnabledExtensionNames = &extension;
