@@ -2,8 +2,8 @@
 # src/io whose names start with its own. Elementwise operations, casts, creation, shapes, indexing, reductions and
 # matrix products are always there.
 
-set(raddle_families activation attention audio convolution fft fused gather linalg mask moe normalization pooling
-                    positional quant random recurrent scan softmax sort)
+set(raddle_families activation attention audio backends convolution einsum fft fused gather linalg mask moe
+                    normalization pooling positional quant random recurrent scan softmax sort)
 
 set(raddle_attention_needs sort)
 set(raddle_audio_needs fft)

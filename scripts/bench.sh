@@ -23,7 +23,7 @@ need_llama_cpp() {
   say "could not install llama.cpp from conda-forge, which takes micromamba, mamba or conda; going on without it"
 }
 
-need_python 'nanobind>=2.5,<4' 'numpy>=2.1' gguf safetensors torch 'transformers>=5'
+need_python 'nanobind>=2.5,<4' 'numpy>=2.1' gguf opt_einsum safetensors torch 'transformers>=5'
 # It is a peer on the CPU only.
 [[ " $* " =~ \ --(help|device[\ =](cuda|hip|metal|vulkan|webgpu)) ]] || need_llama_cpp
 build python

@@ -17,7 +17,7 @@ build dev
 sources() { git ls-files -z --cached --others --exclude-standard -- "$@"; }
 
 say "clang-format"
-sources '*.h' '*.cpp' '*.cu' '*.hip' '*.metal' | xargs -0 clang-format-14 --dry-run --Werror
+sources '*.h' '*.c' '*.cpp' '*.cu' '*.hip' '*.metal' | xargs -0 clang-format-14 --dry-run --Werror
 say "ruff"
 "$python" -m ruff check --quiet
 "$python" -m ruff format --check --quiet

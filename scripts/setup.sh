@@ -113,7 +113,7 @@ need_llvm() {
 
 need_build_packages() {
   need_packages g++ cmake ninja-build ccache pkg-config python3-venv python3-dev libhwy-dev libfmt-dev \
-    nlohmann-json3-dev libxxhash-dev libcli11-dev libpcre2-dev libutf8proc-dev
+    nlohmann-json3-dev libxxhash-dev libcli11-dev libpcre2-dev libutf8proc-dev libopenblas0-pthread
   need_llvm
 }
 
@@ -138,20 +138,20 @@ need_python() {
   printf '%s\n' "${missing[@]}" >>"$met"
 }
 
-# Makes .conda what environment.yml asks for. Fails if that needs a conda client, and there is none.
-install_gpu_environment() {
-  local prefix=$root/.conda client
-  ! cmp -s "$root/environment.yml" "$prefix/environment.yml" || return 0
+# install_environment FILE FOLDER: makes the folder what the file asks for. Fails if that needs a conda client, and
+# there is none.
+install_environment() {
+  local file=$root/$1 prefix=$root/$2 client
+  ! cmp -s "$file" "$prefix/environment.yml" || return 0
   for client in micromamba mamba conda; do
     has "$client" || continue
-    say "installing environment.yml into .conda"
+    say "installing $1 into $2"
     rm -rf -- "$prefix"
-    "$client" env create --yes --quiet --prefix "$prefix" --file "$root/environment.yml" >&2 ||
-      die "could not install environment.yml"
+    "$client" env create --yes --quiet --prefix "$prefix" --file "$file" >&2 || die "could not install $1"
     # Its drivers need its C++ runtime, which only wins over the system's if it is found first.
     mkdir "$prefix/lib/cxx"
     ln -s ../libstdc++.so.6 ../libgcc_s.so.1 "$prefix/lib/cxx"
-    cp "$root/environment.yml" "$prefix/environment.yml"
+    cp "$file" "$prefix/environment.yml"
     return 0
   done
   return 1
@@ -162,6 +162,9 @@ use_gpu_environment() {
   local prefix=$root/.conda
   [[ -f $prefix/environment.yml && -z ${gpu_environment_in_use-} ]] || return 0
   gpu_environment_in_use=yes
+  # The layer's manifest names no folder, and the system's Vulkan loader does not look in this one.
+  local layer=libVkLayer_khronos_validation.so
+  [[ -L $prefix/lib/cxx/$layer ]] || ln -sf "../$layer" "$prefix/lib/cxx"
   export CONDA_PREFIX=$prefix
   export LD_LIBRARY_PATH=$prefix/lib/cxx${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
   export VK_ADD_DRIVER_FILES=$prefix/share/vulkan/icd.d${VK_ADD_DRIVER_FILES:+:$VK_ADD_DRIVER_FILES}
@@ -170,7 +173,7 @@ use_gpu_environment() {
 
 need_gpu_environment() {
   [[ $(uname -sm) == 'Linux x86_64' ]] || return 0
-  install_gpu_environment ||
+  install_environment environment.yml .conda ||
     say "found no micromamba, mamba or conda, so going on without environment.yml:" \
       "lavapipe, the Vulkan validation layers, wgpu-native, hiprtc and NVRTC are skipped unless you have them"
   use_gpu_environment
@@ -179,13 +182,27 @@ need_gpu_environment() {
 # Opened at run time, and only to read audio files.
 need_audio_packages() { need_packages libsndfile1 libsoxr0; }
 
+# The window, the renderer and its shaders. The system's Vulkan driver is its owner's to install.
+need_qview_packages() {
+  need_packages libglfw3-dev libimgui-dev libstb-dev libvulkan-dev glslang-tools fonts-dejavu-core
+}
+
+need_test_environment() {
+  [[ $(uname -sm) == 'Linux x86_64' ]] || return 0
+  install_environment tests/environment.yml .conda-tests || return 0
+  export RADDLE_TEST_CUTENSOR=${RADDLE_TEST_CUTENSOR:-$root/.conda-tests/lib/libcutensor.so.2}
+  export RADDLE_TEST_JULIA=${RADDLE_TEST_JULIA:-$root/.conda-tests/bin/julia}
+}
+
 need_test_packages() {
   # Clang compiles Metal's kernels where there is no Metal.
-  need_packages libgtest-dev libgmock-dev clang espeak-ng
+  need_packages libgtest-dev libgmock-dev clang espeak-ng xvfb xdotool
   need_audio_packages
-  need_python 'nanobind>=2.5,<4' 'numpy>=2.1' array-api-strict gguf ml_dtypes pillow pytest pytest-xdist safetensors scipy \
-    soundfile torch 'transformers>=5'
+  need_qview_packages
+  need_python 'nanobind>=2.5,<4' 'numpy>=2.1' array-api-strict gguf ml_dtypes opt_einsum pillow pytest pytest-xdist \
+    qiskit safetensors scipy 'scipy-openblas32>=0.3.28,<0.4' soundfile torch 'transformers>=5'
   need_gpu_environment
+  need_test_environment
 }
 
 # build PRESET [TARGET...]: configures build/PRESET if need be, and brings the targets (or all) up to date.

@@ -104,16 +104,17 @@ under_sanitizer() {
   # A sanitizer's dlopen forgets the run paths by which conda's libraries find each other.
   if [[ -n ${gpu_environment_in_use-} ]]; then
     mkdir -p "$scratch/lib"
-    ln -sf "$CONDA_PREFIX"/lib/{libvulkan.so.1,libVkLayer_khronos_validation.so} "$scratch/lib"
+    ln -sf "$CONDA_PREFIX"/lib/libvulkan.so.1 "$scratch/lib"
     export LD_LIBRARY_PATH=$LD_LIBRARY_PATH:$scratch/lib
   fi
   # GCC 12's leak checker may guess wrong bounds for a loaded library's thread-local data, and then crashes.
   export ASAN_OPTIONS=intercept_tls_get_addr=0
   export LSAN_OPTIONS=suppressions=$root/tests/expected_leaks.txt
   export TSAN_OPTIONS=suppressions=$root/tests/expected_races.txt
-  build "$1" raddle_tests
+  build "$1" raddle_tests c_api_test
   # These spend their time in NVRTC, which a sanitizer's allocator slows down tenfold.
   in_shards "$@" "build/$1/bin/raddle_tests" '--gtest_filter=-*CudaVariants*:*Hopper*.Compiles*'
+  (cd "$scratch" && "${@:2}" "$root/build/$1/bin/c_api_test")
 }
 
 step_address() { under_sanitizer address; }

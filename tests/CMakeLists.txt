@@ -30,6 +30,21 @@ find_path(RADDLE_CONDA_INCLUDE_DIR wgpu.h HINTS ENV CONDA_PREFIX PATH_SUFFIXES i
 if(RADDLE_CONDA_INCLUDE_DIR)
   # After the system's folders, since the environment has copies of many unrelated headers.
   target_compile_options(raddle_tests PRIVATE -idirafter${RADDLE_CONDA_INCLUDE_DIR})
+  # But its Vulkan headers come before the system's, which may be too old.
+  set(newer_headers ${CMAKE_CURRENT_BINARY_DIR}/newer_headers)
+  file(MAKE_DIRECTORY ${newer_headers})
+  foreach(folder vulkan vk_video)
+    file(CREATE_LINK ${RADDLE_CONDA_INCLUDE_DIR}/${folder} ${newer_headers}/${folder} SYMBOLIC)
+  endforeach()
+  target_include_directories(raddle_tests SYSTEM PRIVATE ${newer_headers})
+  set_source_files_properties(runtime/vulkan_abi_test.cpp PROPERTIES COMPILE_DEFINITIONS RADDLE_HAS_NEW_VULKAN_HEADERS)
+endif()
+
+add_subdirectory(kernels/tensor_stand_in)
+find_path(RADDLE_CUTENSOR_INCLUDE_DIR cutensor.h HINTS ${PROJECT_SOURCE_DIR}/.conda-tests/include)
+if(RADDLE_CUTENSOR_INCLUDE_DIR AND RADDLE_CUDA_INCLUDE_DIR)
+  set_source_files_properties(kernels/cutensor_abi_test.cpp PROPERTIES
+                              COMPILE_OPTIONS -idirafter${RADDLE_CUTENSOR_INCLUDE_DIR})
 endif()
 
 if(RADDLE_WITH_METAL)
@@ -60,6 +75,10 @@ if(CMAKE_SYSTEM_NAME STREQUAL Linux)
   add_executable(two_families families/two_families.cpp)
   target_link_libraries(two_families PRIVATE raddle)
   target_link_options(two_families PRIVATE LINKER:-Map=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/two_families.map)
+endif()
+
+if(TARGET raddle_c)
+  add_subdirectory(c)
 endif()
 
 add_test(NAME raddle_tests COMMAND raddle_tests)

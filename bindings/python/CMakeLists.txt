@@ -20,14 +20,14 @@ target_link_libraries(raddle_python PRIVATE raddle::raddle)
 set_target_properties(raddle_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY $<1:${package}>)
 install(TARGETS raddle_python LIBRARY DESTINATION raddle COMPONENT python)
 
-foreach(name __init__.py _capture.py _namespace_info.py _types.py py.typed)
+foreach(name __init__.py _capture.py _lapack.py _namespace_info.py _types.py py.typed)
   configure_file(raddle/${name} ${package}/${name} COPYONLY)
   install(FILES raddle/${name} DESTINATION raddle COMPONENT python)
 endforeach()
 
 # Stubs are made by importing the module, which a cross build cannot do.
 if(NOT CMAKE_CROSSCOMPILING)
-  set(modules _core audio fft linalg moe nn quant random recurrent)
+  set(modules _core audio backends fft linalg moe nn quant random recurrent)
   foreach(name IN LISTS modules)
     nanobind_add_stub(raddle_stub_${name} MODULE raddle.${name} OUTPUT ${package}/${name}.pyi
                       PYTHON_PATH ${package_root} PATTERN_FILE ${CMAKE_CURRENT_SOURCE_DIR}/stub_patterns.txt

@@ -1,8 +1,8 @@
 // DLPack in both directions: the versioned capsules of 1.x, and the legacy ones.
 
-#include <nanobind/ndarray.h>
 #include <nanobind/stl/pair.h>
 
+#include "../dlpack.h"
 #include "host_data.h"
 #include "raddle/elementwise.h"
 #include "raddle/manipulation.h"
@@ -12,40 +12,17 @@
 namespace raddle::python {
 namespace {
 
-using DLTensor = nb::dlpack::dltensor;
+using dlpack::LegacyTensor;
+using dlpack::place_of;
+using dlpack::VersionedTensor;
 using DLDevice = std::pair<int, int>;  // The kind, then the index.
 
-// The two envelopes of the published ABI.
-struct LegacyTensor {
-  static constexpr const char* capsule_name = "dltensor";
-  static constexpr const char* used_name = "used_dltensor";
-
-  DLTensor tensor;
-  void* context = nullptr;
-  void (*deleter)(LegacyTensor*) = nullptr;
-};
-
-struct VersionedTensor {
-  static constexpr const char* capsule_name = "dltensor_versioned";
-  static constexpr const char* used_name = "used_dltensor_versioned";
-
-  std::uint32_t major_version = 1;
-  std::uint32_t minor_version = 0;
-  void* context = nullptr;
-  void (*deleter)(VersionedTensor*) = nullptr;
-  std::uint64_t flags = 0;
-  DLTensor tensor;
-};
-
-constexpr std::uint64_t read_only_flag = 1;
-constexpr std::uint64_t copied_flag = 2;
-
-constexpr int host_memory = nb::device::cpu::value;
-constexpr int pinned_memory = nb::device::cuda_host::value;
-constexpr int cuda_memory = nb::device::cuda::value;
-constexpr int managed_memory = nb::device::cuda_managed::value;
-constexpr int rocm_memory = nb::device::rocm::value;
-constexpr int rocm_pinned_memory = nb::device::rocm_host::value;
+template <typename Managed>
+constexpr const char* capsule_name =
+    std::is_same_v<Managed, LegacyTensor> ? "dltensor" : "dltensor_versioned";
+template <typename Managed>
+constexpr const char* used_name =
+    std::is_same_v<Managed, LegacyTensor> ? "used_dltensor" : "used_dltensor_versioned";
 
 // The protocol's special streams. Its number for CUDA's legacy default stream is the driver's own. ROCm's
 // default stream is 0, and it has no use for 1 and 2.
@@ -53,86 +30,29 @@ constexpr std::intptr_t no_synchronization = -1;
 constexpr std::intptr_t legacy_default_stream = 1;
 constexpr std::intptr_t per_thread_stream = 2;
 
-nb::dlpack::dtype to_dlpack(DType dtype) {
-  using Code = nb::dlpack::dtype_code;
-  // From DLPack 1.1.
-  constexpr auto e4m3fn_code = static_cast<Code>(10);
-  constexpr auto e5m2_code = static_cast<Code>(12);
-  const Code code = dtype == float8_e4m3fn                        ? e4m3fn_code
-                    : dtype == float8_e5m2                        ? e5m2_code
-                    : is_complex(dtype)                           ? Code::Complex
-                    : dtype == bool_                              ? Code::Bool
-                    : dtype == bfloat16                           ? Code::Bfloat
-                    : is_floating(dtype)                          ? Code::Float
-                    : kind_of(dtype) == DTypeKind::signed_integer ? Code::Int
-                                                                  : Code::UInt;
-  return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * size_of(dtype)), 1};
-}
-
-DType from_dlpack(nb::dlpack::dtype dtype) {
-  for (const DTypeInfo& info : dtype_table) {
-    if (to_dlpack(info.dtype) == dtype) return info.dtype;
-  }
-  throw TypeError("from_dlpack: Raddle has no dtype with DLPack's code " + std::to_string(dtype.code) +
-                  " and " + std::to_string(dtype.bits) + " bits. Convert the array first.");
-}
-
-DLDevice to_dlpack(Device device) {
-  if (device.runtime_name() == "cpu") return {host_memory, 0};
-  if (device.runtime_name() == "cuda") return {cuda_memory, device.index()};
-  if (device.runtime_name() == "hip") return {rocm_memory, device.index()};
-  raise(PyExc_BufferError,
-        "__dlpack__: DLPack cannot share the memory of " + device.name() + ". Use to_device first.");
-}
-
-Device from_dlpack(DLDevice device) {
-  const auto [kind, index] = device;
-  if (kind == host_memory || kind == pinned_memory || kind == rocm_pinned_memory) return Device::cpu();
-  if (kind == cuda_memory || kind == managed_memory) return Device("cuda:" + std::to_string(index));
-  if (kind == rocm_memory) return Device("hip:" + std::to_string(index));
-  raise(PyExc_BufferError, "from_dlpack: no runtime has DLPack's device type " + std::to_string(kind) + ".");
-}
+DLDevice to_dlpack(Device device) { return {place_of(device).type, place_of(device).index}; }
+Device from_dlpack(DLDevice device) { return dlpack::device_at({device.first, device.second}); }
 
 std::intptr_t stream_number(Device device, std::intptr_t handle) {
-  return handle == 0 && to_dlpack(device).first == cuda_memory ? legacy_default_stream : handle;
+  return handle == 0 && to_dlpack(device).first == dlpack::cuda ? legacy_default_stream : handle;
 }
 
 bool names_stream(Device device, std::intptr_t number) {
   const int kind = to_dlpack(device).first;
-  if (kind == host_memory || number < 0) return number == no_synchronization;
-  return kind != rocm_memory || (number != legacy_default_stream && number != per_thread_stream);
+  if (kind == dlpack::host || number < 0) return number == no_synchronization;
+  return kind != dlpack::rocm || (number != legacy_default_stream && number != per_thread_stream);
 }
 
 std::intptr_t current_stream_number(Device device) {
   return stream_number(device, reinterpret_cast<std::intptr_t>(Stream::current(device).native_handle()));
 }
 
-/// What a consumer holds. It refers to no Python object, so its deleter needs no GIL.
 template <typename Managed>
-struct Export {
-  Managed managed;
-  Shape shape;
-  Strides strides;
-  std::shared_ptr<void> owner;
-};
-
-template <typename Managed>
-nb::object make_capsule(const Tensor& x, const ExportedMemory& memory, Managed managed) {
-  const DLDevice device = to_dlpack(x.device());
-  auto held =
-      std::make_unique<Export<Managed>>(Export<Managed>{managed, x.shape(), x.strides(), memory.owner});
-  held->managed.tensor = {.data = memory.data,
-                          .device = {device.first, device.second},
-                          .ndim = x.ndim(),
-                          .dtype = to_dlpack(x.dtype()),
-                          .shape = held->shape.data(),
-                          .strides = held->strides.data()};
-  held->managed.context = held.get();
-  held->managed.deleter = [](Managed* self) { delete static_cast<Export<Managed>*>(self->context); };
-  PyObject* capsule = PyCapsule_New(&held->managed, Managed::capsule_name, [](PyObject* self) {
+nb::object make_capsule(std::unique_ptr<Managed, dlpack::CallDeleter> held) {
+  PyObject* capsule = PyCapsule_New(held.get(), capsule_name<Managed>, [](PyObject* self) {
     // A consumer renames the capsule when it takes over.
-    if (PyCapsule_IsValid(self, Managed::capsule_name) == 0) return;
-    auto* unused = static_cast<Managed*>(PyCapsule_GetPointer(self, Managed::capsule_name));
+    if (PyCapsule_IsValid(self, capsule_name<Managed>) == 0) return;
+    auto* unused = static_cast<Managed*>(PyCapsule_GetPointer(self, capsule_name<Managed>));
     unused->deleter(unused);
   });
   if (capsule == nullptr) throw nb::python_error();
@@ -174,15 +94,15 @@ nb::object export_dlpack(Tensor x, std::optional<std::intptr_t> stream,
     if (!on_host) hand_over(device, stream_number(device, stream.value_or(0)));
   }
   if (versioned) {
-    VersionedTensor managed;
-    managed.flags = (memory.read_only ? read_only_flag : 0) | (copied ? copied_flag : 0);
-    return make_capsule(x, memory, managed);
+    auto managed = dlpack::wrap<VersionedTensor>(x, memory);
+    managed->flags |= copied ? dlpack::copied_flag : 0;
+    return make_capsule(std::move(managed));
   }
   if (memory.read_only) {
     raise(PyExc_BufferError,
           "__dlpack__: read-only memory needs max_version=(1, 0) or a copy, but copy=False.");
   }
-  return make_capsule(x, memory, LegacyTensor{});
+  return make_capsule(dlpack::wrap<LegacyTensor>(x, memory));
 }
 
 nb::object request_capsule(nb::handle source) {
@@ -203,33 +123,15 @@ nb::object request_capsule(nb::handle source) {
 
 template <typename Managed>
 Tensor consume(nb::handle capsule, bool constant) {
-  auto* managed = static_cast<Managed*>(PyCapsule_GetPointer(capsule.ptr(), Managed::capsule_name));
-  BorrowOptions options{.constant = constant};
-  if constexpr (std::is_same_v<Managed, VersionedTensor>) {
-    if (managed->major_version != 1) {
-      raise(PyExc_BufferError,
-            "from_dlpack: reads version 1, not " + std::to_string(managed->major_version) + ".");
-    }
-    options.read_only = (managed->flags & read_only_flag) != 0;
-  }
-  const DLTensor& source = managed->tensor;
-  if (source.ndim < 0 || source.ndim > max_rank) {
-    throw ValueError("from_dlpack: a tensor has 0 to 64 axes, not " + std::to_string(source.ndim) + ".");
-  }
-  const DType dtype = from_dlpack(source.dtype);
-  const Device device = from_dlpack(DLDevice(source.device.device_type, source.device.device_id));
-  const Shape shape(std::span<const std::int64_t>(source.shape, source.ndim));
-  if (source.strides != nullptr)
-    options.strides = Strides(std::span<const std::int64_t>(source.strides, source.ndim));
-  void* data = reinterpret_cast<void*>(reinterpret_cast<std::uintptr_t>(source.data) + source.byte_offset);
-
-  PyCapsule_SetName(capsule.ptr(), Managed::used_name);
-  options.owner = python_owner(managed, [](void* held) {
+  auto* managed = static_cast<Managed*>(PyCapsule_GetPointer(capsule.ptr(), capsule_name<Managed>));
+  dlpack::Borrowing source(*managed, constant);
+  PyCapsule_SetName(capsule.ptr(), used_name<Managed>);
+  source.options.owner = python_owner(managed, [](void* held) {
     auto* finished = static_cast<Managed*>(held);
     if (finished->deleter != nullptr) finished->deleter(finished);
   });
   const ReleasedGil released;
-  return borrow(data, shape, dtype, device, options);
+  return borrow(source.data, source.shape, source.dtype, source.device, source.options);
 }
 
 Tensor import_to(nb::handle source, const std::optional<DeviceLike>& device, std::optional<bool> make_copy,
@@ -251,10 +153,10 @@ Tensor import_to(nb::handle source, const std::optional<DeviceLike>& device, std
 Tensor import_dlpack(nb::handle source, bool constant) {
   const nb::object capsule =
       PyCapsule_CheckExact(source.ptr()) ? nb::borrow(source) : request_capsule(source);
-  if (PyCapsule_IsValid(capsule.ptr(), VersionedTensor::capsule_name) != 0) {
+  if (PyCapsule_IsValid(capsule.ptr(), capsule_name<VersionedTensor>) != 0) {
     return consume<VersionedTensor>(capsule, constant);
   }
-  if (PyCapsule_IsValid(capsule.ptr(), LegacyTensor::capsule_name) != 0) {
+  if (PyCapsule_IsValid(capsule.ptr(), capsule_name<LegacyTensor>) != 0) {
     return consume<LegacyTensor>(capsule, constant);
   }
   throw ValueError("from_dlpack: this is no DLPack capsule, or it has been used already.");

@@ -18,9 +18,11 @@ Tensor norm_of_matrices(const Tensor& x, bool keepdims,
   linalg::MatrixNormOptions options{.keepdims = keepdims};
   if (const auto* number = ord ? std::get_if<double>(&*ord) : nullptr) {
     options.ord = *number;
+  } else if (ord && std::get<std::string>(*ord) == "nuc") {
+    options.nuclear = true;
   } else if (ord && std::get<std::string>(*ord) != "fro") {
     throw ValueError("matrix_norm: the order '" + std::get<std::string>(*ord) +
-                     "' is not supported. Use 'fro', 1, -1, inf or -inf.");
+                     "' is not supported. Use 'fro', 'nuc', 1, -1, 2, -2, inf or -inf.");
   }
   return linalg::matrix_norm(x, options);
 }
@@ -52,7 +54,7 @@ void bind_linalg(nb::module_& module, nb::module_& linalg_module) {
       "x"_a, nb::kw_only(), "offset"_a = 0, dtype_argument() = nb::none(), without_gil,
       "The sum of each matrix's diagonal.");
   linalg_module.def("matrix_power", &linalg::matrix_power, "x"_a, "n"_a, without_gil,
-                    "The product of `n` copies of each square matrix. `n` must not be negative.");
+                    "The product of `n` copies of each square matrix, or of its inverse if `n` is negative.");
   linalg_module.def(
       "vector_norm",
       [](const Tensor& x, const std::optional<Shape>& axis, bool keepdims, double ord) {
@@ -65,7 +67,8 @@ void bind_linalg(nb::module_& module, nb::module_& linalg_module) {
       "matrix_norm", &norm_of_matrices, "x"_a, nb::kw_only(), "keepdims"_a = false, "ord"_a.none() = "fro",
       without_gil,
       "The norm of each matrix.\n\nThe order is 'fro'; 1 or -1 for the largest or the least sum of "
-      "a column's magnitudes; or inf or -inf for a row's.");
+      "a column's magnitudes; inf or -inf for a row's; 2 or -2 for the largest or the least singular value; "
+      "or 'nuc' for their sum.");
 }
 
 }  // namespace raddle::python

@@ -1,3 +1,4 @@
+#include "../dlpack.h"
 #include "bindings.h"
 #include "raddle/settings.h"
 
@@ -18,6 +19,9 @@ void bind_complex(nb::module_& module);
 void bind_shape(nb::module_& module, nb::module_& nn_module);
 void bind_dtype_info(nb::module_& module);
 void bind_linalg(nb::module_& module, nb::module_& linalg_module);
+void bind_linalg_solvers(nb::module_& module, nb::module_& linalg_module);
+void bind_einsum(nb::module_& module);
+void bind_backends(nb::module_& module);
 void bind_mask(nb::module_& module);
 void bind_reduction(nb::module_& module);
 void bind_indexing(nb::module_& module, TensorClass& tensor);
@@ -53,6 +57,8 @@ void set_error(PyObject* type, const char* message) {
 void translate_error(const std::exception_ptr& thrown, void*) {
   try {
     std::rethrow_exception(thrown);
+  } catch (const dlpack::SharingError& error) {
+    set_error(PyExc_BufferError, error.what());
   } catch (const ValueError& error) {
     set_error(PyExc_ValueError, error.what());
   } catch (const TypeError& error) {
@@ -134,8 +140,13 @@ NB_MODULE(_core, module) {
   bind_positional(nn);
   bind_shape(module, nn);
   bind_softmax(nn);
-  nb::module_ linalg = package_module("raddle.linalg", "Products and norms of vectors and matrices.");
+  nb::module_ linalg = package_module("raddle.linalg", "Products, norms and decompositions of matrices.");
   bind_linalg(module, linalg);
+  bind_linalg_solvers(module, linalg);
+  bind_einsum(module);
+  nb::module_ backends =
+      package_module("raddle.backends", "Vendors' tensor libraries, as candidates for autotune.");
+  bind_backends(backends);
   nb::module_ quant = package_module("raddle.quant", "Tensors stored as narrow codes with scales.");
   bind_quant(quant, module, nn);
   bind_io(module);

@@ -18,6 +18,12 @@ class RADDLE_API ValueError : public Error {
   using Error::Error;
 };
 
+/// A matrix is singular or not positive definite, or its decomposition did not converge.
+class RADDLE_API LinAlgError : public ValueError {
+ public:
+  using ValueError::ValueError;
+};
+
 /// An operation does not take this dtype.
 class RADDLE_API TypeError : public Error {
  public:

@@ -2,6 +2,7 @@
 
 #include "raddle/attention.h"
 #include "raddle/audio.h"
+#include "raddle/backends.h"
 #include "raddle/capture.h"
 #include "raddle/cast.h"
 #include "raddle/complex.h"
@@ -9,6 +10,7 @@
 #include "raddle/device.h"
 #include "raddle/dtype.h"
 #include "raddle/dtype_info.h"
+#include "raddle/einsum.h"
 #include "raddle/elementwise.h"
 #include "raddle/error.h"
 #include "raddle/fft.h"

@@ -28,6 +28,11 @@ RADDLE_API int threads();
 RADDLE_API void set_cache_dir(const std::string& path);
 RADDLE_API std::string cache_dir();
 
+/// The LAPACK library for the CPU's decompositions, with 32-bit integers; empty looks for the system's.
+/// Starts from `RADDLE_LAPACK_LIBRARY`.
+RADDLE_API void set_lapack_library(const std::string& path);
+RADDLE_API std::string lapack_library();
+
 /// For example `"0.1.0"`.
 RADDLE_API const char* version();
 

@@ -83,6 +83,17 @@ Settings& settings() {
   return *instance;
 }
 
+/// Apart from the others, since Python sets it on import, and they are read only at first use.
+struct LapackSetting {
+  std::mutex mutex;
+  std::string path = environment_variable("RADDLE_LAPACK_LIBRARY");
+};
+
+LapackSetting& lapack_setting() {
+  static auto* instance = new LapackSetting;
+  return *instance;
+}
+
 void require_built(bool wanted, bool built, const char* setter, const char* option) {
   if (wanted && !built) fail<ValueError>("{}: this build was configured with {}=OFF.", setter, option);
 }
@@ -143,6 +154,16 @@ void set_cache_dir(const std::string& path) {
 std::string cache_dir() {
   const std::lock_guard lock(settings().mutex);
   return settings().cache_dir;
+}
+
+void set_lapack_library(const std::string& path) {
+  const std::lock_guard lock(lapack_setting().mutex);
+  lapack_setting().path = path;
+}
+
+std::string lapack_library() {
+  const std::lock_guard lock(lapack_setting().mutex);
+  return lapack_setting().path;
 }
 
 const char* version() { return RADDLE_VERSION; }

@@ -3,8 +3,28 @@
 #include <algorithm>
 
 #include "core/fail.h"
+#include "kernels/problem.h"
 
 namespace raddle::fusion {
+namespace {
+
+std::exception_ptr error_for(kernels::Failure failure, const char* operation, std::int64_t extent) {
+  const auto of_matrix = [&](const char* cause) {
+    return std::make_exception_ptr(LinAlgError(text("{}: {}", operation, cause)));
+  };
+  switch (failure) {
+    case kernels::Failure::none: return nullptr;
+    case kernels::Failure::singular: return of_matrix("a matrix is singular. pinv takes any matrix.");
+    case kernels::Failure::not_positive_definite: return of_matrix("a matrix is not positive definite.");
+    case kernels::Failure::not_finite: return of_matrix("a matrix holds NaN or an infinity.");
+    case kernels::Failure::unconverged: return of_matrix("the iteration did not converge.");
+    default:
+      return std::make_exception_ptr(
+          IndexError(text("{}: an index is out of range for an axis of size {}.", operation, extent)));
+  }
+}
+
+}  // namespace
 
 bool Fault::settle(bool waits) {
   if (state_ != State::open) return true;
@@ -13,10 +33,7 @@ bool Fault::settle(bool waits) {
   if (marker_ && waits) marker_->synchronize();
   if (marker_ && !waits && !marker_->done()) return false;
   marker_.reset();
-  if (*word_ != 0) {
-    error_ = std::make_exception_ptr(
-        IndexError(text("{}: an index is out of range for an axis of size {}.", operation_, extent_)));
-  }
+  error_ = error_for(static_cast<kernels::Failure>(*word_), operation_, extent_);
   state_ = error_ ? State::failed : State::clean;
   return true;
 }

@@ -17,7 +17,8 @@ class Fault {
  public:
   // NOLINTNEXTLINE(bugprone-throw-keyword-missing): it is thrown when a result is read.
   explicit Fault(std::exception_ptr error) : error_(std::move(error)), state_(State::failed) {}
-  /// `operation`'s kernel sets `*word` if an index is outside an axis of size `extent`.
+  /// `operation`'s kernel may set `*word` to a `kernels::Failure`. `extent` is the size of the axis that it
+  /// indexes.
   Fault(const char* operation, std::int64_t extent, const std::int32_t* word)
       : operation_(operation), extent_(extent), word_(word) {}
 

@@ -4,6 +4,7 @@
 
 #include "core/fail.h"
 #include "core/numbers.h"
+#include "fusion/compose.h"
 #include "fusion/pins.h"
 #include "fusion/queue.h"
 #include "fusion/recorder.h"
@@ -307,6 +308,21 @@ void replace(Tensor& x, Tensor value) {
     if (!is_followed && recorder == nullptr) ++watch_of(old)->doubts;
   }
   x = std::move(value);
+}
+
+std::optional<Tensor> pending_argument(const Tensor& x, std::string_view op) {
+  const Node& node = TensorAccess::node(x);
+  std::optional<Tensor> argument;
+  node.queue->inspect(node, [&] {
+    if (node.kind != Kind::elementwise || node.op->name != op || x.size() == 0) return;
+    const Input& input = node.inputs[0];
+    Layout map = {x.strides(), offset_of(x)};
+    for (int axis = 0; axis < x.ndim(); ++axis) map.strides[axis] *= x.shape()[axis] > 1 ? 1 : 0;
+    Layout layout;
+    if (input.node && !compose(x.shape(), map, node.shape, input.layout, layout))
+      argument = TensorAccess::make(*input.node, x.shape(), layout.strides, layout.offset);
+  });
+  return argument;
 }
 
 bool repeats_elements(const Tensor& x) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <limits>
+#include <optional>
 #include <span>
 
 #include "fusion/node.h"
@@ -81,6 +82,9 @@ Tensor placeholder(DType dtype, Device device);
 
 /// Rebinds `x` to its own next value, so that recordings which use it follow.
 void replace(Tensor& x, Tensor value);
+
+/// If `x` is a view of `op(y)` that has not run yet, and can be had as `op` of a view of `y`: that view.
+std::optional<Tensor> pending_argument(const Tensor& x, std::string_view op);
 
 /// Whether some element may appear more than once in `x`.
 bool repeats_elements(const Tensor& x);

@@ -41,6 +41,12 @@ class Queue : public std::enable_shared_from_this<Queue> {
   /// Whether a queued operation reads any of these bytes.
   bool reads(const ByteRange& range);
 
+  /// Lets `look` read the operation of one of this queue's nodes, unless that has run.
+  void inspect(const Node& node, FunctionRef<void()> look) {
+    const std::lock_guard lock(mutex_);
+    if (!node.is_ready()) look();
+  }
+
   /// Submits all that is queued, and shows `recorder` what runs from now on. False if it has one already.
   bool start_recording(Recorder& recorder);
   /// Submits all that is queued first.

@@ -173,6 +173,7 @@ void Replayer::fix_addresses() {
   // They count when they run.
   replayed_launches_ = commands.launches();
   counters.kernels_launched -= replayed_launches_;
+  if (!commands.is_whole()) return;
   try {
     replay_ = queue_.stream().prepare(commands);
   } catch (const DeviceError&) {

@@ -33,6 +33,12 @@ Parts product(const Parts& a, const Parts& b) {
   return {a.real * b.real - a.imaginary * b.imaginary, a.real * b.imaginary + a.imaginary * b.real};
 }
 
+Parts product_plus(const Parts& a, const Parts& b, const Parts& c) {
+  if (!a.imaginary || !b.imaginary || !c.imaginary) return sum(product(a, b), c);
+  return {fma(-a.imaginary, b.imaginary, fma(a.real, b.real, c.real)),
+          fma(a.imaginary, b.real, fma(a.real, b.imaginary, c.imaginary))};
+}
+
 /// Smith's method, which squares nothing that could overflow.
 Parts quotient(const Parts& a, const Parts& b) {
   if (!b.imaginary) return {a.real / b.real, a.imaginary ? a.imaginary / b.real : Value()};
@@ -139,7 +145,7 @@ class Splitter {
       case Op::subtract: return sum(a, negated(b));
       case Op::multiply: return product(a, b);
       case Op::divide: return quotient(a, b);
-      case Op::fma: return sum(product(a, b), operand(instruction, 2));
+      case Op::fma: return product_plus(a, b, operand(instruction, 2));
       case Op::equal: return {on_part(instruction, false) & on_part(instruction, true)};
       case Op::not_equal: return {on_part(instruction, false) | on_part(instruction, true)};
       case Op::reduce_lanes: return folded(static_cast<Op>(instruction.immediate), a);

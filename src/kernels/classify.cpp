@@ -92,8 +92,9 @@ int choose_lanes(const Problem& problem, const Capabilities& capabilities) {
   } else if (problem.axes[problem.skeleton == Skeleton::row ? 1 : 2].dimensions() == 1) {
     return lanes < cpu_block_lanes && transposed_dimension(problem) >= 0 ? cpu_block_lanes : lanes;
   } else {
-    // Native kernels cut their tiles at multiples of 16.
-    lanes = std::min(lanes, 16);
+    // Native kernels cut their tiles at multiples of 16 real numbers.
+    const bool is_paired = !problem.operand_dtypes.empty() && is_complex(problem.operand_dtypes[0]);
+    lanes = std::min(lanes, is_paired ? 8 : 16);
   }
   while (extent % lanes != 0) lanes /= 2;
   return lanes;
@@ -103,11 +104,6 @@ bool is_aligned(const Problem& problem, const Access& access, const Capabilities
   const int vector_bytes = problem.lanes * size_of(access.dtype);
   return starts_at_multiples(problem, access,
                              capabilities.is_gpu() ? std::min(piece_bytes, vector_bytes) : vector_bytes);
-}
-
-bool stores_result_as_is(const Problem& problem) {
-  return problem.skeleton != Skeleton::row && problem.steps.size() == 1 && problem.stores.size() == 1 &&
-         problem.accesses[0].dtype == float32 && is_row_major(problem.extents, problem.accesses[0].strides);
 }
 
 void write_contraction(Problem& problem, const Capabilities& capabilities, KeyWriter& key) {
@@ -133,6 +129,11 @@ void write_routine(const Problem& problem, const Capabilities& capabilities, Key
 }
 
 }  // namespace
+
+bool stores_only_result(const Problem& problem) {
+  return problem.skeleton != Skeleton::row && problem.steps.size() == 1 && problem.stores.size() == 1 &&
+         is_row_major(problem.extents, problem.accesses[0].strides);
+}
 
 std::int64_t size_class(std::int64_t size) {
   const std::int64_t above = power_of_two_above(size);
@@ -183,7 +184,7 @@ Digest classify(Problem& problem, const Capabilities& capabilities, std::vector<
   if (problem.skeleton == Skeleton::routine) write_routine(problem, capabilities, key);
 
   problem.index_dtype = capabilities.is_gpu() && key.largest_index() < max_narrow_index ? int32 : int64;
-  problem.stores_result_as_is = stores_result_as_is(problem);
+  problem.stores_result_as_is = stores_only_result(problem) && problem.accesses[0].dtype == float32;
   key.fields(problem.index_dtype, problem.has_tail, problem.stores_result_as_is,
              transposed_dimension(problem));
   key.fields(transposes_in_blocks(problem, capabilities), has_short_rows(problem, capabilities));

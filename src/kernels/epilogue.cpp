@@ -19,7 +19,12 @@ Value native_sums(const Problem& problem, Value values) {
   return sums_in(problem, int32) ? bitcast(values, int32) : values;
 }
 
-DType tile_dtype(const Problem& problem) { return sums_in(problem, float64) ? float64 : float32; }
+DType tile_dtype(const Problem& problem) {
+  for (const DType dtype : {float64, complex64, complex128}) {
+    if (sums_in(problem, dtype)) return dtype;
+  }
+  return float32;
+}
 
 ir::Kernel trace_host_epilogue(const Problem& problem) {
   Builder builder("epilogue");

@@ -113,8 +113,10 @@ Value FusedCode::load(const Point& point, int access, Value shift) const {
                       : arrays_[access].load(position));
 }
 
-void FusedCode::report_fault(const Step& step, Value is_bad) const {
-  builder_.when(is_bad, [&] { builder_.global(step.fault, int32).store(0, builder_.constant(1, int32)); });
+void FusedCode::report_fault(const Step& step, Value is_bad, Failure failure) const {
+  builder_.when(is_bad, [&] {
+    builder_.global(step.fault, int32).store(0, builder_.constant(static_cast<int>(failure), int32));
+  });
 }
 
 Value FusedCode::gather(const Point& point, const Step& step) const {
@@ -185,11 +187,11 @@ void FusedCode::store(const Point& point, Store store) const {
                               access.aligned && is_streamed(access));
 }
 
-void FusedCode::finish_anchor(Point point, const Span& span, Value result) const {
+void FusedCode::finish_anchor(Point point, Axis axis, const Span& span, Value result) const {
   for (std::size_t i = 0; i < problem_.steps.size(); ++i) {
     if (problem_.steps[i].kind == StepKind::anchor) point.values[i] = result;
   }
-  point = along(std::move(point), problem_.axes[2], span);
+  point = along(std::move(point), axis, span);
   for (const Store output : problem_.stores) store(point, output);
 }
 

@@ -64,10 +64,14 @@ class FusedCode {
   Value reduction_term(const Point& point, const Span& span, const Step& step) const;
   void store(const Point& point, Store store) const;
   /// The whole epilogue: takes the anchor's result along the last axis, and writes every output.
-  void finish_anchor(Point point, const Span& span, Value result) const;
+  void finish_anchor(Point point, const Span& span, Value result) const {
+    finish_anchor(std::move(point), problem_.axes[2], span, result);
+  }
+  /// The same where `axis` is the one that is left to fix.
+  void finish_anchor(Point point, Axis axis, const Span& span, Value result) const;
 
   /// Sets the step's fault word if the scalar `is_bad` holds.
-  void report_fault(const Step& step, Value is_bad) const;
+  void report_fault(const Step& step, Value is_bad, Failure failure = Failure::bad_index) const;
 
   bool varies_along(const Access& access, Axis axis) const {
     return (dimensions_of(access) & bits_of(axis)) != 0;

@@ -62,6 +62,16 @@ enum class Term : std::uint8_t {
   match,    ///< The position, where its two are equal or the first is NaN; elsewhere the largest one.
 };
 
+/// What a kernel leaves in its fault word.
+enum class Failure : std::uint8_t {
+  none,
+  bad_index,
+  singular,
+  not_positive_definite,
+  not_finite,
+  unconverged
+};
+
 struct Step {
   StepKind kind = StepKind::load;
   DType dtype = float32;
@@ -132,6 +142,9 @@ struct Problem {
     return product;
   }
 };
+
+/// Whether the only output is the anchor's own result, in row-major order.
+bool stores_only_result(const Problem& problem);
 
 /// Sizes are rounded up to 2^n or 1.5 * 2^n, and problems that then agree share their kernels.
 std::int64_t size_class(std::int64_t size);

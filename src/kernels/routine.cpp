@@ -30,8 +30,12 @@ Variants SingleKernelRoutine::variants(const Problem& /*problem*/,
 }
 
 void report_bad_index(const FusedCode& code, Value is_bad) {
+  report_failure(code, is_bad, Failure::bad_index);
+}
+
+void report_failure(const FusedCode& code, Value has_failed, Failure failure) {
   for (const Step& step : code.problem().steps) {
-    if (step.kind == StepKind::anchor) code.report_fault(step, is_bad);
+    if (step.kind == StepKind::anchor) code.report_fault(step, has_failed, failure);
   }
 }
 

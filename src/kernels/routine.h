@@ -47,6 +47,8 @@ class Routine {
   virtual std::unique_ptr<Variant> reference(const runtime::Capabilities& /*capabilities*/) const {
     return nullptr;
   }
+  /// Null unless it is a contraction of its two operands.
+  virtual const ModeGeometry* as_contraction() const { return nullptr; }
 
  private:
   Traits traits_;
@@ -85,5 +87,7 @@ inline Array operand_array(const FusedCode& code, int operand) {
 
 /// Makes the result raise IndexError when it is read, if the scalar `is_bad` holds.
 void report_bad_index(const FusedCode& code, Value is_bad);
+/// The same for any failure. The routine needs a `checked_extent` all the same.
+void report_failure(const FusedCode& code, Value has_failed, Failure failure);
 
 }  // namespace raddle::kernels

@@ -139,7 +139,11 @@ Tensor linalg::matrix_power(const Tensor& x, std::int64_t n) {
   const OperationScope scope("matrix_power");
   if (x.ndim() < 2 || x.shape(-1) != x.shape(-2))
     fail<ValueError>("matrix_power: needs square matrices, not the shape {}.", x.shape());
-  if (n < 0) fail<ValueError>("matrix_power: the power {} needs an inverse, which Raddle does not have.", n);
+  if (n < 0) {
+    const Tensor inverse = inv(x);
+    // The lowest integer has no negative.
+    return n == -1 ? inverse : matmul(matrix_power(inverse, -(n + 1)), inverse);
+  }
   if (n == 0) return broadcast_to(eye(x.shape(-1), x.shape(-1), 0, x.dtype(), x.device()), x.shape());
   if (n == 1) return astype(x, x.dtype());
   const Tensor root = matrix_power(x, n / 2);

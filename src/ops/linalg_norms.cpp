@@ -63,11 +63,21 @@ Tensor vector_norm(const Tensor& x, const Axes& axes, VectorNormOptions options)
 Tensor matrix_norm(const Tensor& x, MatrixNormOptions options) {
   const OperationScope scope("matrix_norm");
   if (x.ndim() < 2) fail<ValueError>("matrix_norm: needs at least two axes, but the shape is {}.", x.shape());
+  if (options.nuclear && options.ord) fail<ValueError>("matrix_norm: the nuclear norm takes no order.");
+  if (options.nuclear || std::abs(options.ord.value_or(0)) == 2) {
+    const Tensor values = expand_dims(svdvals(astype(x, accumulator_of(x.dtype()))), -1);
+    const ReduceOptions reduce = {.keepdims = options.keepdims};
+    return astype(
+        options.nuclear ? sum(values, {-2, -1}, reduce) : extreme(values, *options.ord > 0, {-2, -1}, reduce),
+        norm_dtype(x));
+  }
   if (!options.ord) return vector_norm(x, {-2, -1}, {.keepdims = options.keepdims});
   const double ord = *options.ord;
   if (std::abs(ord) != 1 && !std::isinf(ord)) {
     fail<ValueError>(
-        "matrix_norm: the order {} is not supported. Use the Frobenius norm, 1, -1, inf or -inf.", ord);
+        "matrix_norm: the order {} is not supported. Use the Frobenius or nuclear norm, 1, -1, 2, -2, inf or "
+        "-inf.",
+        ord);
   }
   const Tensor lines = wide_vector_norm(x, std::isinf(ord) ? -1 : -2, 1, keep_dims);
   return astype(extreme(lines, ord > 0, {-2, -1}, {.keepdims = options.keepdims}), norm_dtype(x));

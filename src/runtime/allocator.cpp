@@ -14,7 +14,7 @@ namespace {
 constexpr int class_bits = 4;
 constexpr int granule_bits = 8;
 constexpr int class_count = (64 - granule_bits) << class_bits;
-/// The cache may always hold this much, and otherwise as much as is in use.
+/// The cache may always hold this much.
 constexpr std::int64_t cache_floor = std::int64_t{1} << 30;
 
 int class_of(std::int64_t bytes) {
@@ -97,14 +97,23 @@ Block Allocator::allocate(std::int64_t bytes) {
     counters.bytes_cached.fetch_sub(capacity, std::memory_order_relaxed);
   } else {
     // Only a miss grows the footprint, so a loop that has stopped missing gives nothing back.
-    shrink_to(std::max(cache_floor, bytes_in_use_));
+    shrink_to(cache_allowance());
     lock.unlock();
     memory = allocate_from_device(capacity);
     lock.lock();
   }
   bytes_in_use_ += capacity;
+  most_in_use_ = std::max(most_in_use_, bytes_in_use_);
   count_in_use(capacity);
   return {this, memory, bytes};
+}
+
+std::int64_t Allocator::cache_allowance() const {
+  // The temporaries of a tensor network grow and shrink through many sizes, which add up to a few times their
+  // peak.
+  const std::int64_t for_temporaries =
+      std::min(3 * most_in_use_, backend_.capabilities().max_buffer_bytes / 4);
+  return std::max({cache_floor, bytes_in_use_, for_temporaries});
 }
 
 std::int64_t Allocator::capacity_for(std::int64_t bytes, const Capabilities& capabilities) {
@@ -184,6 +193,7 @@ void Allocator::trim(const Backend* backend) {
     if (backend != nullptr && &allocator->backend_ != backend) continue;
     const std::lock_guard lock(allocator->mutex_);
     allocator->shrink_to(0);
+    allocator->most_in_use_ = 0;
   }
 }
 

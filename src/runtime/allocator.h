@@ -76,6 +76,7 @@ class Allocator {
     std::uint64_t freed_at;
   };
 
+  std::int64_t cache_allowance() const;
   void* allocate_from_device(std::int64_t capacity);
   void release(void* memory, std::int64_t bytes, bool keep) noexcept;
   void free_to_device(void* memory, std::int64_t capacity) noexcept;
@@ -88,6 +89,7 @@ class Allocator {
   std::uint64_t clock_ = 0;
   std::int64_t cached_bytes_ = 0;
   std::int64_t bytes_in_use_ = 0;
+  std::int64_t most_in_use_ = 0;  ///< Since the last `trim`.
 };
 
 }  // namespace raddle::runtime

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/function_ref.h"
 #include "ir/ir.h"
 #include "raddle/device.h"
 
@@ -151,6 +152,9 @@ class CommandStream : public Commands {
   virtual void download(void* destination, const Binding& source, std::int64_t bytes) = 0;
   /// Runs nothing yet. The stream must outlive the result, which is null if the device cannot do this.
   virtual std::unique_ptr<Replay> prepare(const CommandList& /*commands*/) { return nullptr; }
+
+  /// Lets another library put work on the stream, with the device current.
+  virtual void call_library(FunctionRef<void(void* native_handle)> call) { call(native_handle()); }
 
   /// Starts the commands that a runtime has held back to make a batch, unless the device has enough to do.
   virtual void submit() {}

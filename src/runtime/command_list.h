@@ -19,7 +19,10 @@ class CommandList final : public CommandStream {
   std::unique_ptr<Marker> record(bool /*timed*/) override { refuse(); }
   void wait(const Marker& /*marker*/) override { refuse(); }
   void synchronize() override { refuse(); }
+  void call_library(FunctionRef<void(void*)> /*call*/) override { is_whole_ = false; }
 
+  /// False if another library was to be called, whose commands cannot be kept.
+  bool is_whole() const { return is_whole_; }
   void play(Commands& target) const;
   std::int64_t launches() const { return launches_; }
 
@@ -28,6 +31,7 @@ class CommandList final : public CommandStream {
 
   std::vector<std::function<void(Commands&)>> commands_;
   std::int64_t launches_ = 0;
+  bool is_whole_ = true;
 };
 
 }  // namespace raddle::runtime

@@ -2,7 +2,10 @@
 
 #include <dlfcn.h>
 
+#include <filesystem>
+
 #include "core/fail.h"
+#include "core/settings.h"
 
 namespace raddle::runtime {
 
@@ -13,12 +16,38 @@ std::optional<SharedLibrary> SharedLibrary::open(const std::vector<std::string>&
   return std::nullopt;
 }
 
+SharedLibrary SharedLibrary::open_file(const std::string& path) {
+  if (path.find('\0') != std::string::npos) throw FileError("a path cannot hold a null character");
+  // The loader would search for a bare name.
+  std::error_code error;
+  const std::string file = std::filesystem::canonical(path, error);
+  if (error) throw FileError(error.message());
+  if (!std::filesystem::is_regular_file(file, error)) throw FileError("it is not a file");
+  if (void* handle = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL)) return {handle, file};
+  std::string_view cause = dlerror();
+  if (cause.starts_with(file + ": ")) cause.remove_prefix(file.size() + 2);
+  throw FileError(std::string(cause));
+}
+
+void SharedLibrary::close() { dlclose(handle_); }
+
 void* SharedLibrary::find(const char* symbol) const { return dlsym(handle_, symbol); }
 
 void* SharedLibrary::require(const char* symbol) const {
   void* address = find(symbol);
   if (address == nullptr) fail<DeviceError>("{} has no symbol {}. Install a newer version.", name_, symbol);
   return address;
+}
+
+std::vector<std::string> cuda_toolkit_folders() {
+  std::vector<std::string> folders = {""};
+  for (const std::string& root : {environment_variable("CUDA_HOME"), environment_variable("CUDA_PATH"),
+                                  std::string("/usr/local/cuda"), environment_variable("CONDA_PREFIX")}) {
+    if (root.empty()) continue;
+    folders.push_back(root + "/lib64/");
+    folders.push_back(root + "/lib/");
+  }
+  return folders;
 }
 
 std::string library_file_at(const void* address) {

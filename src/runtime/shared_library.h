@@ -6,11 +6,15 @@
 
 namespace raddle::runtime {
 
-/// A library that is opened at run time with local symbols, and never closed.
+/// A library that is opened at run time with local symbols, and stays open.
 class SharedLibrary {
  public:
   /// The first of `candidates` that opens.
   static std::optional<SharedLibrary> open(const std::vector<std::string>& candidates);
+  /// That very file, with every symbol that it needs resolved. Throws FileError with the cause alone.
+  static SharedLibrary open_file(const std::string& path);
+  /// For one that turned out to be of no use, and of which nothing is in use.
+  void close();
 
   const std::string& name() const { return name_; }
   /// Null if the library lacks it.
@@ -29,6 +33,10 @@ class SharedLibrary {
   void* handle_;
   std::string name_;
 };
+
+/// Where CUDA's libraries may be, each with a final slash. The empty one comes first: a bare name also finds
+/// a copy that the process has loaded already, such as PyTorch's.
+std::vector<std::string> cuda_toolkit_folders();
 
 /// The file of the loaded library that holds `address`; empty if there is none.
 std::string library_file_at(const void* address);

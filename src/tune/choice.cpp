@@ -8,6 +8,7 @@
 
 #include "core/format.h"
 #include "core/layout.h"
+#include "kernels/outside_library.h"
 #include "kernels/routine.h"
 #include "raddle/error.h"
 #include "raddle/settings.h"
@@ -67,12 +68,14 @@ class Candidates {
  public:
   Candidates(const Problem& problem, const Digest& key, bool tunes, const runtime::Backend& backend)
       : variants(kernels::variants_for(problem, backend.capabilities())),
-        is_tuned(tunes && variants.size() > 1 && !backend.capabilities().simulated &&
-                 is_worth_tuning(problem)) {
+        is_tuned(tunes && !backend.capabilities().simulated && is_worth_tuning(problem)) {
+    const bool has_offer = is_tuned && add_offer(problem, backend);
+    is_tuned &= variants.size() > 1;
     if (!is_tuned) return;
     const DeviceInfo info = backend.info();
     const std::vector<std::string> names = names_of(variants);
-    const Table* table = Table::shipped_for(info);
+    // A table knows only Raddle's own variants.
+    const Table* table = has_offer ? nullptr : Table::shipped_for(info);
     best =
         table != nullptr ? table->choose(signature_of(problem, backend.capabilities()), names) : std::nullopt;
     if (best) return;
@@ -91,6 +94,14 @@ class Candidates {
   std::optional<std::size_t> best = 0;  ///< Empty if it takes trials to tell.
 
  private:
+  bool add_offer(const Problem& problem, const runtime::Backend& backend) {
+    const kernels::OutsideLibrary* library = kernels::enlisted_for(backend.runtime_name());
+    std::unique_ptr<Variant> offer = library != nullptr ? library->offer(problem) : nullptr;
+    if (!offer) return false;
+    variants.push_back(std::move(offer));
+    return true;
+  }
+
   static Results& results() {
     // Never destroyed: another thread may still be working at exit.
     static auto* instance = new Results;

@@ -125,7 +125,8 @@ class Workloads {
       eval(nn::relu(
           ragged_matmul(input({rows, 2048}), matrix_transpose(input({64, 1024, 2048})), input({64}, int32))));
     }
-    expect_built({"portable_contraction", "tiled_gemm"});
+    eval(einsum("abcd,xcydz", {conj(input({4, 8, 4, 4}, complex64)), input({64, 4, 64, 4, 64}, complex64)}));
+    expect_built({"portable_contraction", "tiled_gemm", "narrow_product"});
     if (backend_.capabilities().matrix_fragments) expect_built({"tensor_core_gemm"});
   }
 

@@ -232,5 +232,5 @@ def run_python(source, **variables):
     environment = os.environ | {"PYTHONPATH": path} | {name: str(value) for name, value in variables.items()}
     command = [sys.executable, "-c", "import raddle as rd\n" + textwrap.dedent(source)]
     result = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
-    assert (result.returncode, result.stderr) == (0, "")
+    assert (result.returncode, result.stderr) == (0, ""), result.stderr
     return result.stdout.strip()

@@ -24,8 +24,6 @@ KINDS = [
     "complex floating",
     "numeric",
 ]
-DECOMPOSITIONS = {"cholesky", "det", "eigh", "eigvalsh", "inv", "matrix_rank", "pinv", "qr", "slogdet"}
-DECOMPOSITIONS |= {"solve", "svd", "svdvals"}
 LATER_VERSIONS = {"isin", "broadcast_shapes", "eig", "eigvals"}
 STANDARD_DTYPES = [dtype for dtype in ALL_DTYPES if hasattr(strict, dtype.name)]
 
@@ -50,7 +48,7 @@ def names_in(namespace):
         internal |= {"__release_buffer__", "__firstlineno__", "__static_attributes__", "__getstate__"}
         return {name for name in vars(namespace) if name[0] != "_" or name[-1] == "_"} - internal
     own = {name for name in namespace.__all__ if "strict" in name.lower() or name in ("Device", "Array")}
-    return set(namespace.__all__) - own - DECOMPOSITIONS - LATER_VERSIONS
+    return set(namespace.__all__) - own - LATER_VERSIONS
 
 
 def signatures_of(function):

@@ -165,11 +165,10 @@ def test_matrix_power(rng, n):
         ("outer(x, x[0])", ValueError, "[2, 3]"),
         ("trace(x[0])", ValueError, "[3]"),
         ("matrix_power(x, 2)", ValueError, "[2, 3]"),
-        ("matrix_power(x[:, :2], -1)", ValueError, "inverse"),
         ("vector_norm(x, axis=2)", IndexError, "axis 2"),
         ("matrix_norm(x[0])", ValueError, "[3]"),
-        ("matrix_norm(x, ord=2)", ValueError, "order 2"),
-        ("matrix_norm(x, ord='nuc')", ValueError, "'nuc'"),
+        ("matrix_norm(x, ord=3)", ValueError, "order 3"),
+        ("matrix_norm(x, ord='max')", ValueError, "'max'"),
     ],
 )
 def test_errors(call, error, text):

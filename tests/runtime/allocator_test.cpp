@@ -122,7 +122,8 @@ TEST_F(Allocation, AnAdoptedBlockOutlivesItsFirstStream) {
 TEST_F(Allocation, TheCacheIsBoundedYetASteadyLoopNeverMisses) {
   for (std::int64_t size = mebibyte; size <= 512 * mebibyte; size += mebibyte) {
     allocator_.allocate(size);
-    ASSERT_LE(backend_.held, (1024 + 512) * mebibyte);
+    // The cache may hold three times the peak, in blocks that are up to a sixteenth larger than asked for.
+    ASSERT_LE(backend_.held, (std::max(1024 * mebibyte, 3 * size) + size) * 17 / 16);
   }
   const auto step = [&] {
     const std::array blocks = {allocator_.allocate(2048 * mebibyte), allocator_.allocate(4096 * mebibyte)};

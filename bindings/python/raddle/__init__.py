@@ -15,10 +15,12 @@ from raddle._namespace_info import __array_namespace_info__ as __array_namespace
 # isort: split
 from raddle._capture import Captured as Captured
 from raddle._capture import capture as capture
+from raddle._lapack import use_packaged_lapack as _use_packaged_lapack
 
 # isort: split
 # The extension has just made these modules.
 from . import audio as audio
+from . import backends as backends
 from . import fft as fft
 from . import linalg as linalg
 from . import moe as moe
@@ -26,6 +28,8 @@ from . import nn as nn
 from . import quant as quant
 from . import random as random
 from . import recurrent as recurrent
+
+_use_packaged_lapack()
 
 newaxis = None
 

@@ -13,6 +13,7 @@ class SupportsArray(Protocol):
 
 
 Operand: TypeAlias = SupportsArray | bool | int | float | complex | Sequence[Any]
+Optimize: TypeAlias = bool | str | Sequence[Sequence[int] | str]
 
 
 class TopKResult(NamedTuple):
@@ -35,3 +36,37 @@ class UniqueAllResult(NamedTuple):
     indices: Tensor
     inverse_indices: Tensor
     counts: Tensor
+
+
+class QRResult(NamedTuple):
+    Q: Tensor
+    R: Tensor
+
+
+class LUResult(NamedTuple):
+    P: Tensor
+    L: Tensor
+    U: Tensor
+
+
+class EighResult(NamedTuple):
+    eigenvalues: Tensor
+    eigenvectors: Tensor
+
+
+class SVDResult(NamedTuple):
+    U: Tensor
+    S: Tensor
+    Vh: Tensor
+
+
+class TruncatedSVDResult(NamedTuple):
+    U: Tensor
+    S: Tensor
+    Vh: Tensor
+    discarded: Tensor
+
+
+class SlogdetResult(NamedTuple):
+    sign: Tensor
+    logabsdet: Tensor

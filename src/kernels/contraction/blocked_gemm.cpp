@@ -5,6 +5,7 @@
 
 #include "core/numbers.h"
 #include "kernels/contraction/gemm_kernels.h"
+#include "kernels/contraction/semirings.h"
 
 namespace raddle::kernels {
 namespace {
@@ -22,6 +23,7 @@ class BlockedTracer {
         in_(gemm.trace(code_)),
         tiling_(tiling),
         dtype_(gemm.sizes(problem).dtype),
+        semiring_(gemm.sizes(problem).semiring),
         wide_(accumulator_of(dtype_)),
         lanes_(vector_lanes * 4 / std::max(size_of(wide_), 4)),
         // Only AVX-512 has the registers for 24 sums.
@@ -78,7 +80,7 @@ class BlockedTracer {
       for (int i = 0; i < std::ssize(sums); ++i) {
         const Value left = left_.load(left_index(row + i / vectors_, step));
         const Value factor = right[i % vectors_];
-        sums[i].set(is_floating(wide_) ? fma(left, factor, sums[i].get()) : left * factor + sums[i].get());
+        sums[i].set(add_product(semiring_, sums[i].get(), left, factor));
       }
     });
     for (int i = 0; i < std::ssize(sums); ++i) sums_.store(place(i), sums[i].get());
@@ -97,7 +99,7 @@ class BlockedTracer {
       return a->layout.along_k ? row * block_depth + step : step * tiling_.rows + row;
     };
 
-    const Value zeros = splat(builder_.constant(0, wide_), lanes_);
+    const Value zeros = splat(builder_.constant(zero_in(semiring_, wide_), wide_), lanes_);
     builder_.loop(0, padded_rows * tiling_.columns, lanes_, [&](Value at) { sums_.store(at, zeros); });
     builder_.loop(0, tile.k, block_depth, [&](Value k) {
       const Value depth = minimum(tile.k - k, block_depth);
@@ -132,6 +134,7 @@ class BlockedTracer {
   std::unique_ptr<GemmCode> in_;
   GemmTiling tiling_;
   DType dtype_;
+  Semiring semiring_;
   DType wide_;
   int lanes_;
   int vectors_;

@@ -38,7 +38,7 @@ GemmTile regular_tile(Value index, Value m, Value n, Value k, int rows, int colu
 }
 
 GemmSizes GemmSizes::rounded() const {
-  return {dtype, power_of_two_above(batches), power_of_two_above(m), power_of_two_above(n)};
+  return {dtype, power_of_two_above(batches), power_of_two_above(m), power_of_two_above(n), semiring};
 }
 
 std::int64_t GemmSizes::tiles(int rows, int columns) const {

@@ -53,7 +53,7 @@ class StoredOperand : public GemmOperand {
   virtual Address address(const State& line, Value k) const = 0;
 
   State fetch(const State& line, Value k, int lanes) const final;
-  Value decode(const State& line, Value k, const State& fetched) const final;
+  Value decode(const State& line, Value k, const State& fetched) const override;
 
   const Array array;
 };
@@ -104,12 +104,14 @@ class GemmCode {
 /// Tile number `index` of a batch of `m` by `n` products, in an order that suits the caches.
 GemmTile regular_tile(Value index, Value m, Value n, Value k, int rows, int columns);
 
-/// What tilings are chosen by. The key must fix the dtype, and each size's `power_of_two_above`.
+/// What tilings are chosen by. The key must fix the dtype, the semiring, and each size's
+/// `power_of_two_above`.
 struct GemmSizes {
   DType dtype = float32;  ///< The operands are cast to it, and the sums are in its accumulator.
   std::int64_t batches = 1;
   std::int64_t m = 0;
   std::int64_t n = 0;
+  Semiring semiring = Semiring::plus_times;
 
   GemmSizes rounded() const;
   /// How many `regular_tile` has.

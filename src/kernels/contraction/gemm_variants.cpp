@@ -6,6 +6,7 @@
 #include "core/format.h"
 #include "core/numbers.h"
 #include "kernels/contraction/gemm_kernels.h"
+#include "kernels/contraction/semirings.h"
 
 namespace raddle::kernels {
 namespace {
@@ -23,6 +24,7 @@ class ReferenceGemm final : public Variant {
   void build(const Problem& problem, Backend& backend) override {
     const Gemm& gemm = gemm_of_routine(problem);
     const DType dtype = gemm.sizes(problem).dtype;
+    const Semiring semiring = gemm.sizes(problem).semiring;
     const DType wide = accumulator_of(dtype);
     Builder builder("reference_gemm", shape_.threads());
     FusedCode code(builder, problem);
@@ -33,7 +35,7 @@ class ReferenceGemm final : public Variant {
       when_active(tile, [&] {
         const std::array operands = {in->left(tile), in->right(tile)};
         const std::array lines = {operands[0]->locate(tile.row), operands[1]->locate(tile.column)};
-        const Variable sum(builder.constant(0, wide));
+        const Variable sum(builder.constant(zero_in(semiring, wide), wide));
         builder.loop(0, tile.k, 1, [&](Value k) {
           const auto read = [&](int i) {
             return cast(cast(operands[i]->decode(lines[i], k, operands[i]->fetch(lines[i], k, 1)), dtype),
@@ -41,7 +43,7 @@ class ReferenceGemm final : public Variant {
           };
           const Value left = read(0);
           const Value right = read(1);
-          sum.set(is_floating(wide) ? fma(left, right, sum.get()) : left * right + sum.get());
+          sum.set(add_product(semiring, sum.get(), left, right));
         });
         team.once([&] { in->finish(tile, tile.row, tile.column, sum.get()); });
       });
@@ -179,7 +181,7 @@ Variants tiled_variants(const Problem& problem, const Capabilities& capabilities
   const GemmSizes sizes = gemm_of(problem).sizes(problem);
   if (!capabilities.is_gpu()) return choose_cpu_tilings(gemm_of, sizes, capabilities);
   Variants variants;
-  if (multiplies_fragments(capabilities, sizes.dtype)) {
+  if (multiplies_fragments(capabilities, sizes.dtype) && sizes.semiring == Semiring::plus_times) {
     variants = choose_tilings(
         gemm_of, sizes, capabilities,
         capabilities.async_copies ? std::span<const GemmTiling>(copied_tilings) : prefetched_tilings, true);

@@ -110,18 +110,11 @@ class FloatWorker final : public TileWorker {
 
   void fill_panels(const HostSource::Block& whole) const {
     const HostSource& source = *problem_.b.source;
+    if (!source.along_k) return source.fill_panels(whole, panels_, block_.columns, block_.lanes);
     for (std::int64_t column = 0; column < whole.outers; column += block_.columns) {
       const std::int64_t columns = std::min(block_.columns, whole.outers - column);
-      const HostSource::Block part = {whole.batch, whole.outer + column, whole.k, columns, whole.depth};
-      float* panel = panels_ + column * whole.depth;
-      if (source.along_k) {
-        source.fill(part, lines_);
-        pack_panels(lines_.view().transposed(), whole.depth, columns, panel);
-      } else {
-        // Stale bits in the spare lanes could be subnormal, and slow.
-        if (columns % block_.lanes != 0) std::fill_n(panel, whole.depth * block_.columns, 0.0F);
-        source.fill(part, {panel, block_.columns});
-      }
+      source.fill({whole.batch, whole.outer + column, whole.k, columns, whole.depth}, lines_);
+      pack_panels(lines_.view().transposed(), whole.depth, columns, panels_ + column * whole.depth);
     }
   }
 
@@ -147,6 +140,17 @@ class FloatWorker final : public TileWorker {
 };
 
 }  // namespace
+
+void HostSource::fill_panels(const Block& block, float* panels, std::int64_t width,
+                             std::int64_t lanes) const {
+  for (std::int64_t column = 0; column < block.outers; column += width) {
+    const std::int64_t columns = std::min(width, block.outers - column);
+    float* panel = panels + column * block.depth;
+    // Stale bits in the spare lanes could be subnormal, and slow.
+    if (columns % lanes != 0) std::fill_n(panel, block.depth * width, 0.0F);
+    fill({block.batch, block.outer + column, block.k, columns, block.depth}, {panel, width});
+  }
+}
 
 void multiply_blocked(const HostProblem& problem, int blocking) {
   const RegisterBlock block = register_block();

@@ -100,6 +100,11 @@ class DoubleWorker final : public TileWorker {
 
  private:
   void pack_b(const Part& block) const override {
+    if (const HostSource* source = problem_.b.source) {
+      return source->fill_panels(
+          {block.corner.batch, block.corner.column, block.step, block.columns, block.depth},
+          reinterpret_cast<float*>(b_), double_panel, double_lanes);
+    }
     const HostMatrix b = b_of(block);
     // A few rows at a time, if that follows the source's own order.
     const std::int64_t together = b.column_stride == 1 ? 8 : block.depth;
@@ -118,7 +123,12 @@ class DoubleWorker final : public TileWorker {
   }
 
   void multiply_strip(const Part& strip, HostRows out, Lookahead& lookahead) const override {
-    copy(a_of(strip), strip.rows, strip.depth, a_, a_stride);
+    if (const HostSource* source = problem_.a.source) {
+      source->fill({strip.corner.batch, strip.corner.row, strip.step, strip.rows, strip.depth},
+                   {reinterpret_cast<float*>(a_), 2 * a_stride});
+    } else {
+      copy(a_of(strip), strip.rows, strip.depth, a_, a_stride);
+    }
     for (std::int64_t row = strip.rows; row % block_rows != 0; ++row)
       std::fill_n(a_ + row * a_stride, strip.depth, 0.0);
     for (std::int64_t row = 0; row < strip.rows; row += block_rows) {
@@ -141,7 +151,7 @@ class DoubleWorker final : public TileWorker {
 };
 
 void multiply_doubles(const HostProblem& problem) {
-  const std::int64_t depth = even_piece(problem.k, max_depth);
+  const std::int64_t depth = std::min(problem.k, round_up(even_piece(problem.k, max_depth), 32));
   const std::int64_t columns = runtime::cache_sizes().level2 / 2 / size_of(float64) / depth;
   const Tiling tiling =
       choose_tiling(problem, {.block = {block_rows, std::max(double_panel, widest_lanes), double_lanes},

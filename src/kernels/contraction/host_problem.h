@@ -28,6 +28,8 @@ class HostSource {
   /// whose spare lanes may be left alone or set to anything finite. Called from any of the pool's threads,
   /// whose `Scratch::task` is taken.
   virtual void fill(const Block& block, HostRows target) const = 0;
+  /// Unless `along_k`: writes a dense `[depth, width]` panel for each `width` outers. `lanes` make a vector.
+  virtual void fill_panels(const Block& block, float* panels, std::int64_t width, std::int64_t lanes) const;
 
   const bool along_k;
 };
@@ -36,7 +38,7 @@ struct HostOperand {
   HostMatrix first = {nullptr, float32, 0, 0};  ///< `[m, k]` or `[k, n]`.
   std::array<std::int64_t, 2> batch_strides = {};
   std::int64_t inner_batches = 1;
-  const HostSource* source = nullptr;  ///< If set, the rest is left as it is. Only for `multiply_blocked`.
+  const HostSource* source = nullptr;  ///< If set, the rest is left as it is.
 
   HostMatrix at(std::int64_t batch) const {
     if (batch < inner_batches) return first.advanced(batch * batch_strides[1]);
@@ -86,7 +88,8 @@ void multiply_skinny(const HostProblem& problem);
 constexpr int blocking_count = 5;
 void multiply_blocked(const HostProblem& problem, int blocking);
 
-/// For float64 operands, whose result is float64 too.
+/// For float64 operands, whose result is float64 too. A source writes pairs of floats, and runs along k for
+/// `a` alone.
 void multiply_doubles(const HostProblem& problem);
 
 }  // namespace raddle::kernels

@@ -2,6 +2,7 @@
 
 #include "core/numbers.h"
 #include "kernels/contraction/gemm_kernels.h"
+#include "kernels/contraction/semirings.h"
 #include "lang/gpu.h"
 
 namespace raddle::kernels {
@@ -17,12 +18,13 @@ class Panel {
  public:
   using Fetched = std::vector<GemmOperand::State>;
 
-  /// For the lines from `first` up to `stop`.
+  /// For the lines from `first` up to `stop`. `filler` stands for what is past `k`.
   Panel(std::unique_ptr<GemmOperand> operand, DType dtype, Value first, Value stop, Value k, int extent,
-        int depth)
+        int depth, Scalar filler)
       : operand_(std::move(operand)),
         shared_(k.builder().shared(accumulator_of(dtype), 2 * depth * (extent + padding), 1)),
         k_(k),
+        filler_(filler),
         dtype_(dtype),
         extent_(extent),
         depth_(depth),
@@ -56,7 +58,7 @@ class Panel {
       const Piece& piece = pieces_[at];
       const Value k = first_k + cast(piece.depth, k_.dtype());
       const Value decoded = cast(operand_->decode(piece.line, select(k < k_, k, 0), fetched[at]), dtype_);
-      const Value values = select(k < k_, cast(decoded, shared_.dtype()), 0);
+      const Value values = select(k < k_, cast(decoded, shared_.dtype()), filler_);
       if (operand_->layout.along_k) {
         for (int i = 0; i < lanes_; ++i)
           shared_.store(position(buffer, piece.depth + i, piece.outer), extract(values, i));
@@ -85,6 +87,7 @@ class Panel {
   std::unique_ptr<GemmOperand> operand_;
   Array shared_;
   Value k_;
+  Scalar filler_;
   DType dtype_;
   int extent_;
   int depth_;
@@ -92,11 +95,15 @@ class Panel {
   std::vector<Piece> pieces_;
 };
 
-void multiply_tile(const GemmCode& in, const GemmTile& tile, DType dtype, const GemmTiling& tiling) {
+void multiply_tile(const GemmCode& in, const GemmTile& tile, const GemmSizes& sizes,
+                   const GemmTiling& tiling) {
+  const DType dtype = sizes.dtype;
   Builder& builder = in.code.builder();
   const DType wide = accumulator_of(dtype);
-  const Panel a(in.left(tile), dtype, tile.row, tile.row_stop, tile.k, tiling.rows, tiling.depth);
-  const Panel b(in.right(tile), dtype, tile.column, tile.column_stop, tile.k, tiling.columns, tiling.depth);
+  const Scalar zero = zero_in(sizes.semiring, wide);
+  const Panel a(in.left(tile), dtype, tile.row, tile.row_stop, tile.k, tiling.rows, tiling.depth, zero);
+  const Panel b(in.right(tile), dtype, tile.column, tile.column_stop, tile.k, tiling.columns, tiling.depth,
+                0);
 
   const int row_runs = tiling.rows / tiling.row_parts / run;
   const int column_runs = tiling.columns / tiling.column_parts / run;
@@ -106,7 +113,7 @@ void multiply_tile(const GemmCode& in, const GemmTile& tile, DType dtype, const 
     return thread % tiling.column_parts * run + j * tiling.column_parts * run;
   };
   std::vector<Variable> sums(row_runs * run * column_runs);
-  for (Variable& sum : sums) sum = Variable(splat(builder.constant(0, wide), run));
+  for (Variable& sum : sums) sum = Variable(splat(builder.constant(zero, wide), run));
 
   const auto multiply = [&](Value buffer, int depth) {
     std::vector<Value> right(column_runs);
@@ -117,7 +124,7 @@ void multiply_tile(const GemmCode& in, const GemmTile& tile, DType dtype, const 
         const Variable& sum = sums[i * run * column_runs + at];
         const Value x = extract(left, at / column_runs);
         const Value y = right[at % column_runs];
-        sum.set(is_floating(wide) ? fma(x, y, sum.get()) : x * y + sum.get());
+        sum.set(add_product(sizes.semiring, sum.get(), x, y));
       }
     }
   };
@@ -159,7 +166,7 @@ ir::Kernel trace_tiled_gemm(const Problem& problem, const Gemm& gemm, const Gemm
   FusedCode code(builder, problem);
   const std::unique_ptr<GemmCode> in = gemm.trace(code);
   const GemmTile tile = in->locate_tile(builder.group_id(problem.index_dtype), tiling.rows, tiling.columns);
-  when_active(tile, [&] { multiply_tile(*in, tile, gemm.sizes(problem).dtype, tiling); });
+  when_active(tile, [&] { multiply_tile(*in, tile, gemm.sizes(problem), tiling); });
   return builder.take();
 }
 

@@ -14,17 +14,9 @@ namespace {
 constexpr int oldest_major = 12;
 constexpr int newest_major = 13;
 
-/// Bare names come first: they also find a copy that the process has loaded already, such as PyTorch's.
 std::vector<std::string> usual_paths() {
-  std::vector<std::string> folders = {""};
-  for (const std::string& root : {environment_variable("CUDA_HOME"), environment_variable("CUDA_PATH"),
-                                  std::string("/usr/local/cuda"), environment_variable("CONDA_PREFIX")}) {
-    if (root.empty()) continue;
-    folders.push_back(root + "/lib64/");
-    folders.push_back(root + "/lib/");
-  }
   std::vector<std::string> paths;
-  for (const std::string& folder : folders) {
+  for (const std::string& folder : cuda_toolkit_folders()) {
     for (int major = newest_major; major >= oldest_major; --major) {
       paths.push_back(text("{}libnvrtc.so.{}", folder, major));
     }

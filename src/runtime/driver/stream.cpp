@@ -105,6 +105,11 @@ class DriverStream final : public CommandStream {
     return prepare_graph(context_, stream_, commands);
   }
 
+  void call_library(FunctionRef<void(void*)> call) override {
+    const ContextScope scope(context_);
+    call(stream_);
+  }
+
   std::unique_ptr<Marker> record(bool timed) override {
     const ContextScope scope(context_);
     auto marker = std::make_unique<EventMarker>(context_, timed);
