@@ -1,0 +1,11 @@
+enable_language(C)
+add_executable(c_api_test main.c boundary.c families.c)
+set_target_properties(c_api_test PROPERTIES C_STANDARD 99 C_STANDARD_REQUIRED ON C_EXTENSIONS OFF)
+target_compile_options(c_api_test PRIVATE -pedantic-errors)
+target_link_libraries(c_api_test PRIVATE raddle::c m)
+# With DLPack's own header, the test reads what it is given through that.
+find_path(RADDLE_DLPACK_INCLUDE_DIR dlpack/dlpack.h PATHS ${PROJECT_SOURCE_DIR}/.conda-tests/include NO_DEFAULT_PATH)
+if(RADDLE_DLPACK_INCLUDE_DIR)
+  target_compile_definitions(c_api_test PRIVATE DLPACK_HEADER="${RADDLE_DLPACK_INCLUDE_DIR}/dlpack/dlpack.h")
+endif()
+add_test(NAME c_api_test COMMAND c_api_test WORKING_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
