@@ -1,6 +1,7 @@
 """Runs one kernel row: makes the inputs, checks every contender against float64, and times them."""
 
 import contextlib
+import dataclasses
 import math
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -76,7 +77,7 @@ def torch_peers(
 ) -> dict[str, Callable[..., Any]]:
     if workload.attention and on_gpu:
         return {peer: with_backend(backend, workload.eager) for peer, backend in GPU_ATTENTION.items()}
-    peers = {workload.gpu_library if on_gpu and workload.gpu_library else "PyTorch eager": workload.eager}
+    peers = {workload.gpu_library if on_gpu and workload.gpu_library else workload.eager_name: workload.eager}
     if workload.compiles and settings.compile:
         peers["torch.compile"] = compiled.once(name, workload.eager)
     return peers | workload.other_peers
@@ -180,6 +181,8 @@ def measure(
     name: str, workload: Workload, device: torch.device, dtype: torch.dtype, settings: Settings
 ) -> Result:
     on_gpu = device.type == "cuda"
+    if workload.count_flops:
+        workload = dataclasses.replace(workload, flops=workload.count_flops())
     copies = input_copies(workload, device, dtype)
     tolerance = workload.tolerance or TOLERANCE[dtype]
     expected = reference(workload, copies[0])
@@ -208,6 +211,9 @@ def measure(
         except Exception as failure:
             result.notes.append(f"{peer} left out ({one_line(failure)[:100]})")
             del peers[peer]
+    if output.dtype == torch.float64:
+        # The peer that gave the reference has no error to compare with.
+        result.peer_errors = {peer: error for peer, error in result.peer_errors.items() if error > 0}
 
     clock = DeviceClock() if on_gpu else HostClock()
     result.peers = median_seconds({"raddle": ours, **peers}, clock, settings.rounds)

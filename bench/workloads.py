@@ -32,8 +32,10 @@ class Workload:
     target: float | None  # The ratio to reach against the fastest peer.
     numpy: Callable[..., Any] | None = None
     flops: float = 0  # Without it, the rate is of the bytes read and written.
+    count_flops: Callable[[], float] | None = None  # In its place, where counting them takes a while.
     compiles: bool = True  # False where torch.compile only calls the library that eager calls.
     gpu_library: str = ""  # What eager PyTorch calls there, if that is all that it does.
+    eager_name: str = "PyTorch eager"
     attention: bool = False
     positive: bool = False  # A sum of signed values is too near 0 to check.
     # For inputs other than normal values of `shapes`, given the device and the run's float dtype.
