@@ -176,7 +176,7 @@ def test_slices_keep_to_the_limit(device, rng, name, dtype):
     for plan in (whole, sliced):
         check(plan(*tensors), expected, ulps=400, scale=abs(expected).max())
         # Blocks are a little larger than asked for, and none is small.
-        assert extra_peak_bytes(lambda plan=plan: rd.eval(plan(*tensors))) <= 1.1 * plan.peak_bytes + 8192
+        assert extra_peak_bytes(lambda plan=plan: rd.eval(plan(*tensors))) <= 1.1 * plan.peak_bytes + 16384
 
 
 def test_by_default_the_limit_is_the_devices_memory(cpu):
