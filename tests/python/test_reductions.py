@@ -130,6 +130,13 @@ def test_nan_and_infinity(name, dtype, axis):
     check(getattr(rd, name)(place(values, dtype), axis), getattr(np, name)(values, axis), ulps=1)
 
 
+@combinations(2, name=["max", "min"], dtype=[rd.int32, rd.uint32, rd.int16], length=[8, 64])
+def test_extremes_of_negated_integers(rng, name, dtype, length):
+    """CUDA's assembler drops a negation that it can see."""
+    x, values = operand(rng, (256, length), dtype)
+    check(getattr(rd, name)(-x, axis=-1), getattr(np, name)(-values, axis=-1), dtype)
+
+
 def test_an_empty_axis_gives_the_identity_or_raises():
     x = rd.zeros((3, 0))
     check(rd.sum(x, 1), [0, 0, 0])
