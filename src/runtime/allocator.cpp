@@ -16,6 +16,8 @@ constexpr int granule_bits = 8;
 constexpr int class_count = (64 - granule_bits) << class_bits;
 /// The cache may always hold this much.
 constexpr std::int64_t cache_floor = std::int64_t{1} << 30;
+/// In allocations. Over so many, the peak that the cache allows for fades to about a third.
+constexpr std::int64_t peak_lifetime = 2048;
 
 int class_of(std::int64_t bytes) {
   const auto granules = static_cast<std::uint64_t>(std::max<std::int64_t>(bytes, 1) - 1) >> granule_bits;
@@ -103,7 +105,7 @@ Block Allocator::allocate(std::int64_t bytes) {
     lock.lock();
   }
   bytes_in_use_ += capacity;
-  most_in_use_ = std::max(most_in_use_, bytes_in_use_);
+  most_in_use_ = std::max(most_in_use_ - most_in_use_ / peak_lifetime, bytes_in_use_);
   count_in_use(capacity);
   return {this, memory, bytes};
 }

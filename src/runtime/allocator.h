@@ -89,7 +89,7 @@ class Allocator {
   std::uint64_t clock_ = 0;
   std::int64_t cached_bytes_ = 0;
   std::int64_t bytes_in_use_ = 0;
-  std::int64_t most_in_use_ = 0;  ///< Since the last `trim`.
+  std::int64_t most_in_use_ = 0;  ///< Lately, and since the last `trim`.
 };
 
 }  // namespace raddle::runtime

@@ -119,6 +119,15 @@ TEST_F(Allocation, AnAdoptedBlockOutlivesItsFirstStream) {
   EXPECT_EQ(backend_.calls, 1);
 }
 
+TEST_F(Allocation, AnOldPeakNoLongerHoldsMemory) {
+  allocator_.allocate(2048 * mebibyte);
+  allocator_.allocate(mebibyte);
+  EXPECT_GT(backend_.held, 2048 * mebibyte);
+  for (int i = 0; i < 5000; ++i) allocator_.allocate(mebibyte);
+  allocator_.allocate(2 * mebibyte);
+  EXPECT_LT(backend_.held, 1024 * mebibyte);
+}
+
 TEST_F(Allocation, TheCacheIsBoundedYetASteadyLoopNeverMisses) {
   for (std::int64_t size = mebibyte; size <= 512 * mebibyte; size += mebibyte) {
     allocator_.allocate(size);
