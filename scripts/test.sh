@@ -160,7 +160,9 @@ step_install() {
   "$scratch/venv/bin/pip" install --quiet --disable-pip-version-check "git+file://$root@$(git rev-parse HEAD)"
   (cd "$scratch" && env -u PYTHONPATH -u LD_LIBRARY_PATH -u CONDA_PREFIX venv/bin/python -c '
 import raddle as rd
-assert (rd.asarray([[1.0, 2], [3, 4]]) @ rd.asarray([[5.0, 6], [7, 8]])).tolist() == [[19, 22], [43, 50]]')
+assert (rd.asarray([[1.0, 2], [3, 4]]) @ rd.asarray([[5.0, 6], [7, 8]])).tolist() == [[19, 22], [43, 50]]
+assert "scipy_openblas" in rd.lapack_library()
+assert rd.linalg.svdvals(rd.asarray([[0.0, 2], [3, 0]], device="cpu")).tolist() == [3, 2]')
 }
 
 need_test_packages
