@@ -36,12 +36,12 @@ def draw(rng, equation, sizes, dtype, view="contiguous", **bounds):
     return [tensor for tensor, _ in pairs], [values for _, values in pairs]
 
 
-def check_einsum(result, equation, values, dtype):
+def check_einsum(result, equation, values, dtype, ulps=64):
     __tracebackhide__ = True
     expected = np.einsum(equation, *values, optimize=len(values) > 1)
     # The sum of the terms' squares bounds the error far more tightly than that of their magnitudes.
     scale = np.sqrt(np.max(np.einsum(equation, *(abs(x) ** 2 for x in values), optimize=True), initial=0))
-    check(result, expected, dtype, ulps=64, scale=scale)
+    check(result, expected, dtype, ulps=ulps, scale=scale)
 
 
 @combinations(
@@ -118,7 +118,9 @@ def test_large_pairs(device, rng, pair, dtype, view, conjugated):
     equation, sizes = PAIRS[pair]
     tensors, values = draw(rng, equation, grown(device, sizes), dtype, view)
     tensors[conjugated], values[conjugated] = rd.conj(tensors[conjugated]), np.conj(values[conjugated])
-    check_einsum(rd.einsum(equation, *tensors), equation, values, dtype)
+    # The roundings of thousands of equal terms do not cancel.
+    has_equal_terms = view == "broadcast" and pair.startswith("deep") and dtype in MAIN
+    check_einsum(rd.einsum(equation, *tensors), equation, values, dtype, 2048 if has_equal_terms else 64)
 
 
 def in_semiring(equation, values, semiring):
