@@ -8,6 +8,8 @@ dependencies:
   - libvulkan-headers
   - mesa-lavapipe >=26
   - vulkan-validation-layers
+  # For hand-written GLSL alone.
+  - shaderc
   # WebGPU. Its C interface still changes between major versions.
   - wgpu-native 27.*
   - webgpu-headers

@@ -1,2 +1,6 @@
 add_executable(tiny_operation programs/tiny_operation.cpp)
 target_link_libraries(tiny_operation PRIVATE raddle::raddle)
+if(NOT raddle_left_out)
+  add_executable(own_kernels programs/own_kernels.cpp)
+  target_link_libraries(own_kernels PRIVATE raddle::raddle)
+endif()

@@ -40,6 +40,7 @@ if(RADDLE_CONDA_INCLUDE_DIR)
   set_source_files_properties(runtime/vulkan_abi_test.cpp PROPERTIES COMPILE_DEFINITIONS RADDLE_HAS_NEW_VULKAN_HEADERS)
 endif()
 
+add_subdirectory(outside_runtime)
 add_subdirectory(kernels/tensor_stand_in)
 find_path(RADDLE_CUTENSOR_INCLUDE_DIR cutensor.h HINTS ${PROJECT_SOURCE_DIR}/.conda-tests/include)
 if(RADDLE_CUTENSOR_INCLUDE_DIR AND RADDLE_CUDA_INCLUDE_DIR)

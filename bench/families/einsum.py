@@ -47,6 +47,9 @@ def row(work: str, describe: Callable[[], networks.Network], draw: Draw, dtype: 
             network().equation, *network().shapes, optimize=plan().path if has_our_path else search
         )
 
+    def in_our_order(*tensors: Any) -> Any:
+        return expression(True)(*tensors)
+
     return Workload(
         f"{work}, {dtype}",
         [],
@@ -56,10 +59,10 @@ def row(work: str, describe: Callable[[], networks.Network], draw: Draw, dtype: 
         compiles=False,
         eager_name="opt_einsum",
         inputs=lambda device, _: [draw(shape, device) for shape in network().shapes],
-        reference=lambda *tensors: expression(True)(*tensors),
+        reference=in_our_order,
         tolerance=1e-10 if dtype == rd.float64 else 2e-4,
         count_flops=lambda: plan().flops * (4 if dtype == rd.complex64 else 1),
-        other_peers={"opt_einsum, our order": lambda *tensors: expression(True)(*tensors)},
+        other_peers={"opt_einsum, our order": in_our_order},
     )
 
 

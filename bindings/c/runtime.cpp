@@ -106,6 +106,39 @@ raddle_status raddle_stream_synchronize(const raddle_stream* stream) {
   return guard(__func__, [&] { in(stream).synchronize(); });
 }
 
+raddle_status raddle_load_bundle(const char* path) {
+  return guard(__func__, [&] { load_bundle(text_from(path)); });
+}
+
+raddle_status raddle_save_bundle(const char* path) {
+  return guard(__func__, [&] { save_bundle(text_from(path)); });
+}
+
+raddle_status raddle_set_tuning_budget(double seconds) {
+  return guard(__func__, [&] { set_tuning_budget(seconds); });
+}
+
+raddle_status raddle_load_runtime(const char* path) {
+  return guard(__func__, [&] { load_runtime(text_from(path)); });
+}
+
+raddle_status raddle_explain(const raddle_tensor* x, const char** text) {
+  return guard(__func__, [&] {
+    thread_local std::string shown;
+    shown = explain(in(x));
+    at(text) = shown.c_str();
+  });
+}
+
+raddle_status raddle_set_log_callback(void (*callback)(void*, int32_t, const char*), void* context) {
+  return guard(__func__, [&] {
+    const auto forward = [=](LogLevel level, std::string_view message) {
+      callback(context, static_cast<int32_t>(level), std::string(message).c_str());
+    };
+    set_log_callback(callback != nullptr ? LogCallback(forward) : LogCallback());
+  });
+}
+
 raddle_status raddle_load_cutensor(const char* path) {
   return guard(__func__, [&] { backends::load_cutensor(text_from(path)); });
 }

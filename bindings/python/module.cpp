@@ -46,6 +46,9 @@ void bind_quant(nb::module_& module, nb::module_& core, nb::module_& nn);
 void bind_io(nb::module_& module);
 void bind_recurrent(nb::module_& module);
 void bind_softmax(nb::module_& module);
+void bind_insight(nb::module_& module);
+void bind_shipping(nb::module_& module);
+void bind_kernel(nb::module_& module);
 
 namespace {
 
@@ -53,6 +56,9 @@ void set_error(PyObject* type, const char* message) {
   // Unlike PyErr_SetString, this survives a file name that is not UTF-8.
   PyErr_Format(type, "%s", message);
 }
+
+PyObject* kernel_error = nullptr;
+PyObject* cancelled_error = nullptr;
 
 void translate_error(const std::exception_ptr& thrown, void*) {
   try {
@@ -69,9 +75,26 @@ void translate_error(const std::exception_ptr& thrown, void*) {
     set_error(PyExc_MemoryError, error.what());
   } catch (const FileError& error) {
     set_error(PyExc_OSError, error.what());
+  } catch (const KernelError& error) {
+    set_error(kernel_error, error.what());
+  } catch (const CancelledError& error) {
+    set_error(cancelled_error, error.what());
   } catch (const Error& error) {
     set_error(PyExc_RuntimeError, error.what());
   }
+}
+
+void bind_errors(nb::module_& module) {
+  const auto define = [&](const std::string& name, const char* description) {
+    PyObject* type =
+        PyErr_NewExceptionWithDoc(("raddle._core." + name).c_str(), description, PyExc_RuntimeError, nullptr);
+    if (type == nullptr) throw nb::python_error();
+    module.attr(name.c_str()) = nb::handle(type);
+    return type;
+  };
+  kernel_error =
+      define("KernelError", "A mistake in a kernel of your own, with its line and the compiler's log.");
+  cancelled_error = define("CancelledError", "The work behind a tensor was cancelled.");
 }
 
 void bind_dtypes(nb::module_& module) {
@@ -107,6 +130,7 @@ NB_MODULE(_core, module) {
   nb::register_exception_translator(translate_error);
   module.attr("__version__") = raddle::version();
 
+  bind_errors(module);
   bind_dtypes(module);
   bind_runtime(module);
   TensorClass tensor = bind_tensor(module);
@@ -126,6 +150,8 @@ NB_MODULE(_core, module) {
   bind_memory(module);
   bind_capture(module);
   bind_dlpack(module, tensor);
+  bind_insight(module);
+  bind_shipping(module);
 
   nb::module_ nn =
       package_module("raddle.nn", "Neural-network operations, with PyTorch's names and layouts.");
@@ -162,4 +188,6 @@ NB_MODULE(_core, module) {
   bind_recurrent(recurrent);
   nb::module_ random = package_module("raddle.random", "Random tensors, made on the device.");
   bind_random(random);
+  nb::module_ kernel = package_module("raddle.kernel", "Kernels of your own, in the devices' languages.");
+  bind_kernel(kernel);
 }

@@ -76,6 +76,11 @@ void bind_devices(nb::module_& module) {
       "why_passed_over", [](const DeviceLike& chosen) { return why_passed_over(resolve(chosen)); },
       "device"_a, without_gil, "Why `Device.best()` never picks this device; '' if it may.");
   module.def("runtimes", &runtimes, without_gil, "Every runtime, whether or not it works on this machine.");
+  module.def(
+      "load_runtime", [](const std::filesystem::path& path) { return load_runtime(path.string()); }, "path"_a,
+      without_gil,
+      "Adds the runtime in a shared library that implements raddle/outside_runtime.h, and gives its "
+      "devices.");
   module.def("default_device", &default_device, without_gil, "Where new tensors go unless told otherwise.");
   module.def(
       "set_default_device", [](const DeviceLike& chosen) { set_default_device(resolve(chosen)); }, "device"_a,
@@ -163,6 +168,12 @@ void bind_streams(nb::module_& module) {
       .def("record", &Stream::record, without_gil, "Submits the queued work and marks its end.")
       .def("wait", &Stream::wait, "event"_a, without_gil,
            "Holds this stream's later work back until `event`.")
+      .def("cancel", &Stream::cancel, without_gil,
+           "Drops the work that has not been submitted. Its tensors then raise CancelledError.")
+      .def("set_submission_limit", &Stream::set_submission_limit, "seconds"_a, without_gil,
+           "The device then gets about this many seconds of kernels at a time; 0 lifts the limit.")
+      .def("step", &Stream::step, without_gil,
+           "Submits one such slice if the last has finished. Returns True once all the work has run.")
       .def(
           "__enter__",
           [](const Stream& self) -> const Stream& {

@@ -80,6 +80,19 @@ RADDLE_C_API raddle_status raddle_stream_push(const raddle_stream* stream);
 RADDLE_C_API raddle_status raddle_stream_pop(void);
 RADDLE_C_API raddle_status raddle_stream_synchronize(const raddle_stream* stream);
 
+// ---- Shipping, insight and outside runtimes
+
+RADDLE_C_API raddle_status raddle_load_bundle(const char* path);
+RADDLE_C_API raddle_status raddle_save_bundle(const char* path);
+RADDLE_C_API raddle_status raddle_set_tuning_budget(double seconds);
+RADDLE_C_API raddle_status raddle_load_runtime(const char* path);
+/// The text lasts until this thread's next call of this function.
+RADDLE_C_API raddle_status raddle_explain(const raddle_tensor* x, const char** text);
+/// `level` is 0 for debugging, 1 for information and 2 for a warning. NULL turns the log off.
+RADDLE_C_API raddle_status raddle_set_log_callback(void (*callback)(void* context, int32_t level,
+                                                                    const char* message),
+                                                   void* context);
+
 // ---- Vendors' libraries
 
 RADDLE_C_API raddle_status raddle_load_cutensor(const char* path);

@@ -85,6 +85,12 @@ struct RuntimeStatus {
 /// Every runtime that has real devices, whether or not it works on this machine.
 RADDLE_API std::vector<RuntimeStatus> runtimes();
 
+/// Adds the runtime in a shared library that implements raddle/outside_runtime.h, and gives its devices. They
+/// are used when they are named, and are never `Device::best()`. It opens exactly this file; a second call
+/// for it gives the same. Throws FileError, with the path and the cause, and then changes nothing.
+/// `RADDLE_RUNTIMES` loads a list of them, with colons between.
+RADDLE_API std::vector<Device> load_runtime(const std::string& path);
+
 /// Replaces the default device, which starts as `RADDLE_DEVICE` or else `Device::best()`.
 RADDLE_API void set_default_device(Device device);
 RADDLE_API Device default_device();

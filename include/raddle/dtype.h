@@ -87,7 +87,7 @@ RADDLE_API DType dtype_from_name(std::string_view name);
 /// one size give float32. Throws TypeError for uint64 with a signed integer.
 RADDLE_API DType result_type(DType a, DType b);
 
-/// `std::complex<float>`, `std::complex<double>` and types like them, known without including <complex>.
+/// `std::complex<float>`, `std::complex<double>` and types like them, known without including `<complex>`.
 template <typename T>
 concept ComplexNumber = requires(const T& z) {
   T(z.real(), z.imag());

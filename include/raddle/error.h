@@ -54,6 +54,18 @@ class RADDLE_API DeviceError : public Error {
   using Error::Error;
 };
 
+/// A mistake in one of the caller's own kernels. The message has its file and line.
+class RADDLE_API KernelError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// The work behind a tensor was cancelled.
+class RADDLE_API CancelledError : public Error {
+ public:
+  using Error::Error;
+};
+
 /// A fault in Raddle itself, not in the call.
 class RADDLE_API InternalError : public Error {
  public:

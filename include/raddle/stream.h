@@ -60,6 +60,17 @@ class RADDLE_API Stream {
   /// Holds this stream's later work back until `event`.
   void wait(const Event& event) const;
 
+  /// Drops the work that has not been submitted. Its tensors, those that it writes to included, then throw
+  /// CancelledError. Another thread that is submitting stops after its current kernel.
+  void cancel() const;
+  /// The device then gets about this many seconds of kernels at a time, and finishes them before it gets
+  /// more, so that a renderer has its turn in between. One kernel, or one replay of a captured function, is
+  /// never cut. 0 lifts the limit.
+  void set_submission_limit(double seconds) const;
+  /// Submits one such slice if the last has finished, and never waits for a GPU. Returns true once all the
+  /// work has run. An event loop calls it between frames.
+  bool step() const;
+
   friend bool operator==(const Stream& a, const Stream& b) = default;
 
  private:

@@ -129,8 +129,17 @@ class Emitter {
       case Op::begin_else: return begin_else();
       case Op::end_if: return end_if();
       case Op::barrier: return;
+      case Op::atomic: return fold_into_memory(instruction);
       default: refuse(instruction);
     }
+  }
+
+  void fold_into_memory(const Instruction& atomic) {
+    const LlvmValue& value = operand(atomic, 1);
+    const char* fold = value.type.dtype == float32                    ? "fadd"
+                       : static_cast<Op>(atomic.immediate) == Op::add ? "add"
+                                                                      : "umax";
+    writer_.assign("atomicrmw {} {}, {} monotonic", fold, locate(atomic, value.type).pointer, value.typed());
   }
 
   [[noreturn]] void refuse(const Instruction& instruction) const {

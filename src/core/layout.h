@@ -33,6 +33,13 @@ inline std::int64_t element_count(const Shape& shape) {
   return count;
 }
 
+/// Without those that broadcasting repeats.
+inline std::int64_t distinct_elements(const Shape& shape, const Strides& strides) {
+  std::int64_t count = 1;
+  for (int axis = 0; axis < shape.size(); ++axis) count *= strides[axis] != 0 ? shape[axis] : 1;
+  return count;
+}
+
 Strides row_major_strides(const Shape& shape);
 bool is_row_major(const Shape& shape, const Strides& strides);
 Reach reach_of(const Shape& shape, const Strides& strides, std::int64_t offset = 0);

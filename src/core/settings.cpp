@@ -18,13 +18,6 @@ namespace {
 
 constexpr int max_threads = 1024;
 
-bool switch_variable(const char* name) {
-  const std::string value = environment_variable(name);
-  if (value.empty() || value == "1" || value == "on" || value == "true") return true;
-  if (value == "0" || value == "off" || value == "false") return false;
-  fail<ValueError>("{}: '{}' is not a switch. Set it to 0 or 1.", name, value);
-}
-
 /// The processors that the container's CPU quota pays for, under either version of cgroups.
 std::int64_t container_quota() {
   std::int64_t quota = 0;
@@ -103,6 +96,14 @@ void require_built(bool wanted, bool built, const char* setter, const char* opti
 std::string environment_variable(const char* name) {
   const char* value = std::getenv(name);
   return value != nullptr ? value : "";
+}
+
+bool switch_variable(const char* name, bool if_unset) {
+  const std::string value = environment_variable(name);
+  if (value.empty()) return if_unset;
+  if (value == "1" || value == "on" || value == "true") return true;
+  if (value == "0" || value == "off" || value == "false") return false;
+  fail<ValueError>("{}: '{}' is not a switch. Set it to 0 or 1.", name, value);
 }
 
 void set_fusion(bool enabled) {

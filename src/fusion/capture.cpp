@@ -118,6 +118,7 @@ struct Recordings::State {
 Recordings::Recordings() : state_(std::make_shared<State>()) {}
 
 Recordings::Outcome Recordings::call(const Function& function, std::span<const Tensor> arguments) const {
+  CallbackScope::refuse("capture");
   const auto is_symbolic = [](const Tensor& x) { return x.defined() && TensorAccess::node(x).is_symbolic; };
   if (is_capturing() || std::any_of(arguments.begin(), arguments.end(), is_symbolic))
     return call_plainly(function, arguments);

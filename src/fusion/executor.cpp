@@ -22,6 +22,15 @@ void require_bindings(const Group& group, const runtime::Backend& backend) {
       group.device_bindings, capabilities.max_binding_bytes, backend.name(), capabilities.max_bindings);
 }
 
+/// What a caller would call the group: its product or its reduction, if it has one.
+const char* chief_operation(const Group& group) {
+  for (const Slot& slot : group.slots) {
+    if (slot.role == Slot::Role::computed && (slot.node->is_anchor() || slot.node->kind == Kind::reduce))
+      return slot.node->operation;
+  }
+  return group.root->operation;
+}
+
 }  // namespace
 
 Executor::Executor(Queue& queue)
@@ -33,9 +42,13 @@ Recorder* Executor::recorder_of(const Node& node) const {
   return recorder != nullptr && recorder->has_made(node) ? recorder : nullptr;
 }
 
-void Executor::run(const Group& group, std::span<NodeRef> pending) {
+void Executor::run(const Group& group, std::span<NodeRef> pending, tune::Dispatcher::LookAhead look_ahead,
+                   Pacer* pacer) {
   if (group.root->kind == Kind::storage) return provide_storage(group, pending);
   lowered_.lower(group, queue_.backend().capabilities());
+  std::optional<KernelWork> work;
+  if (is_observed() || recorder != nullptr) work = work_of(group, lowered_);
+  const char* const operation = chief_operation(group);
   // From here on, an input that only `lowered_` refers to is dead, and its memory is free to take.
   retire(group, pending);
 
@@ -50,8 +63,9 @@ void Executor::run(const Group& group, std::span<NodeRef> pending) {
       require_bindings(group, queue_.backend());
       bind_inputs();
       for (std::size_t i = 0; i < lowered_.outputs.size(); ++i) bind_output(i);
-      const kernels::Variant& variant = dispatcher_.run(lowered_.problem);
-      if (Recorder* own = recorder_of(*group.root)) own->note_group(lowered_, variant);
+      const kernels::Variant& variant = dispatcher_.choose(lowered_.problem, operation, look_ahead);
+      launch(variant, work ? &*work : nullptr, pacer);
+      if (Recorder* own = recorder_of(*group.root)) own->note_group(lowered_, variant, *work);
       finish_checks();
       pass_faults_on();
     }
@@ -71,6 +85,16 @@ void Executor::run(const Group& group, std::span<NodeRef> pending) {
   checks_.clear();
   lowered_.sources.clear();
   lowered_.outputs.clear();
+}
+
+void Executor::launch(const kernels::Variant& variant, const KernelWork* work, Pacer* pacer) {
+  if (pacer != nullptr) pacer->start();
+  if (work != nullptr) {
+    queue_.clock().launch(*work, variant, lowered_.problem, dispatcher_.launcher());
+  } else {
+    variant.launch(lowered_.problem, dispatcher_.launcher());
+  }
+  if (pacer != nullptr) pacer->stop();
 }
 
 void Executor::retire(const Group& group, std::span<NodeRef> pending) {

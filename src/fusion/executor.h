@@ -2,11 +2,13 @@
 
 #include <span>
 
+#include "fusion/kernel_work.h"
 #include "fusion/lowering.h"
 #include "tune/dispatcher.h"
 
 namespace raddle::fusion {
 
+class Pacer;
 class Recorder;
 
 /// Runs one queue's groups: finds memory for their outputs, launches them, and passes their faults on.
@@ -15,7 +17,10 @@ class Executor {
   explicit Executor(Queue& queue);
 
   /// Clears the entries of `pending` that the group completes. A failure goes to the group's outputs.
-  void run(const Group& group, std::span<NodeRef> pending);
+  /// `pacer` may be null.
+  void run(const Group& group, std::span<NodeRef> pending, tune::Dispatcher::LookAhead look_ahead,
+           Pacer* pacer);
+  const tune::Dispatcher& dispatcher() const { return dispatcher_; }
   FaultWords& fault_words() { return fault_words_; }
 
   Recorder* recorder = nullptr;
@@ -30,6 +35,7 @@ class Executor {
   /// A dead input whose memory the output can take, since each point reads it just where it writes.
   Node* find_donor(std::size_t index) const;
   void take_memory(Node& from, Node& to);
+  void launch(const kernels::Variant& variant, const KernelWork* work, Pacer* pacer);
   void finish_checks();
   void pass_faults_on();
 

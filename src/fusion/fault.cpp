@@ -55,6 +55,10 @@ Faults current_failure(const char* operation) {
     error = std::make_exception_ptr(MemoryError(text("{}: the host is out of memory.", operation)));
   } catch (const DeviceError& cause) {
     error = std::make_exception_ptr(DeviceError(named(cause)));
+  } catch (const KernelError& cause) {
+    error = std::make_exception_ptr(KernelError(named(cause)));
+  } catch (const ValueError& cause) {
+    error = std::make_exception_ptr(ValueError(named(cause)));
   } catch (const std::exception& cause) {
     error = std::make_exception_ptr(InternalError(named(cause)));
   }

@@ -49,7 +49,10 @@ class Draft {
     read(x, {broadcast_strides(x.shape(), x.strides(), node_->shape), offset_of(x)});
   }
   /// As an anchor reads: from its first element on.
-  void read_operand(const Tensor& x) { read(x, {{}, offset_of(x)}); }
+  void read_operand(const Tensor& x) {
+    read(x, {{}, offset_of(x)});
+    (node_->inputs.end() - 1)->elements = distinct_elements(x.shape(), x.strides());
+  }
   void read_scalar(std::uint64_t bits) {
     node_->inputs.push_back({.node = {}, .layout = {}, .scalar = bits});
   }
@@ -280,7 +283,9 @@ void update(Tensor& x, std::shared_ptr<const kernels::Routine> routine, std::spa
 }
 
 Tensor reserve(const Shape& shape, DType dtype, Device device) {
-  return Draft(Kind::storage, shape, dtype, device).finish();
+  Draft draft(Kind::storage, shape, dtype, device);
+  draft->is_reserved = true;
+  return draft.finish();
 }
 
 Tensor written_by(const Tensor& result, const Tensor& reserved) {
@@ -314,7 +319,8 @@ std::optional<Tensor> pending_argument(const Tensor& x, std::string_view op) {
   const Node& node = TensorAccess::node(x);
   std::optional<Tensor> argument;
   node.queue->inspect(node, [&] {
-    if (node.kind != Kind::elementwise || node.op->name != op || x.size() == 0) return;
+    if (node.kind != Kind::elementwise || node.op->name != op || node.op->context != nullptr || x.size() == 0)
+      return;
     const Input& input = node.inputs[0];
     Layout map = {x.strides(), offset_of(x)};
     for (int axis = 0; axis < x.ndim(); ++axis) map.strides[axis] *= x.shape()[axis] > 1 ? 1 : 0;

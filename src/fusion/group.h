@@ -51,6 +51,7 @@ struct Group {
 
   Node* root = nullptr;
   int root_position = 0;
+  const char* stop = "";    ///< Why the root is not computed inside the group of a reader.
   Shape extents;            ///< None is 1.
   std::uint64_t inner = 0;  ///< The dimensions that reductions run along, one bit for each.
   int anchor = -1;          ///< The slot of its contraction or routine.

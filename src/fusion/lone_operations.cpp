@@ -21,9 +21,7 @@ int first_like(const Node& node, const Node* source, std::int64_t offset) {
 }  // namespace
 
 LoneOperations::LoneOperations(Queue& queue)
-    : queue_(queue),
-      dispatcher_(queue.backend(), queue.stream(), queue.allocator()),
-      launcher_(queue.backend(), queue.stream(), queue.allocator()) {}
+    : queue_(queue), dispatcher_(queue.backend(), queue.stream(), queue.allocator()) {}
 
 bool LoneOperations::Key::write(const Node& node) {
   if ((node.kind != Kind::elementwise && node.kind != Kind::cast) || node.count > most_elements ||
@@ -99,11 +97,10 @@ void LoneOperations::launch(Node& node, Known& known) {
   }
   runtime::Block block = queue_.allocator().allocate(node.bytes());
   *binding = block.binding();
-  if (known.variant != nullptr) {
-    known.variant->launch(problem, launcher_);
-  } else {
-    known.variant = &dispatcher_.run(problem);
-  }
+  if (known.variant == nullptr)
+    known.variant =
+        &dispatcher_.choose(problem, node.operation, []() -> tune::BackgroundBuilds* { return nullptr; });
+  known.variant->launch(problem, dispatcher_.launcher());
   node.binding = *binding;
   node.block = std::move(block);
 }

@@ -40,7 +40,6 @@ class LoneOperations {
 
   Queue& queue_;
   tune::Dispatcher dispatcher_;
-  kernels::Launcher launcher_;
   Lowering lowered_;
   std::array<Known, 16> known_;
   std::size_t oldest_ = 0;

@@ -44,6 +44,7 @@ struct Input {
   NodeRef node;
   Layout layout;
   std::uint64_t scalar = 0;
+  std::int64_t elements = 0;  ///< Of an anchor's operand, whose layout has no strides.
 };
 
 /// A node's inputs. Only more than four reach the heap.
@@ -143,6 +144,8 @@ struct Node {
   kernels::Term term = kernels::Term::value;
   std::variant<GatherAxis, kernels::ContractionGeometry> geometry;
   std::shared_ptr<const kernels::Routine> routine;
+  std::unique_ptr<std::vector<const char*>> fused_reads;  ///< The operations that its routine has taken over.
+  bool is_reserved = false;    ///< Storage that the routine which reads it will write.
   bool replaces_base = false;  ///< It is its last input with some elements changed, in place where it can be.
   bool writes_through = false;  ///< A write into the caller's memory, which yields no array of its own.
   bool is_generated = false;    ///< Cheap, and made of positions and numbers alone.

@@ -1,5 +1,6 @@
 #include "fusion/operation_scope.h"
 
+#include "core/trace_span.h"
 #include "fusion/queue.h"
 
 namespace raddle::fusion {
@@ -11,6 +12,10 @@ constinit thread_local Queue* queue_to_flush = nullptr;
 }  // namespace
 
 OperationScope::OperationScope(const char* name) : is_outermost_(current_name == nullptr) {
+  if (is_observed()) [[unlikely]] {
+    CallbackScope::refuse(name);
+    if (is_outermost_) span_ = new TraceSpan("operation", name);
+  }
   if (is_outermost_) current_name = name;
 }
 
@@ -18,6 +23,7 @@ OperationScope::~OperationScope() {
   if (!is_outermost_) return;
   current_name = nullptr;
   if (Queue* queue = std::exchange(queue_to_flush, nullptr)) queue->flush();
+  delete span_;
 }
 
 const char* OperationScope::name() { return current_name != nullptr ? current_name : "tensor"; }

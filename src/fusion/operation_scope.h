@@ -1,5 +1,9 @@
 #pragma once
 
+namespace raddle {
+class TraceSpan;
+}
+
 namespace raddle::fusion {
 
 class Queue;
@@ -20,6 +24,7 @@ class OperationScope {
 
  private:
   bool is_outermost_;
+  TraceSpan* span_ = nullptr;
 };
 
 }  // namespace raddle::fusion

@@ -20,6 +20,10 @@ constexpr int most_argument_words = 400;
 /// Up to this size, computing a value again costs less than a launch.
 constexpr std::int64_t small_space = 16 << 10;
 
+constexpr const char* read_from_memory =
+    "a product, a gather or another such kernel reads its result from memory";
+constexpr const char* another_anchor = "its reader is fused with another product or such kernel already";
+
 /// Whether it cannot be computed inside the group of a reader.
 bool stands_alone(const Node& node) {
   return node.replaces_base || node.kind == Kind::storage ||
@@ -71,7 +75,13 @@ void Planner::place(Node& node, bool is_held) {
   const Readers readers = readers_[node.position];
   const bool needs_memory = is_held || readers.pinned_by >= 0;
   if (readers.first_use < 0 && !needs_memory) return;
-  if (readers.first_use < 0 || !fuses_ || stands_alone(node)) return start_group(node);
+  if (readers.first_use < 0)
+    return start_group(node,
+                       readers.pinned_by >= 0 ? read_from_memory : "nothing that is queued reads its result");
+  if (!fuses_) return start_group(node, "fusion is turned off");
+  if (stands_alone(node))
+    return start_group(
+        node, node.replaces_base ? "it writes into a tensor in place" : "its kernel takes no fused steps");
 
   // Groups are made in the reverse of the order in which they run.
   int earliest = 0;
@@ -87,19 +97,21 @@ void Planner::place(Node& node, bool is_held) {
       is_left_over |= !is_done && !try_to_join(uses_[use].group, node, false);
     }
     if (!is_left_over) return;
-    start_group(node);
+    start_group(node, refusal_);
     // Its own group runs first and lets go of its inputs, which the groups that it joined still need.
     for (const Input& input : node.inputs) kept_.push_back(input.node);
-  } else if (earliest <= readers.pinned_by ||
-             !try_to_join(earliest, node, needs_memory || latest != earliest)) {
-    start_group(node);
+  } else if (earliest <= readers.pinned_by) {
+    start_group(node, read_from_memory);
+  } else if (!try_to_join(earliest, node, needs_memory || latest != earliest)) {
+    start_group(node, refusal_);
   }
 }
 
-void Planner::start_group(Node& node) {
+void Planner::start_group(Node& node, const char* stop) {
   if (group_count_ == std::ssize(groups_)) groups_.emplace_back();
   Group& group = groups_[group_count_++];
   group.reset(node);
+  group.stop = stop;
   // As a load, which `compute_in` takes back, and as a store.
   group.device_bindings = 2 * windows_of(node);
   instances_.assign(1, 0);
@@ -110,14 +122,15 @@ void Planner::start_group(Node& node) {
 }
 
 bool Planner::try_to_join(int index, Node& node, bool is_stored) {
-  if (is_stored && has_single_outputs_) return false;
+  if (is_stored && has_single_outputs_) return refuse("a failure must not spread to it");
   Group& group = groups_[index];
-  if (is_stored && node.is_anchor() && group.anchor >= 0) return false;
+  if (is_stored && node.is_anchor() && group.anchor >= 0) return refuse(another_anchor);
   instances_.clear();
   for (int use = readers_[node.position].first_use; use >= 0; use = uses_[use].next) {
     if (uses_[use].group == index) instances_.push_back(uses_[use].slot);
   }
-  if (!fits(group, node, is_stored) || would_delay_past_write(group, node)) return false;
+  if (!fits(group, node, is_stored)) return false;
+  if (would_delay_past_write(group, node)) return refuse("its input is overwritten before its reader runs");
   for (const int slot : instances_) {
     const bool is_admitted = node.is_anchor()            ? admits_anchor(group, node, slot)
                              : node.kind == Kind::reduce ? admits_reduction(group, node, slot)
@@ -126,7 +139,10 @@ bool Planner::try_to_join(int index, Node& node, bool is_stored) {
   }
   const auto whole = std::find_if(instances_.begin(), instances_.end(),
                                   [&](int slot) { return group.covers(group.slots[slot].map, node); });
-  if ((is_stored && whole == instances_.end()) || !compose_inputs(group, node)) return false;
+  if (is_stored && whole == instances_.end())
+    return refuse("all of its result is needed, and its reader takes a part or repeats it");
+  if (!compose_inputs(group, node))
+    return refuse("its reader sees it through a view that strides cannot express");
   if (is_stored) {
     group.slots[*whole].is_stored = true;
     ++group.bindings;
@@ -143,19 +159,22 @@ int Planner::windows_of(const Node& node) const {
   return capabilities_.windows_of(std::max(bytes, runtime::Allocator::capacity_for(bytes, capabilities_)));
 }
 
-bool Planner::fits(const Group& group, const Node& node, bool is_stored) const {
+bool Planner::fits(const Group& group, const Node& node, bool is_stored) {
   const int instances = static_cast<int>(instances_.size());
   int growth = own_bindings(node) - windows_of(node);
   for (const Input& input : node.inputs) growth += input.node ? windows_of(*input.node) : 0;
   growth = instances * growth + (is_stored ? windows_of(node) : 0);
-  if (growth > 0 && group.device_bindings + growth > capabilities_.max_bindings) return false;
+  if (growth > 0 && group.device_bindings + growth > capabilities_.max_bindings)
+    return refuse("its reader's kernel has all the bindings that the device allows");
 
   const bool is_heavy = node.is_anchor() || node.kind == Kind::reduce;
   const int added = instances * node.inputs.size();
   const int bindings = group.bindings + added;
   const int slots = static_cast<int>(group.slots.size()) + added;
-  return instances <= (is_heavy ? 1 : most_instances) && slots <= most_slots && bindings <= most_bindings &&
-         (bindings + 1) * (group.extents.size() + node.shape.size() + 1) + slots <= most_argument_words;
+  if (instances > (is_heavy ? 1 : most_instances)) return refuse("its reader needs it through several views");
+  const int words = (bindings + 1) * (group.extents.size() + node.shape.size() + 1) + slots;
+  return (slots <= most_slots && bindings <= most_bindings && words <= most_argument_words) ||
+         refuse("its reader's kernel is as large as one may be");
 }
 
 bool Planner::would_delay_past_write(const Group& group, const Node& node) const {
@@ -177,7 +196,7 @@ bool Planner::allows_several_passes(const Group& group, std::uint64_t inner) con
   return length <= short_row || 2 * group.extent_of(~inner) >= capabilities_.compute_units;
 }
 
-bool Planner::admits_elementwise(Group& group, const Node& node, int slot) const {
+bool Planner::admits_elementwise(Group& group, const Node& node, int slot) {
   const std::uint64_t broadcast = group.broadcast_dimensions(group.slots[slot].map);
   if (broadcast == 0 || broadcast == group.inner || node.is_generated) return true;
   if (group.inner == 0 && group.anchor < 0 && group.extent_of(broadcast) == node.row_length &&
@@ -185,31 +204,36 @@ bool Planner::admits_elementwise(Group& group, const Node& node, int slot) const
     group.inner = broadcast;
     return true;
   }
-  return element_count(group.extents) <= small_space;
+  return element_count(group.extents) <= small_space ||
+         refuse("its reader broadcasts it, and would compute each element many times");
 }
 
-bool Planner::admits_reduction(Group& group, const Node& node, int slot) const {
-  if (group.anchor >= 0) return false;
+bool Planner::admits_reduction(Group& group, const Node& node, int slot) {
+  if (group.anchor >= 0) return refuse(another_anchor);
   const std::uint64_t broadcast = group.broadcast_dimensions(group.slots[slot].map);
   if (broadcast == 0 && group.inner == 0) {
     group.add_inner_dimension(node.row_length);
     return true;
   }
   if (group.extent_of(broadcast) != node.row_length || (group.inner != 0 && group.inner != broadcast))
-    return false;
+    return refuse("its reader works along other axes than it reduces");
   const bool needs_own_pass = group.inner == 0 || group.slots[slot].is_nested;
-  if (needs_own_pass && !allows_several_passes(group, broadcast)) return false;
+  if (needs_own_pass && !allows_several_passes(group, broadcast))
+    return refuse("its rows are too long for one workgroup to reduce each and go on");
   group.inner = broadcast;
   return true;
 }
 
-bool Planner::admits_anchor(Group& group, const Node& node, int slot) const {
+bool Planner::admits_anchor(Group& group, const Node& node, int slot) {
   const Layout& map = group.slots[slot].map;
-  if (group.anchor >= 0) return admits_sibling(group, slot, capabilities_);
-  if (group.inner != 0 || map.offset != 0 || !group.covers(map, node)) return false;
+  if (group.anchor >= 0) return admits_sibling(group, slot, capabilities_) || refuse(another_anchor);
+  if (group.inner != 0) return refuse("its reader reduces along rows, and its own kernel works in tiles");
+  if (map.offset != 0 || !group.covers(map, node))
+    return refuse("its reader takes a part of its result, or repeats it");
   // The epilogue runs along the anchor's columns, and would scatter an output that is transposed against
   // them.
-  return group.extents.empty() || map.strides.back() == 1 || node.count <= small_space;
+  return group.extents.empty() || map.strides.back() == 1 || node.count <= small_space ||
+         refuse("its reader transposes it");
 }
 
 bool Planner::compose_inputs(Group& group, const Node& node) {

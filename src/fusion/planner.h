@@ -32,16 +32,21 @@ class Planner {
   };
 
   void place(Node& node, bool is_held);
-  void start_group(Node& node);
+  void start_group(Node& node, const char* stop);
+  /// Returns false, and notes why a node does not join a group.
+  bool refuse(const char* reason) {
+    refusal_ = reason;
+    return false;
+  }
   /// Makes `node` part of a group that reads it, if that is possible and pays.
   bool try_to_join(int group, Node& node, bool is_stored);
-  bool fits(const Group& group, const Node& node, bool is_stored) const;
+  bool fits(const Group& group, const Node& node, bool is_stored);
   /// The device's bindings that the node's memory takes, or will take.
   int windows_of(const Node& node) const;
   bool would_delay_past_write(const Group& group, const Node& node) const;
-  bool admits_elementwise(Group& group, const Node& node, int slot) const;
-  bool admits_reduction(Group& group, const Node& node, int slot) const;
-  bool admits_anchor(Group& group, const Node& node, int slot) const;
+  bool admits_elementwise(Group& group, const Node& node, int slot);
+  bool admits_reduction(Group& group, const Node& node, int slot);
+  bool admits_anchor(Group& group, const Node& node, int slot);
   bool allows_several_passes(const Group& group, std::uint64_t inner) const;
   /// Finds the views of the node's inputs for each of `instances_`, splitting dimensions as needed.
   bool compose_inputs(Group& group, const Node& node);
@@ -49,6 +54,7 @@ class Planner {
   void pin(int group, const Node& node);
 
   const runtime::Capabilities& capabilities_;
+  const char* refusal_ = "";
   bool fuses_ = true;
   bool has_single_outputs_ = false;
   std::vector<Group> groups_;

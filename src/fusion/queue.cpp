@@ -2,11 +2,15 @@
 
 #include <algorithm>
 
-#include "core/counters.h"
 #include "core/fail.h"
-#include "fusion/compile_ahead.h"
+#include "fusion/forecast.h"
+#include "fusion/fused_reads.h"
 #include "fusion/operation_scope.h"
 #include "fusion/pins.h"
+#include "fusion/recorder.h"
+#include "kernels/routine.h"
+#include "raddle/settings.h"
+#include "tune/choice.h"
 
 namespace raddle::fusion {
 namespace {
@@ -16,6 +20,8 @@ constexpr int pushes_between_runs = 128;
 /// The newest operations then stay behind, since their readers are still to come.
 constexpr int lookahead = 40;
 constexpr std::size_t most_pending = 512;
+/// Under a submission limit, this many may wait before a call does.
+constexpr std::size_t most_held_back = 4096;
 
 struct Queues {
   std::mutex mutex;
@@ -35,6 +41,24 @@ constinit thread_local std::array<const std::shared_ptr<Queue>*, runtime::max_de
 bool is_cheap(const Node& node) {
   return node.kind == Kind::position || node.kind == Kind::cast ||
          (node.kind == Kind::elementwise && node.op->flags != kernels::ElementwiseOp::costly);
+}
+
+std::exception_ptr cancellation() {
+  return std::make_exception_ptr(CancelledError("the work behind this tensor was cancelled."));
+}
+
+/// Where one kernel is new, those that follow it mostly are too. `groups` has the last first.
+std::unique_ptr<tune::BuildsAhead> compile_ahead(std::span<const Group> groups, runtime::Backend& backend,
+                                                 const tune::Dispatcher& dispatcher) {
+  if (groups.empty() || threads() == 1) return nullptr;
+  std::vector<kernels::Problem> problems;
+  for (auto group = groups.rbegin(); group != groups.rend(); ++group) {
+    if (group->root->kind != Kind::storage && !group->reads_failed_node())
+      problems.push_back(forecast_of(*group, backend.capabilities()).problem);
+  }
+  auto ahead = std::make_unique<tune::BuildsAhead>(std::move(problems), backend, &dispatcher);
+  ahead->builds().start(threads() - 1);
+  return ahead;
 }
 
 }  // namespace
@@ -131,9 +155,12 @@ void Queue::push(Node& node) {
       }
     }
     pending_.emplace_back(&node);
+    has_reads_to_fuse_ |= node.routine && node.routine->fuses_reads() != nullptr;
     // The caller of a write still holds its base, which would have to be copied.
-    if (++pushes_since_run_ >= pushes_between_runs)
-      run(pending_.size() < most_pending ? lookahead : 1, nullptr);
+    if (++pushes_since_run_ >= pushes_between_runs) {
+      const bool one_slice = pacer_.limit > 0 && pending_.size() < most_held_back;
+      run({.newest = one_slice || pending_.size() < most_pending ? lookahead : 1, .one_slice = one_slice});
+    }
   }
   // The caller of a write through flushes for itself.
   if (reads_volatile && !node.writes_through) OperationScope::flush_at_end(*this);
@@ -143,7 +170,34 @@ void Queue::flush(const Node* unwanted) noexcept {
   release_finished_pins(&backend_);
   const DeferredOwners owners;
   const std::lock_guard lock(mutex_);
-  run(0, unwanted);
+  run({.unwanted = unwanted});
+}
+
+void Queue::cancel() {
+  const DeferredOwners owners;
+  ++cancellations_;
+  const std::lock_guard lock(mutex_);
+  --cancellations_;
+  fail_all(cancellation());
+}
+
+void Queue::set_submission_limit(double seconds) {
+  const std::lock_guard lock(mutex_);
+  pacer_.limit = seconds;
+}
+
+bool Queue::step() {
+  const DeferredOwners owners;
+  const std::lock_guard lock(mutex_);
+  run({.one_slice = true});
+  return pacer_.drain(false) && pending_.empty();
+}
+
+void Queue::with_plan(FunctionRef<void(std::span<const Group>, const tune::Dispatcher&)> look) {
+  const DeferredOwners owners;
+  const std::lock_guard lock(mutex_);
+  look(plan(nullptr, false), executor_.dispatcher());
+  planner_.finish();
 }
 
 bool Queue::start_recording(Recorder& recorder) {
@@ -162,7 +216,7 @@ void Queue::stop_recording() {
 void Queue::run_alone(FunctionRef<void(FaultWords&)> work) {
   const DeferredOwners owners;
   const std::lock_guard lock(mutex_);
-  run(0, nullptr);
+  run({});
   work(executor_.fault_words());
 }
 
@@ -193,46 +247,63 @@ void Queue::compact() {
   for (int i = 0; i < std::ssize(pending_); ++i) pending_[i]->position = i;
 }
 
-bool Queue::run_groups(int newest, const Node* unwanted, bool has_single_outputs) {
+std::span<Group> Queue::plan(const Node* unwanted, bool has_single_outputs) {
+  if (has_reads_to_fuse_ && fusion_enabled())
+    has_reads_to_fuse_ = fuse_reads(pending_, backend_.capabilities());
   compact();
-  const std::span<Group> groups = planner_.plan(pending_, unwanted, has_single_outputs);
-  const auto stop = std::ssize(pending_) - newest;
+  return planner_.plan(pending_, unwanted, has_single_outputs);
+}
+
+bool Queue::run_groups(const Extent& extent, bool has_single_outputs) {
+  Pacer* pacer = pacer_.limit > 0 || extent.one_slice ? &pacer_ : nullptr;
+  if (pacer != nullptr && !pacer->drain(false) && extent.one_slice) return true;
+  const std::span<Group> groups = plan(extent.unwanted, has_single_outputs);
+  const auto stop = std::ssize(pending_) - extent.newest;
   const auto end = std::find_if(groups.rbegin(), groups.rend(),
                                 [&](const Group& group) { return group.root_position >= stop; });
-  const std::int64_t compiled = counters.kernels_compiled;
-  bool has_looked_ahead = is_host_;
+  std::optional<std::unique_ptr<tune::BuildsAhead>> ahead;
   for (auto group = groups.rbegin(); group != end; ++group) {
     if (!has_single_outputs && group->reads_failed_node()) return false;
-    // Where one kernel was new, those that follow it mostly are too.
-    if (!has_looked_ahead && counters.kernels_compiled != compiled) {
-      compile_ahead({end.base(), group.base()}, backend_);
-      has_looked_ahead = true;
+    if (pacer != nullptr && !pacer->has_room(*group)) {
+      if (extent.one_slice) break;
+      pacer->drain(true);
     }
-    executor_.run(*group, pending_);
+    if (cancellations_.load(std::memory_order_relaxed) > 0) std::rethrow_exception(cancellation());
+    const auto look_ahead = [&]() -> tune::BackgroundBuilds* {
+      if (!ahead) ahead = compile_ahead({end.base(), group.base() - 1}, backend_, executor_.dispatcher());
+      return *ahead ? &(*ahead)->builds() : nullptr;
+    };
+    executor_.run(*group, pending_, look_ahead, pacer);
   }
   return true;
 }
 
-void Queue::run(int newest, const Node* unwanted) noexcept {
+void Queue::run(const Extent& extent) noexcept {
   pushes_since_run_ = 0;
-  if (pending_.size() == 1 && newest == 0 && unwanted == nullptr && executor_.recorder == nullptr &&
-      lone_operations_.try_to_run(pending_[0], planner_))
+  const bool is_plain = extent.newest == 0 && extent.unwanted == nullptr && !extent.one_slice &&
+                        pacer_.limit == 0 && executor_.recorder == nullptr && !is_observed();
+  if (pending_.size() == 1 && is_plain && lone_operations_.try_to_run(pending_[0], planner_))
     return pending_.clear();
   try {
-    if (!run_groups(newest, unwanted, false)) run_groups(newest, unwanted, true);
+    if (!run_groups(extent, false)) run_groups(extent, true);
     compact();
   } catch (const std::exception&) {
-    // Planning itself failed, so nothing that is queued can run.
-    const Faults failure = faults_of(std::make_shared<Fault>(std::current_exception()));
-    for (const NodeRef& node : pending_) {
-      if (!node) continue;
-      node->inputs = {};
-      node->faults = failure;
-      node->ready.store(true, std::memory_order_release);
-    }
-    planner_.finish();
-    pending_.clear();
+    // It was cancelled, or planning itself failed.
+    fail_all(std::current_exception());
   }
+}
+
+void Queue::fail_all(std::exception_ptr error) {
+  const Faults failure = faults_of(std::make_shared<Fault>(std::move(error)));
+  for (const NodeRef& node : pending_) {
+    if (!node) continue;
+    if (executor_.recorder != nullptr) executor_.recorder->note_failure();
+    node->inputs = {};
+    node->faults = failure;
+    node->ready.store(true, std::memory_order_release);
+  }
+  planner_.finish();
+  pending_.clear();
 }
 
 }  // namespace raddle::fusion

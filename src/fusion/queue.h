@@ -6,7 +6,9 @@
 
 #include "core/function_ref.h"
 #include "fusion/executor.h"
+#include "fusion/kernel_clock.h"
 #include "fusion/lone_operations.h"
+#include "fusion/pacer.h"
 #include "fusion/planner.h"
 
 namespace raddle::fusion {
@@ -29,6 +31,7 @@ class Queue : public std::enable_shared_from_this<Queue> {
   runtime::Backend& backend() const { return backend_; }
   runtime::CommandStream& stream() const { return *stream_; }
   runtime::Allocator& allocator() { return allocator_; }
+  KernelClock& clock() { return clock_; }
   bool is_host() const { return is_host_; }
 
   /// Queues a node that a tensor already refers to.
@@ -36,6 +39,13 @@ class Queue : public std::enable_shared_from_this<Queue> {
   /// Submits all that is queued, except what only `unwanted` needs. Failures go to the results that they
   /// spoil.
   void flush(const Node* unwanted = nullptr) noexcept;
+  // As in `Stream`.
+  void cancel();
+  void set_submission_limit(double seconds);
+  bool step();
+
+  /// Lets `look` see the groups that a flush would run, the last first.
+  void with_plan(FunctionRef<void(std::span<const Group>, const tune::Dispatcher&)> look);
   /// Submits the other queues of the device, if any of them may hold a reader of `node`.
   void flush_readers_of(const Node& node);
   /// Whether a queued operation reads any of these bytes.
@@ -68,12 +78,20 @@ class Queue : public std::enable_shared_from_this<Queue> {
   std::atomic<bool> has_reported_failure = false;
 
  private:
-  /// Runs the groups whose last operation is not among the `newest`.
-  void run(int newest, const Node* unwanted) noexcept;
+  /// With `one_slice`, it stops where it would have to wait for the device.
+  struct Extent {
+    int newest = 0;  ///< The groups whose last operation is among so many stay behind.
+    const Node* unwanted = nullptr;
+    bool one_slice = false;
+  };
+
+  void run(const Extent& extent) noexcept;
   /// Without `has_single_outputs`, stops and returns false at a group that cannot run, since its failure
   /// would spoil outputs that merely share its kernel.
-  bool run_groups(int newest, const Node* unwanted, bool has_single_outputs);
+  bool run_groups(const Extent& extent, bool has_single_outputs);
+  std::span<Group> plan(const Node* unwanted, bool has_single_outputs);
   void compact();
+  void fail_all(std::exception_ptr error);
 
   runtime::Backend& backend_;
   bool is_host_;
@@ -81,12 +99,16 @@ class Queue : public std::enable_shared_from_this<Queue> {
   std::once_flag has_reading_stream_;
   std::unique_ptr<runtime::CommandStream> reading_stream_;
   runtime::Allocator allocator_;
+  KernelClock clock_{backend_};
   std::mutex sharing_mutex_;
+  std::atomic<int> cancellations_ = 0;  ///< Those that wait for the lock.
 
   std::mutex mutex_;
   std::vector<NodeRef> pending_;
   int pushes_since_run_ = 0;
+  bool has_reads_to_fuse_ = false;
   Planner planner_;
+  Pacer pacer_{backend_, *stream_};
   Executor executor_;
   LoneOperations lone_operations_{*this};
 };

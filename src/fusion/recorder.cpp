@@ -178,7 +178,7 @@ bool Recorder::may_donate(Node& input, Node& output) {
   return buffer.role == Role::temporary || (output.is_watched && watch_of(output) == buffer.watch);
 }
 
-void Recorder::note_group(const Lowering& lowered, const kernels::Variant& variant) {
+void Recorder::note_group(const Lowering& lowered, const kernels::Variant& variant, const KernelWork& work) {
   const std::lock_guard lock(mutex_);
   const kernels::Problem& problem = lowered.problem;
   std::vector<Tape::Place> places(problem.bindings.size());
@@ -205,7 +205,7 @@ void Recorder::note_group(const Lowering& lowered, const kernels::Variant& varia
     if (giver == nullptr && base) add_copy(node->recorded_buffer, buffer_of(*base), node->bytes());
     place(problem.accesses[problem.stores[i].access].binding, node->recorded_buffer);
   }
-  if (obstacle_.empty()) tape_.steps.push_back({&variant, problem, std::move(places)});
+  if (obstacle_.empty()) tape_.steps.push_back({&variant, problem, std::move(places), 0, work});
 }
 
 bool Recorder::is_plain_result(const Tensor& x) {

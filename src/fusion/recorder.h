@@ -59,7 +59,7 @@ class Recorder {
   void note_allocation(Node& node);
   void note_upload(Node& node);
   void note_shared_memory(Node& from, Node& to);
-  void note_group(const Lowering& lowered, const kernels::Variant& variant);
+  void note_group(const Lowering& lowered, const kernels::Variant& variant, const KernelWork& work);
   void note_failure();
   /// Comes before `old` is replaced in the caller's tensor. `is_followed` if its watch can move on.
   void note_write(Node& old, bool is_followed);

@@ -5,6 +5,7 @@
 
 #include "core/arithmetic.h"
 #include "core/counters.h"
+#include "core/trace_span.h"
 #include "fusion/queue.h"
 #include "kernels/key_writer.h"
 #include "raddle/error.h"
@@ -208,7 +209,7 @@ void Replayer::run_host_steps() {
     queue_.stream().upload(device_words_.binding(), words_.data(), std::ssize(words_) * word_bytes);
 }
 
-void Replayer::launch_steps(kernels::Launcher& launcher) {
+void Replayer::launch_steps(kernels::Launcher& launcher, bool is_timed) {
   const auto locate = [&](Tape::Place place) { return moved(slots_[place.buffer].start, place.offset); };
   for (Tape::Step& step : tape_.steps) {
     if (step.variant == nullptr) {
@@ -216,7 +217,8 @@ void Replayer::launch_steps(kernels::Launcher& launcher) {
       continue;
     }
     std::transform(step.places.begin(), step.places.end(), step.problem.bindings.begin(), locate);
-    step.variant->launch(step.problem, launcher);
+    is_timed ? queue_.clock().launch(step.work, *step.variant, step.problem, launcher)
+             : step.variant->launch(step.problem, launcher);
   }
 }
 
@@ -231,17 +233,21 @@ Faults Replayer::launch(std::span<const Found> found, std::span<const NodeRef> r
     checks.push_back(words.open(buffer.operation, buffer.extent));
     if (!replay_) slots_[i].start = checks.back().second;
   }
-  if (replay_) {
+  const TraceSpan span("launch", "replay");
+  // Only kernels that go out one by one can be timed one by one.
+  if (const bool is_timed = KernelClock::is_on(); is_timed || !replay_) {
+    launch_steps(launcher_, is_timed);
+  } else {
     replay_->launch();
     counters.kernels_launched += replayed_launches_;
+  }
+  if (replay_) {
     auto check = checks.begin();
     for (std::size_t i = 0; i < slots_.size(); ++i) {
       if (results[i]) stream.copy(results[i]->binding, slots_[i].start, results[i]->bytes());
       // The next replay may report in the same word before the host has read this one's.
       if (tape_.buffers[i].role == Role::check) stream.copy((check++)->second, slots_[i].start, word_bytes);
     }
-  } else {
-    launch_steps(launcher_);
   }
 
   // A caller can then read these results while the next replay runs, and the device never idles.

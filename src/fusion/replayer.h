@@ -42,7 +42,7 @@ class Replayer {
   /// Null for the buffers that are no results.
   std::vector<NodeRef> allocate_results();
   void run_host_steps();
-  void launch_steps(kernels::Launcher& launcher);
+  void launch_steps(kernels::Launcher& launcher, bool is_timed = false);
   Faults launch(std::span<const Found> found, std::span<const NodeRef> results, FaultWords& words);
 
   Tape tape_;

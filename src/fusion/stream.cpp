@@ -1,5 +1,7 @@
 #include "raddle/stream.h"
 
+#include <cmath>
+
 #include "core/fail.h"
 #include "fusion/operation_scope.h"
 #include "fusion/pins.h"
@@ -56,13 +58,16 @@ Stream Stream::current(Device device) { return Stream(Queue::current(device)); }
 Device Stream::device() const { return queue_->backend().device(); }
 void* Stream::native_handle() const { return queue_->stream().native_handle(); }
 void Stream::flush() const {
+  CallbackScope::refuse("Stream.flush");
   queue_->flush();
   start_held_commands(*queue_);
 }
 
 void Stream::synchronize() const {
+  const fusion::OperationScope scope("Stream.synchronize");
   queue_->flush();
   queue_->stream().synchronize();
+  queue_->clock().collect();
   fusion::release_finished_pins(&queue_->backend());
 }
 
@@ -78,6 +83,23 @@ void Stream::wait(const Event& event) const {
   fusion::Recorder::refuse("waits for an event.");
   if (event.device_ != device()) return event.synchronize();
   queue_->stream().wait(*event.marker_);
+}
+
+void Stream::cancel() const {
+  const fusion::OperationScope scope("Stream.cancel");
+  queue_->cancel();
+}
+
+void Stream::set_submission_limit(double seconds) const {
+  const fusion::OperationScope scope("Stream.set_submission_limit");
+  if (std::isnan(seconds) || seconds < 0)
+    fail<ValueError>("set_submission_limit: {} is not a number of seconds.", seconds);
+  queue_->set_submission_limit(seconds);
+}
+
+bool Stream::step() const {
+  const fusion::OperationScope scope("Stream.step");
+  return queue_->step();
 }
 
 StreamScope::StreamScope(Stream stream)
@@ -98,12 +120,14 @@ void eval(std::span<const Tensor> tensors) {
 }
 
 void synchronize() {
+  const fusion::OperationScope scope("synchronize");
   const std::vector<std::shared_ptr<Queue>> queues = Queue::all();
   for (const std::shared_ptr<Queue>& queue : queues) queue->flush();
   std::exception_ptr failure;
   for (const std::shared_ptr<Queue>& queue : queues) {
     try {
       queue->stream().synchronize();
+      queue->clock().collect();
       queue->has_reported_failure = false;
     } catch (const DeviceError&) {
       // A lost device fails for ever, which must not keep a program from going on with another.

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "fusion/kernel_work.h"
 #include "fusion/watch.h"
 #include "kernels/variant.h"
 
@@ -67,6 +68,7 @@ struct Tape {
     kernels::Problem problem = {};
     std::vector<Place> places;  ///< For each binding.
     std::int64_t copied_bytes = 0;
+    KernelWork work = {};
   };
 
   /// A view of a temporary that outlives the call.

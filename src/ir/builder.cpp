@@ -65,6 +65,7 @@ Builder::Builder(std::string name, int threads) {
 
 Value Builder::append(const Instruction& instruction) {
   kernel_.body.push_back(instruction);
+  if (instruction.origin < 0) kernel_.body.back().origin = origin;
   return {this, static_cast<ValueId>(kernel_.body.size()) - 1};
 }
 
@@ -74,6 +75,13 @@ Value Builder::append(Op op, Type type, std::initializer_list<Value> operands, s
   std::transform(operands.begin(), operands.end(), instruction.operands.begin(),
                  [](Value v) { return v.id(); });
   return append(instruction);
+}
+
+int Builder::add_origin(std::string description) {
+  std::vector<std::string>& origins = kernel_.origins;
+  const auto position = std::find(origins.begin(), origins.end(), description) - origins.begin();
+  if (position == std::ssize(origins)) origins.push_back(std::move(description));
+  return static_cast<int>(position);
 }
 
 Value Builder::constant(Scalar value, Type type) {

@@ -105,6 +105,11 @@ class Builder {
   void when(Value condition, FunctionRef<void()> body);
   void when(Value condition, FunctionRef<void()> body, FunctionRef<void()> otherwise);
 
+  /// The position of `description` in `Kernel::origins`.
+  int add_origin(std::string description);
+  /// What later instructions are marked with.
+  int origin = -1;
+
   /// The kernel as recorded; `finalize` makes it ready for a back end.
   Kernel take() { return std::move(kernel_); }
 

@@ -13,12 +13,13 @@ namespace {
 
 /// Each subgroup runs all the way to its next barrier before another starts, which is the order that a
 /// missing barrier survives least. Odd workgroups go backwards, for the races that point the other way.
-void run_workgroup(std::vector<Subgroup>& subgroups, std::int64_t group) {
+void run_workgroup(std::vector<Subgroup>& subgroups, std::int64_t group, RaceDetector& races) {
   for (Subgroup& subgroup : subgroups) subgroup.start(group);
   const std::size_t count = subgroups.size();
   while (!subgroups.front().finished()) {
     for (std::size_t i = 0; i < count; ++i) subgroups[group % 2 == 0 ? i : count - 1 - i].run_to_barrier();
     for (const Subgroup& subgroup : subgroups) subgroup.require_meets(subgroups.front());
+    races.pass_barrier();
   }
 }
 
@@ -56,13 +57,14 @@ void Interpreter::run(std::span<const Buffer> buffers, std::span<const std::uint
       arrays[i] = {shared.data() + offsets[i], 0, memory.elements * size_of(memory.dtype)};
     }
   }
+  RaceDetector races(kernel_);
   std::vector<Subgroup> subgroups;
   for (int thread = 0; thread < kernel_.threads; thread += subgroup_size_) {
-    subgroups.emplace_back(*this, thread, arrays, scalars);
+    subgroups.emplace_back(*this, thread, arrays, scalars, races);
   }
   for (std::int64_t group = first; group < stop; ++group) {
     std::fill(shared.begin(), shared.end(), std::byte{poison_byte});
-    run_workgroup(subgroups, group);
+    run_workgroup(subgroups, group, races);
   }
 }
 

@@ -12,7 +12,8 @@ namespace raddle::ir {
 
 /// The reference meaning of the IR. It runs slowly, and throws DeviceError for what hardware would let pass:
 /// an access out of bounds or out of alignment, an undefined division, and a barrier or subgroup operation
-/// that some threads miss. Memory that has no value yet holds poison.
+/// that some threads miss. Memory that has no value yet holds poison. For an instruction with an origin it
+/// throws KernelError.
 class Interpreter {
  public:
   /// An allocation of `size` bytes, with a kernel's index 0 at `offset`.

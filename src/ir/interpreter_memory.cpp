@@ -61,6 +61,11 @@ std::byte* Subgroup::locate(int memory, int thread, std::int64_t element, int co
   }
   const std::optional<std::int64_t> start = checked_multiply(element, size);
   if (!start || *start < -array.offset || *start > array.size - array.offset - count * size) {
+    if (current().origin >= 0 && declared.space != Space::global) {
+      fault(text("thread {} is out of bounds: index {} of a {} array, whose size is {}",
+                 first_thread_ + thread, element < 0 ? element : std::max(element, declared.elements),
+                 declared.space == Space::shared ? "shared" : "local", declared.elements));
+    }
     fault(text("thread {} is out of bounds with {} elements at index {} of @{}, which spans [{}, {})",
                first_thread_ + thread, count, element, memory, -array.offset / size,
                (array.size - array.offset) / size));
@@ -73,7 +78,28 @@ std::byte* Subgroup::locate(int memory, int thread, std::int64_t element, int co
     fault(text("thread {} is misaligned at index {} of @{}, which needs a multiple of {} bytes",
                first_thread_ + thread, element, memory, alignment));
   }
+  if (declared.checks_races) look_for_races(thread, element, count);
   return address;
+}
+
+/// A tile's access counts as that of the subgroup's first thread.
+void Subgroup::look_for_races(int thread, std::int64_t element, int count) {
+  using Use = RaceDetector::Use;
+  constexpr std::array<std::string_view, 3> verbs = {"reads", "writes", "updates"};
+  const Op op = current().op;
+  const Use use = op == Op::atomic                          ? Use::atomic
+                  : op == Op::load || op == Op::matrix_load ? Use::read
+                                                            : Use::write;
+  for (std::int64_t at = element; at < element + count; ++at) {
+    const auto other = races_.note(current().memory, at, use, first_thread_ + thread, position_);
+    if (!other) continue;
+    const int origin = kernel_.body[other->place].origin;
+    fault(
+        text("a race in shared memory: thread {} {} element {}, which thread {} {} at {}, with no barrier "
+             "between them",
+             first_thread_ + thread, verbs[static_cast<int>(use)], at, other->thread,
+             verbs[static_cast<int>(other->use)], origin >= 0 ? kernel_.origins[origin] : "another place"));
+  }
 }
 
 void Subgroup::access_elements() {

@@ -12,11 +12,12 @@
 namespace raddle::ir {
 
 Subgroup::Subgroup(const Interpreter& program, int first_thread, std::span<const Interpreter::Buffer> arrays,
-                   std::span<const std::uint64_t> scalars)
+                   std::span<const std::uint64_t> scalars, RaceDetector& races)
     : program_(program),
       kernel_(program.kernel_),
       arrays_(arrays),
       scalars_(scalars),
+      races_(races),
       first_thread_(first_thread),
       threads_(std::min(program.subgroup_size_, kernel_.threads - first_thread)),
       all_(~ThreadSet{0} >> (most_threads - threads_)),
@@ -72,6 +73,8 @@ Subgroup::ThreadSet Subgroup::threads_where(const std::uint64_t* condition) cons
 }
 
 void Subgroup::fault(std::string_view what) const {
+  if (current().origin >= 0)
+    fail<KernelError>("{}: {}, in workgroup {}.", kernel_.origins[current().origin], what, group_);
   fail<DeviceError>("interpreter: {}: {}, in workgroup {} at `{}`.", kernel_.name, what, group_,
                     print(kernel_, position_));
 }
@@ -90,6 +93,7 @@ void Subgroup::step() {
     case Op::store: return access_elements();
     case Op::atomic: return fold_into_memory();
     case Op::prefetch: return;
+    case Op::check: return check_indices();
     case Op::matrix_load:
     case Op::matrix_store: return access_tile();
     case Op::matrix_multiply: return multiply_tiles();
@@ -121,6 +125,17 @@ void Subgroup::check_divisors() {
     for (int i = thread * type.lanes; i < (thread + 1) * type.lanes; ++i) {
       if (can_divide(type.dtype, dividends[i], divisors[i])) continue;
       fault(divisors[i] == 0 ? "an integer is divided by zero" : "an integer division overflows");
+    }
+  });
+}
+
+void Subgroup::check_indices() {
+  const int lanes = operand_type(0).lanes;
+  for_active_threads([&](int thread) {
+    for (int i = thread * lanes; i < (thread + 1) * lanes; ++i) {
+      if (index(0, i) >= 0 && index(0, i) < index(1, i)) continue;
+      fault(text("thread {} is out of bounds: index {} on {}, whose size is {}", first_thread_ + thread,
+                 index(0, i), kernel_.origins[current().immediate], index(1, i)));
     }
   });
 }

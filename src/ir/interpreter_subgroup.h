@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "ir/interpreter.h"
+#include "ir/interpreter_races.h"
 
 namespace raddle::ir {
 
@@ -19,7 +20,7 @@ class Subgroup {
 
   /// `arrays` has an entry for each of the kernel's memories; those of local ones are ignored.
   Subgroup(const Interpreter& program, int first_thread, std::span<const Interpreter::Buffer> arrays,
-           std::span<const std::uint64_t> scalars);
+           std::span<const std::uint64_t> scalars, RaceDetector& races);
 
   void start(std::int64_t group);
   /// Stops after the next barrier, or at the end.
@@ -69,6 +70,7 @@ class Subgroup {
   void step();
   void compute();
   void check_divisors();
+  void check_indices();
   void fill_source();
   void move_lanes();
   void fold_runs(std::span<std::uint64_t> folded, int length);
@@ -77,6 +79,7 @@ class Subgroup {
   void advance_loop(ValueId loop);
 
   std::byte* locate(int memory, int thread, std::int64_t element, int count, int alignment);
+  void look_for_races(int thread, std::int64_t element, int count);
   void access_elements();
   void fold_into_memory();
   void access_tile();
@@ -88,6 +91,7 @@ class Subgroup {
   const Kernel& kernel_;
   std::span<const Interpreter::Buffer> arrays_;
   std::span<const std::uint64_t> scalars_;
+  RaceDetector& races_;
   int first_thread_;
   int threads_;
   ThreadSet all_;

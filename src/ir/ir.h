@@ -118,6 +118,9 @@ enum class Form : std::uint8_t {
   X(begin_if, effect, 1, 0)      /* A scalar bool. */                                                          \
   X(begin_else, effect, 0, 0)                                                                                  \
   X(end_if, effect, 0, 0)                                                                                      \
+  /* Only for a device that `checks`. Fails unless each lane is from 0 up to its extent. `immediate` is the */  \
+  /* entry of `Kernel::origins` that says what is indexed. */                                                  \
+  X(check, effect, 2, 0)         /* index, extent. */                                                          \
   /* The rest is for GPUs. Every thread of the workgroup (barrier) or subgroup (others) must take part. */     \
   X(barrier, effect, 0, 0)                                                                                     \
   X(shuffle_xor, special, 1, 0)  /* The value in the thread whose id differs by the bits of `immediate`. */    \
@@ -179,6 +182,7 @@ struct Instruction {
   std::array<ValueId, 3> operands = {no_value, no_value, no_value};
   std::int32_t memory = -1;  ///< A position in `Kernel::memories`.
   std::uint64_t immediate = 0;
+  std::int32_t origin = -1;  ///< A position in `Kernel::origins`.
 };
 
 enum class Space : std::uint8_t {
@@ -194,6 +198,7 @@ struct Memory {
   std::int64_t elements = 0;  ///< For the others.
   /// Shared arrays with different non-zero phases are never live together, so they may take the same bytes.
   int phase = 0;
+  bool checks_races = false;  ///< In the interpreter.
 };
 
 struct Kernel {
@@ -205,6 +210,7 @@ struct Kernel {
   std::vector<Type> inputs;  ///< The parameters, if this is a function.
   std::vector<Memory> memories;
   std::vector<Instruction> body;
+  std::vector<std::string> origins;  ///< The lines of the caller's source that instructions came from.
 };
 
 /// The byte offset of each shared array (0 for other memories), and then the total.

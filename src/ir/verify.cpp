@@ -61,6 +61,7 @@ class Verifier {
   void require(bool holds, std::string_view rule) const {
     if (holds) return;
     if (position_ == no_value) fail<InternalError>("verify: kernel '{}': {}.", kernel_.name, rule);
+    if (current().origin >= 0) fail<KernelError>("{}: {}.", kernel_.origins[current().origin], rule);
     std::string types;
     for (const ValueId id : current().operands) {
       if (id >= 0 && id < position_) types += text(", %{} is {}", id, print(kernel_.body[id].type));
@@ -93,7 +94,10 @@ class Verifier {
         continue;
       }
       require(slot < info(op).operands + info(op).optional_operands, "there are too many operands");
-      require(id >= 0 && id < position_ && visible_[id], "an operand is not a value in scope");
+      require(id >= 0 && id < position_ && visible_[id],
+              current().origin >= 0
+                  ? "a value is used outside the loop or branch that made it. Use a variable"
+                  : "an operand is not a value in scope");
       const bool wants_variable = slot == 0 && (op == Op::get || op == Op::set);
       require((kernel_.body[id].op == Op::variable) == wants_variable,
               "get and set, and nothing else, take a variable");
@@ -223,6 +227,10 @@ class Verifier {
       case Op::load: return check_elements(current().type, 1);
       case Op::store: return check_elements(operand(1), 2);
       case Op::atomic: return check_atomic();
+      case Op::check:
+        return require(
+            is_index(operand(0).dtype) && operand(0) == operand(1) && source < kernel_.origins.size(),
+            "a check takes an index and an extent of one type");
       case Op::prefetch:
         return require(
             memory().space == Space::global && is_scalar_index(operand(0)) && is_scalar_index(operand(1)),

@@ -140,6 +140,15 @@ std::int64_t size_class(std::int64_t size) {
   return above >= 4 && size <= above / 4 * 3 ? above / 4 * 3 : above;
 }
 
+void write_steps(const Problem& problem, KeyWriter& key) {
+  for (const Step& step : problem.steps) {
+    key.fields(step.kind, step.dtype, step.operand_dtype, step.combine);
+    key.fields(step.arguments[0], step.arguments[1], step.arguments[2], step.access);
+    key.fields(step.scalar, step.fault, step.term);
+    if (step.op != nullptr) key.word(step.op->id);
+  }
+}
+
 Digest classify(Problem& problem, const Capabilities& capabilities, std::vector<std::uint64_t>& words) {
   problem.vector_dimension = choose_vector_dimension(problem, capabilities);
   problem.lanes = choose_lanes(problem, capabilities);
@@ -157,12 +166,7 @@ Digest classify(Problem& problem, const Capabilities& capabilities, std::vector<
                                                                  : power_of_two_above(extent));
   }
   key.reach(element_count(problem.extents));
-  for (const Step& step : problem.steps) {
-    key.fields(step.kind, step.dtype, step.operand_dtype, step.combine);
-    key.fields(step.arguments[0], step.arguments[1], step.arguments[2], step.access);
-    key.fields(step.scalar, step.fault, step.term);
-    if (step.op != nullptr) key.word(step.op->id);
-  }
+  write_steps(problem, key);
   for (Access& access : problem.accesses) {
     access.aligned = is_aligned(problem, access, capabilities);
     access.consecutive =

@@ -22,11 +22,12 @@ std::uint64_t FusedCode::dimensions_of(const Access& access) {
   return bits;
 }
 
-FusedCode::FusedCode(Builder& builder, const Problem& problem)
+FusedCode::FusedCode(Builder& builder, const Problem& problem, int first_argument)
     : builder_(builder),
       problem_(problem),
+      first_argument_(first_argument),
       next_binding_(static_cast<int>(problem.bindings.size())),
-      next_scalar_(static_cast<int>(problem.scalars.size())) {
+      next_scalar_(first_argument + static_cast<int>(problem.scalars.size())) {
   extents_.resize(problem.extents.size());
   for (Value& extent : extents_) extent = next_argument();
   for (const Access& access : problem.accesses) {
@@ -125,21 +126,21 @@ Value FusedCode::gather(const Point& point, const Step& step) const {
   const DType wide_unsigned = wide == int64 ? uint64 : uint32;
   Value position = cast(given, wide);
   if (is_signed(given.dtype())) {
-    position = select(position < 0, position + builder_.argument(step.scalar + 2, wide), position);
+    position = select(position < 0, position + scalar(step.scalar + 2, wide), position);
   }
-  Value outside = bitcast(position, wide_unsigned) >= builder_.argument(step.scalar, wide_unsigned);
+  Value outside = bitcast(position, wide_unsigned) >= scalar(step.scalar, wide_unsigned);
   position = cast(select(outside, 0, position), problem_.index_dtype);
   if (outside.lanes() > 1) outside = reduce_lanes(Op::bit_or, point.span.mask(outside, false));
   report_fault(step, outside);
-  return load(point, step.access, position * builder_.argument(step.scalar + 1, problem_.index_dtype));
+  return load(point, step.access, position * scalar(step.scalar + 1, problem_.index_dtype));
 }
 
 Value FusedCode::trace(const Point& point, const Step& step) const {
   switch (step.kind) {
     case StepKind::load: return load(point, step.access, index(0));
     case StepKind::position:
-      return cast(locate(point, step.access, false), step.dtype) + builder_.argument(step.scalar, step.dtype);
-    case StepKind::scalar: return builder_.argument(step.scalar, real_dtype_of(accumulator_of(step.dtype)));
+      return cast(locate(point, step.access, false), step.dtype) + scalar(step.scalar, step.dtype);
+    case StepKind::scalar: return scalar(step.scalar, real_dtype_of(accumulator_of(step.dtype)));
     case StepKind::cast: return round_to(point.values[step.arguments[0]], step.dtype);
     case StepKind::gather: return gather(point, step);
     case StepKind::apply: break;
@@ -153,7 +154,9 @@ Value FusedCode::trace(const Point& point, const Step& step) const {
     if (step.op->flags == ElementwiseOp::compares) operands[i] = round_to(operands[i], step.operand_dtype);
   }
   const ElementwiseOp::Trace form = is_complex(step.operand_dtype) ? step.op->complex_trace : step.op->trace;
-  return cast(form(operands[0], operands[1], operands[2]), accumulator_of(step.dtype));
+  const auto [a, b, c] = operands;
+  return cast(form != nullptr ? form(a, b, c) : step.op->trace_with(step.op->context, a, b, c),
+              accumulator_of(step.dtype));
 }
 
 void FusedCode::evaluate(Point& point) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <utility>
 #include <vector>
 
 #include "kernels/problem.h"
@@ -27,7 +28,8 @@ struct Point {
 /// depend on.
 class FusedCode {
  public:
-  FusedCode(Builder& builder, const Problem& problem);
+  /// The problem's own arguments start at `first_argument`.
+  FusedCode(Builder& builder, const Problem& problem, int first_argument = 0);
 
   Builder& builder() const { return builder_; }
   const Problem& problem() const { return problem_; }
@@ -38,6 +40,8 @@ class FusedCode {
   Array next_array(DType dtype) { return builder_.global(next_binding_++, dtype); }
   Value next_argument() { return next_argument(problem_.index_dtype); }
   Value next_argument(DType dtype) { return builder_.argument(next_scalar_++, dtype); }
+  /// Returns the slot of the first.
+  int reserve_arguments(int count) { return std::exchange(next_scalar_, next_scalar_ + count); }
   template <std::size_t count>
   std::array<Value, count> next_arguments() {
     std::array<Value, count> values;
@@ -84,6 +88,7 @@ class FusedCode {
   }
   static std::uint64_t dimensions_of(const Access& access);
 
+  Value scalar(int slot, DType dtype) const { return builder_.argument(first_argument_ + slot, dtype); }
   bool is_streamed(const Access& access) const;
   /// Where `access` is at `point`: a scalar if its lanes are equal or consecutive, else a vector.
   Value locate(const Point& point, int access, bool allow_consecutive) const;
@@ -97,6 +102,7 @@ class FusedCode {
   std::vector<Array> arrays_;
   std::vector<std::uint64_t> step_dimensions_;
   Point origin_;
+  int first_argument_;
   int next_binding_;
   int next_scalar_;
   std::int64_t bytes_ahead_ = 0;

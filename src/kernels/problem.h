@@ -17,6 +17,7 @@
 
 namespace raddle::kernels {
 
+class KeyWriter;
 class Routine;
 
 /// An elementwise operation, as code that traces it. Operands arrive in their accumulator dtype.
@@ -41,6 +42,10 @@ struct ElementwiseOp {
   Trace complex_trace;  ///< For complex operands. Without it they are refused.
   Flags flags;
   std::uint64_t id = 0xcbf29ce484222325;
+
+  // A caller's own operation has these in place of `trace`.
+  const void* context = nullptr;
+  ir::Value (*trace_with)(const void* context, ir::Value a, ir::Value b, ir::Value c) = nullptr;
 };
 
 enum class StepKind : std::uint8_t {
@@ -148,6 +153,8 @@ bool stores_only_result(const Problem& problem);
 
 /// Sizes are rounded up to 2^n or 1.5 * 2^n, and problems that then agree share their kernels.
 std::int64_t size_class(std::int64_t size);
+
+void write_steps(const Problem& problem, KeyWriter& key);
 
 /// Chooses how to vectorise, and returns a key over all that a variant's code or validity may depend on: the
 /// steps, the classes of strides and alignments, and the classes of sizes. `words` is working memory.

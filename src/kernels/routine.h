@@ -10,6 +10,8 @@
 
 namespace raddle::kernels {
 
+class FusesReads;
+
 /// An anchor that brings its own variants, so that only programs that use it link its kernels. An object
 /// holds the sizes and strides of one call, and never changes.
 ///
@@ -30,6 +32,7 @@ class Routine {
     int own_bindings = 1;
     /// Without this, a complex operand or result is refused.
     bool takes_complex = false;
+    double multiplications = 0;  ///< Of real numbers in its matrix products, for profiles.
   };
 
   explicit Routine(Traits traits) : traits_(std::move(traits)) {}
@@ -49,6 +52,10 @@ class Routine {
   }
   /// Null unless it is a contraction of its two operands.
   virtual const ModeGeometry* as_contraction() const { return nullptr; }
+  /// Null unless the steps before it can still move into its reads.
+  virtual const FusesReads* fuses_reads() const { return nullptr; }
+  /// If it has one, its tuning results are stored under this and not the problem's key.
+  virtual std::optional<Digest> tune_key() const { return std::nullopt; }
 
  private:
   Traits traits_;
@@ -65,6 +72,13 @@ class SingleKernelRoutine : public Routine {
   /// Adds the kernel's own arguments, which follow the problem's, and returns the number of workgroups.
   virtual std::int64_t prepare_launch(const Problem& problem, Launcher& launcher) const = 0;
 };
+
+/// For a count that may not fit an integer.
+inline double product_of(std::initializer_list<std::int64_t> sizes) {
+  double product = 1;
+  for (const std::int64_t size : sizes) product *= static_cast<double>(size);
+  return product;
+}
 
 template <typename T>
 const T& routine_of(const Problem& problem) {

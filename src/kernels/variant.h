@@ -24,6 +24,11 @@ class Launcher {
 
   /// Starts from the problem's own arguments, laid out as `FusedCode` reads them.
   void begin(const Problem& problem);
+  /// Starts from none.
+  void begin() {
+    bindings_.clear();
+    scalars_.clear();
+  }
   /// These follow, in the order of the kernel's calls to `FusedCode::next_array` and `next_argument`.
   void add(const runtime::Binding& binding) { bindings_.push_back(binding); }
   void add(std::initializer_list<std::int64_t> values) { add(std::span(values.begin(), values.size())); }
@@ -80,6 +85,29 @@ std::unique_ptr<Variant> reference_for(const Problem& problem, const runtime::Ca
 /// freed.
 const runtime::Executable& compile(runtime::Backend& backend, const ir::Kernel& traced);
 const runtime::Executable& compile(runtime::Backend& backend, const runtime::NativeKernel& kernel);
+/// `identity` stands for all of the kernel.
+const runtime::Executable& compile(runtime::Backend& backend, const codegen::HandWritten& kernel,
+                                   const Digest& identity);
+
+/// While one lives, it notes each kernel that this thread asks `compile` for.
+class CodeListing {
+ public:
+  struct Kernel {
+    std::string name;
+    std::string ir;
+    std::string source;
+  };
+
+  CodeListing();
+  CodeListing(const CodeListing&) = delete;
+  CodeListing& operator=(const CodeListing&) = delete;
+  ~CodeListing();
+
+  std::vector<Kernel> kernels;
+
+ private:
+  CodeListing* outer_;
+};
 
 // Each skeleton's share of the above.
 Variants row_variants(const Problem& problem, const runtime::Capabilities& capabilities);

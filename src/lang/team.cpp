@@ -105,8 +105,10 @@ void Team::for_each_unrolled(Value first, Value stop, int lanes, int items,
   run_spans(first, stop, lanes, items, true, body);
 }
 
+Value Team::is_real(const Span& span) const { return both(task_active_, span.active); }
+
 void Team::commit(const Span& span, std::function<void()> effect) {
-  effects_.emplace_back(both(task_active_, span.active), std::move(effect));
+  effects_.emplace_back(is_real(span), std::move(effect));
 }
 
 void Team::once(FunctionRef<void()> effect) {

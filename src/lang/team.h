@@ -66,6 +66,8 @@ class Team {
 
   /// Runs `effect` if the span is real, after the loads of all the spans in flight.
   void commit(const Span& span, std::function<void()> effect);
+  /// The condition that `commit` applies; empty if there is none.
+  Value is_real(const Span& span) const;
   /// Runs `effect` in one thread of the team.
   void once(FunctionRef<void()> effect);
 

@@ -90,6 +90,7 @@ std::string why_passed_over(Device device) {
   try {
     const runtime::Capabilities& capabilities = Backend::of(device).capabilities();
     if (capabilities.software || capabilities.simulated) return "it is a GPU that the CPU imitates.";
+    if (!runtime::is_built_in(device.runtime_name())) return "its runtime was loaded from outside.";
     return capabilities.unverified ? known_answer_failure(device) : "";
   } catch (const DeviceError& error) {
     return error.what();

@@ -6,6 +6,8 @@
 
 #include "core/counters.h"
 #include "core/fail.h"
+#include "core/observers.h"
+#include "core/trace_file.h"
 
 namespace raddle::runtime {
 namespace {
@@ -50,6 +52,10 @@ void count_in_use(std::int64_t bytes) {
   std::int64_t peak = counters.bytes_peak.load(std::memory_order_relaxed);
   while (now > peak && !counters.bytes_peak.compare_exchange_weak(peak, now, std::memory_order_relaxed)) {
   }
+}
+
+void trace_memory() noexcept {
+  if (is_observed()) trace::write_memory(counters.bytes_in_use, counters.bytes_cached);
 }
 
 }  // namespace
@@ -107,6 +113,7 @@ Block Allocator::allocate(std::int64_t bytes) {
   bytes_in_use_ += capacity;
   most_in_use_ = std::max(most_in_use_ - most_in_use_ / peak_lifetime, bytes_in_use_);
   count_in_use(capacity);
+  trace_memory();
   return {this, memory, bytes};
 }
 
@@ -163,10 +170,12 @@ void Allocator::release(void* memory, std::int64_t bytes, bool keep) noexcept {
   if (!keep) return free_to_device(memory, capacity);
   cached_bytes_ += capacity;
   counters.bytes_cached.fetch_add(capacity, std::memory_order_relaxed);
+  trace_memory();
 }
 
 void Allocator::free_to_device(void* memory, std::int64_t capacity) noexcept {
   backend_.free(memory, capacity);
+  trace_memory();
   ledger().held[backend_.id()] -= capacity;
 }
 
@@ -181,9 +190,9 @@ void Allocator::shrink_to(std::int64_t bytes) noexcept {
         capacity_of(static_cast<int>(oldest - bins_.begin()), backend_.capabilities());
     auto block = oldest->begin();
     for (; block != oldest->end() && cached_bytes_ > bytes; ++block) {
-      free_to_device(block->memory, capacity);
       cached_bytes_ -= capacity;
       counters.bytes_cached -= capacity;
+      free_to_device(block->memory, capacity);
     }
     oldest->erase(oldest->begin(), block);
   }

@@ -30,6 +30,10 @@ std::unique_ptr<Executable> Backend::build_native(const NativeKernel& kernel) {
   fail<DeviceError>("{}: cannot compile the native kernel {}.", name_, kernel.entry);
 }
 
+std::unique_ptr<Executable> Backend::build_hand_written(const codegen::HandWritten& /*kernel*/) {
+  fail<DeviceError>("{}: takes no hand-written source.", name_);
+}
+
 TensorMap Backend::encode_tensor_map(const TensorMapRequest& /*request*/) {
   fail<DeviceError>("{}: has no tensor maps.", name_);
 }

@@ -17,6 +17,10 @@
 // What a runtime implements. It knows no tensor operation. Everything here may be called from any thread, and
 // reports failure by throwing DeviceError or MemoryError; destructors and `free` never throw.
 
+namespace raddle::codegen {
+struct HandWritten;
+}
+
 namespace raddle::runtime {
 
 /// Which hand-written kernels a device can run.
@@ -44,6 +48,7 @@ struct Capabilities {
   bool has_addresses = true;   ///< Its memory handles are pointers, which callers can lend and borrow.
   bool host_memory = false;    ///< Its memory is the process's own, and launches finish before they return.
   bool simulated = false;      ///< Its timings say nothing, so it is never tuned or picked as the best.
+  bool checks = false;         ///< It has the `check` opcode.
   bool software = false;       ///< A GPU that the CPU imitates. It is never picked as the best.
   bool unverified = false;  ///< Its runtime has never run on hardware, so it is tested before it is picked.
   NativeTarget native = NativeTarget::none;
@@ -204,6 +209,14 @@ class Backend {
   /// Takes a finalized kernel. Compilers go through `cached_binary`.
   virtual std::unique_ptr<Executable> build(const ir::Kernel& kernel) = 0;
   virtual std::unique_ptr<Executable> build_native(const NativeKernel& kernel);
+  /// In its `language`.
+  virtual std::unique_ptr<Executable> build_hand_written(const codegen::HandWritten& kernel);
+  /// What callers write kernels in: `"cuda"`, `"hip"`, `"glsl"`, `"wgsl"` or `"msl"`. Empty if there is none.
+  virtual std::string_view language() const { return {}; }
+  /// What `build` hands to its compiler, for people. Empty if it has none.
+  virtual std::string source_of(const ir::Kernel& /*kernel*/) { return {}; }
+  /// False if it has only a bundle's binaries.
+  virtual bool can_compile() const { return true; }
   virtual TensorMap encode_tensor_map(const TensorMapRequest& request);
 
  private:

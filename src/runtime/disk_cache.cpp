@@ -10,8 +10,8 @@
 #include <fstream>
 #include <vector>
 
-#include "core/counters.h"
-#include "core/format.h"
+#include "core/fail.h"
+#include "raddle/cache.h"
 #include "raddle/settings.h"
 
 namespace raddle::runtime {
@@ -48,15 +48,14 @@ std::optional<fs::path> private_folder(bool create) {
   return folder;
 }
 
-/// Removes the entries that were used longest ago until the cache is well under its bound.
-void prune(const fs::path& folder) {
-  struct Entry {
-    fs::file_time_type used;
-    std::uintmax_t bytes;
-    fs::path path;
-  };
+struct Entry {
+  fs::file_time_type used;
+  std::uintmax_t bytes;
+  fs::path path;
+};
+
+std::vector<Entry> entries_in(const fs::path& folder) {
   std::vector<Entry> entries;
-  std::uintmax_t total = 0;
   std::error_code error;
   for (fs::directory_iterator at(folder, error); !error && at != fs::directory_iterator();
        at.increment(error)) {
@@ -64,12 +63,20 @@ void prune(const fs::path& folder) {
     const std::uintmax_t bytes = at->file_size(gone);
     if (gone || at->path().extension() != extension) continue;
     entries.push_back({at->last_write_time(gone), bytes, at->path()});
-    total += bytes;
   }
-  if (total <= max_cache_bytes) return;
+  return entries;
+}
+
+/// If there are more than `limit` bytes, removes the entries that were used longest ago, down to `goal`.
+void prune(const fs::path& folder, std::uintmax_t limit, std::uintmax_t goal) {
+  std::vector<Entry> entries = entries_in(folder);
+  std::uintmax_t total = 0;
+  for (const Entry& entry : entries) total += entry.bytes;
+  if (total <= limit && limit > 0) return;
   std::sort(entries.begin(), entries.end(), [](const Entry& a, const Entry& b) { return a.used < b.used; });
   for (const Entry& entry : entries) {
-    if (total <= max_cache_bytes / 4 * 3) break;
+    if (total <= goal && goal > 0) break;
+    std::error_code error;
     fs::remove(entry.path, error);
     total -= entry.bytes;
   }
@@ -99,7 +106,7 @@ void write_cache_entry(const Digest& key, std::string_view payload) {
   const std::optional<fs::path> folder = private_folder(true);
   if (!folder) return;
   const int serial = writes++;
-  if (serial % writes_between_prunings == 0) prune(*folder);
+  if (serial % writes_between_prunings == 0) prune(*folder, max_cache_bytes, max_cache_bytes / 4 * 3);
 
   // A rename publishes the entry whole, so readers never see part of one.
   const fs::path draft = *folder / text("{}-{}-{}{}", to_hex(key), getpid(), serial, extension);
@@ -113,14 +120,34 @@ void write_cache_entry(const Digest& key, std::string_view payload) {
   if (!file || error) fs::remove(draft, error);
 }
 
-std::string cached_binary(std::string_view toolchain, std::string_view source,
-                          FunctionRef<std::string()> compile) {
-  const Digest key = digest_of(text("binary\n{}\n{}", toolchain, source));
-  if (std::optional<std::string> stored = read_cache_entry(key)) return std::move(*stored);
-  std::string binary = compile();
-  ++counters.kernels_compiled;
-  write_cache_entry(key, binary);
-  return binary;
+}  // namespace raddle::runtime
+
+namespace raddle {
+
+CacheInfo cache_info() {
+  CacheInfo info{.limit_bytes = runtime::max_cache_bytes};
+  const auto folder = runtime::private_folder(true);
+  if (folder) {
+    for (const runtime::Entry& entry : runtime::entries_in(*folder)) {
+      ++info.entries;
+      info.bytes += static_cast<std::int64_t>(entry.bytes);
+    }
+  }
+  std::error_code ignored;
+  if (cache_dir().empty()) {
+    info.problem = "no folder is set.";
+  } else if (!folder && std::filesystem::is_directory(cache_dir() + "/v1", ignored)) {
+    info.problem = text("{}/v1 is another user's, or others can write to it.", cache_dir());
+  } else if (!folder || access(folder->c_str(), W_OK) != 0) {
+    info.problem = text("{} cannot be written.", cache_dir());
+  }
+  return info;
 }
 
-}  // namespace raddle::runtime
+CacheInfo prune_cache(std::int64_t max_bytes) {
+  if (max_bytes < 0) fail<ValueError>("prune_cache: {} is not a number of bytes.", max_bytes);
+  if (const auto folder = runtime::private_folder(false)) runtime::prune(*folder, max_bytes, max_bytes);
+  return cache_info();
+}
+
+}  // namespace raddle

@@ -4,7 +4,6 @@
 #include <string>
 #include <string_view>
 
-#include "core/function_ref.h"
 #include "core/hash.h"
 
 // Entries are checksummed files in `cache_dir()`. A cache that is missing, damaged, full or read-only only
@@ -14,10 +13,5 @@ namespace raddle::runtime {
 
 std::optional<std::string> read_cache_entry(const Digest& key);
 void write_cache_entry(const Digest& key, std::string_view payload);
-
-/// The binary for `source`, from disk or else from `compile`. `toolchain` names all else that the binary
-/// depends on: the compiler, its version, the target and the options.
-std::string cached_binary(std::string_view toolchain, std::string_view source,
-                          FunctionRef<std::string()> compile);
 
 }  // namespace raddle::runtime

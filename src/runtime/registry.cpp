@@ -6,7 +6,10 @@
 #include <utility>
 
 #include "core/fail.h"
+#include "core/log.h"
 #include "runtime/backend.h"
+#include "runtime/outside/outside_registry.h"
+#include "runtime/stored_entries.h"
 
 namespace raddle {
 namespace {
@@ -49,6 +52,7 @@ struct Discovery {
 const Discovery& discover(const RuntimeEntry& entry) {
   // Never destroyed: tensors may outlive the statics.
   static auto* discoveries = new std::array<Discovery, runtime_table.size()>;
+  runtime::read_bundle_variables();
   Discovery& discovery = (*discoveries)[&entry - runtime_table.data()];
   std::call_once(discovery.once, [&] {
     if (entry.discover == nullptr) {
@@ -59,6 +63,7 @@ const Discovery& discover(const RuntimeEntry& entry) {
       discovery.backends = entry.discover();
     } catch (const DeviceError& error) {
       discovery.reason = error.what();
+      note(LogLevel::debug, "{}: unavailable: {}", entry.name, discovery.reason);
     }
   });
   return discovery;
@@ -106,20 +111,27 @@ Backend* find_backend(std::string_view name) {
     const auto parsed = std::from_chars(name.data() + colon + 1, name.data() + name.size(), index);
     well_formed = parsed.ec == std::errc() && parsed.ptr == name.data() + name.size();
   }
+  const auto among = [&](const std::vector<std::unique_ptr<Backend>>& backends) {
+    // A driver's numbering has a gap where a card cannot be used.
+    for (const std::unique_ptr<Backend>& backend : backends) {
+      if (colon == std::string_view::npos || std::cmp_equal(backend->index(), index)) return backend.get();
+    }
+    const Backend& last = *backends.back();
+    if (std::cmp_less(index, last.index()))
+      fail<DeviceError>("{}: unavailable: the card cannot be used, though {} can.", name, last.name());
+    fail<DeviceError>("{}: unavailable: the last such device is {}.", name, last.name());
+  };
   std::string known;
   for (const RuntimeEntry& entry : runtime_table) {
     known += text("{}{}", known.empty() ? "" : ", ", entry.name);
     if (!well_formed || entry.name != name.substr(0, colon)) continue;
     const Discovery& discovery = discover(entry);
     if (discovery.backends.empty()) fail<DeviceError>("{}: unavailable: {}", entry.name, discovery.reason);
-    // A driver's numbering has a gap where a card cannot be used.
-    for (const std::unique_ptr<Backend>& backend : discovery.backends) {
-      if (colon == std::string_view::npos || std::cmp_equal(backend->index(), index)) return backend.get();
-    }
-    const Backend& last = *discovery.backends.back();
-    if (std::cmp_less(index, last.index()))
-      fail<DeviceError>("{}: unavailable: the card cannot be used, though {} can.", name, last.name());
-    fail<DeviceError>("{}: unavailable: the last such device is {}.", name, last.name());
+    return among(discovery.backends);
+  }
+  for (const auto* loaded : runtime::outside::loaded_runtimes()) {
+    known += ", " + loaded->name;
+    if (well_formed && loaded->name == name.substr(0, colon)) return among(loaded->backends);
   }
   fail<ValueError>("device: '{}' is unknown. Give one of {}, with an optional index, as in cuda:0.", name,
                    known);
@@ -134,6 +146,11 @@ Device runtime::register_adopted(std::unique_ptr<Backend> backend) {
                                      [&](const auto& other) { return other->runtime_ == backend->runtime_; });
   backend->name_ = text("{}:adopted-{}", backend->runtime_, earlier);
   return all.emplace_back(std::move(backend))->device();
+}
+
+bool runtime::is_built_in(std::string_view name) {
+  return std::any_of(runtime_table.begin(), runtime_table.end(),
+                     [&](const RuntimeEntry& entry) { return entry.name == name; });
 }
 
 Device runtime::fastest_device(FunctionRef<bool(Device)> accepts) {
@@ -186,6 +203,9 @@ std::vector<Device> devices() {
     for (const std::unique_ptr<Backend>& backend : discover(entry).backends)
       found.push_back(backend->device());
   }
+  for (const auto* loaded : runtime::outside::loaded_runtimes()) {
+    for (const std::unique_ptr<Backend>& backend : loaded->backends) found.push_back(backend->device());
+  }
   return found;
 }
 
@@ -195,6 +215,7 @@ std::vector<RuntimeStatus> runtimes() {
     if (!entry.is_real) continue;
     statuses.push_back({std::string(entry.name), !discover(entry).backends.empty(), discover(entry).reason});
   }
+  for (const auto* loaded : runtime::outside::loaded_runtimes()) statuses.push_back({loaded->name, true, ""});
   return statuses;
 }
 

@@ -9,9 +9,11 @@
 
 namespace raddle::runtime {
 
-std::optional<SharedLibrary> SharedLibrary::open(const std::vector<std::string>& candidates) {
+std::optional<SharedLibrary> SharedLibrary::open(const std::vector<std::string>& candidates,
+                                                 Resolution resolution) {
+  const int mode = RTLD_LOCAL | (resolution == resolves_now ? RTLD_NOW : RTLD_LAZY);
   for (const std::string& name : candidates) {
-    if (void* handle = dlopen(name.c_str(), RTLD_LAZY | RTLD_LOCAL)) return SharedLibrary(handle, name);
+    if (void* handle = dlopen(name.c_str(), mode)) return SharedLibrary(handle, name);
   }
   return std::nullopt;
 }

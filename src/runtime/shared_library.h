@@ -9,8 +9,11 @@ namespace raddle::runtime {
 /// A library that is opened at run time with local symbols, and stays open.
 class SharedLibrary {
  public:
+  enum Resolution : bool { resolves_lazily, resolves_now };
+
   /// The first of `candidates` that opens.
-  static std::optional<SharedLibrary> open(const std::vector<std::string>& candidates);
+  static std::optional<SharedLibrary> open(const std::vector<std::string>& candidates,
+                                           Resolution resolution = resolves_lazily);
   /// That very file, with every symbol that it needs resolved. Throws FileError with the cause alone.
   static SharedLibrary open_file(const std::string& path);
   /// For one that turned out to be of no use, and of which nothing is in use.

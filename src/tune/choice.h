@@ -2,17 +2,43 @@
 
 #include <functional>
 
-#include "kernels/variant.h"
+#include "tune/background_builds.h"
+#include "tune/dispatcher.h"
 
 namespace raddle::tune {
 
-/// Picks a variant for a classified problem, and builds it. If it `tunes`, the device's shipped table answers
-/// first, then a stored result, and then trials.
-std::unique_ptr<kernels::Variant> choose(const kernels::Problem& problem, const Digest& key, bool tunes,
-                                         kernels::Launcher& launcher);
+struct Choice {
+  std::unique_ptr<kernels::Variant> variant;
+  bool awaits_budget = false;  ///< It would have been tuned.
+};
 
-/// Compiles side by side all that `choose` will build for these problems, which it classifies.
-void build_ahead(std::span<kernels::Problem> problems, runtime::Backend& backend);
+/// Picks a variant for a classified problem, and builds it. If it `tunes`, the device's shipped table answers
+/// first, then a stored result, and then trials. `others`, which may be null, are being built meanwhile.
+Choice choose(const kernels::Problem& problem, const Digest& key, bool tunes, kernels::Launcher& launcher,
+              const char* operation, BackgroundBuilds* others);
+
+struct Outlook {
+  kernels::Variants variants;  ///< The likely choice first.
+  std::string basis;
+};
+
+/// What `choose` would do, short of trials. `planned` is the name of an earlier choice, or empty.
+Outlook outlook_for(kernels::Problem& problem, std::string_view planned, runtime::Backend& backend);
+
+/// All that `choose` will build for some problems, ready to be started.
+class BuildsAhead {
+ public:
+  /// It leaves out those that `dispatcher`, which may be null, has plans for, and any failure.
+  BuildsAhead(std::vector<kernels::Problem> problems, runtime::Backend& backend,
+              const Dispatcher* dispatcher);
+
+  BackgroundBuilds& builds() { return builds_; }
+
+ private:
+  std::vector<kernels::Problem> problems_;
+  kernels::Variants variants_;
+  BackgroundBuilds builds_;
+};
 
 /// The first of them that the device takes, built.
 std::unique_ptr<kernels::Variant> first_that_builds(const kernels::Problem& problem,

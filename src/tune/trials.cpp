@@ -8,9 +8,12 @@
 #include "core/arithmetic.h"
 #include "core/counters.h"
 #include "core/layout.h"
+#include "core/log.h"
 #include "core/numbers.h"
 #include "raddle/error.h"
-#include "tune/parallel_build.h"
+#include "raddle/settings.h"
+#include "tune/background_builds.h"
+#include "tune/budget.h"
 
 namespace raddle::tune {
 namespace {
@@ -150,8 +153,9 @@ class Rehearsal {
   std::vector<runtime::Block> copied_;
 };
 
+/// Empty if the budget runs out before each has a time.
 std::vector<double> time_variants(const Problem& problem, const kernels::Variants& variants,
-                                  Rehearsal& rehearsal, Launcher& launcher) {
+                                  Rehearsal& rehearsal, Launcher& launcher, const char* operation) {
   constexpr double seconds_per_round = 1e-3;
   constexpr double seconds_per_variant = 0.1;
   constexpr int most_rounds = 5;
@@ -159,25 +163,36 @@ std::vector<double> time_variants(const Problem& problem, const kernels::Variant
 
   runtime::Backend& backend = launcher.backend();
   const std::unique_ptr<Variant> reference = kernels::reference_for(problem, backend.capabilities());
-  std::vector<Build> builds;
-  for (const std::unique_ptr<Variant>& variant : variants) builds.push_back({&problem, variant.get()});
-  if (reference) builds.push_back({&problem, reference.get()});
-  build_all(builds, backend);
+  const int count = static_cast<int>(variants.size());
+  TrialClock clock(operation, backend.name(), 2 * count + 1);
+  BackgroundBuilds builds(backend);
+  for (const std::unique_ptr<Variant>& variant : variants) builds.add(problem, *variant);
+  if (reference) builds.add(problem, *reference);
+  builds.start(threads() - 1);
+  for (int i = 0; i < count; ++i) {
+    builds.wait_for(i);
+    if (!clock.advance()) return {};
+  }
   Variant& trusted = reference ? *reference : *variants[0];
   // There are no trials without it, and a second try throws the reason.
-  if (!builds[reference ? variants.size() : 0].is_done) trusted.build(problem, backend);
+  if (!builds.wait_for(reference ? count : 0)) trusted.build(problem, backend);
   const auto expected = rehearsal.sample(trusted, reference ? reference_groups : launcher.group_limit);
 
   std::vector<double> times(variants.size(), INFINITY);
-  for (std::size_t i = 0; i < variants.size(); ++i) {
-    if (!builds[i].is_done) continue;
-    ++counters.tuning_trials;
-    if (rehearsal.agrees(expected, rehearsal.sample(*variants[i], launcher.group_limit))) {
-      times[i] = rehearsal.seconds(*variants[i], 1);
+  for (int i = 0; i < count; ++i) {
+    if (builds.wait_for(i)) {
+      ++counters.tuning_trials;
+      if (rehearsal.agrees(expected, rehearsal.sample(*variants[i], launcher.group_limit))) {
+        times[i] = rehearsal.seconds(*variants[i], 1);
+      } else {
+        note(LogLevel::warning, "{}: the variant {} gives another result, and is passed over.", operation,
+             variants[i]->name());
+      }
     }
+    if (!clock.advance() && i + 1 < count) return {};
   }
   // Rounds interleave the variants, so that a drifting clock treats them alike.
-  for (int round = 1; round <= most_rounds; ++round) {
+  for (int round = 1; round <= most_rounds && clock.has_time(); ++round) {
     for (std::size_t i = 0; i < variants.size(); ++i) {
       if (times[i] * round > seconds_per_variant) continue;
       const int launches = static_cast<int>(
@@ -191,12 +206,13 @@ std::vector<double> time_variants(const Problem& problem, const kernels::Variant
 }  // namespace
 
 std::optional<std::size_t> run_trials(const Problem& problem, const kernels::Variants& variants,
-                                      Launcher& launcher) {
+                                      Launcher& launcher, const char* operation) {
   // A later variant has to beat the noise to displace the heuristic's choice.
   constexpr double required_gain = 0.99;
   try {
     Rehearsal rehearsal(problem, launcher);
-    std::vector<double> times = time_variants(problem, variants, rehearsal, launcher);
+    std::vector<double> times = time_variants(problem, variants, rehearsal, launcher, operation);
+    if (times.empty()) return std::nullopt;
     times[0] *= required_gain;
     return std::min_element(times.begin(), times.end()) - times.begin();
   } catch (const MemoryError&) {
@@ -208,7 +224,9 @@ std::vector<double> time_from_memory(const Problem& problem, const kernels::Vari
                                      Launcher& launcher) {
   Rehearsal rehearsal(problem, launcher);
   rehearsal.leave_caches();
-  return time_variants(problem, variants, rehearsal, launcher);
+  std::vector<double> times = time_variants(problem, variants, rehearsal, launcher, "table");
+  times.resize(variants.size(), INFINITY);
+  return times;
 }
 
 }  // namespace raddle::tune

@@ -37,6 +37,27 @@ static void test_runtime(void) {
   FAILS(raddle_stream_pop(), RADDLE_ERROR_VALUE, "pushed no stream");
 }
 
+static void count_messages(void* calls, int32_t level, const char* message) {
+  if (level == 1 && strstr(message, "bundle: ") != NULL) ++*(int*)calls;
+}
+
+static void test_shipping(void) {
+  const char* text = NULL;
+  int messages = 0;
+  const raddle_tensor* x = GET(negative, FLOATS(1, 2));
+  OK(raddle_explain(x, &text));
+  CHECK(strstr(text, "1. negative") != NULL);
+  EXPECT(x, -1, -2);
+  OK(raddle_save_bundle("c_api_test.bundle"));
+  OK(raddle_set_log_callback(count_messages, &messages));
+  OK(raddle_load_bundle("c_api_test.bundle"));
+  OK(raddle_set_log_callback(NULL, NULL));
+  CHECK(messages > 0 && remove("c_api_test.bundle") == 0);
+  FAILS(raddle_load_bundle("absent.bundle"), RADDLE_ERROR_FILE, "absent.bundle");
+  FAILS(raddle_load_runtime("absent.so"), RADDLE_ERROR_FILE, "absent.so");
+  FAILS(raddle_set_tuning_budget(-1), RADDLE_ERROR_VALUE, "seconds");
+}
+
 static void test_errors(void) {
   raddle_tensor* x = FLOATS(1, 2, 3);
   raddle_tensor* out = x;
@@ -131,6 +152,7 @@ static void test_files(void) {
 
 void test_boundary(void) {
   test_runtime();
+  test_shipping();
   test_errors();
   test_borrowing();
   test_dlpack();

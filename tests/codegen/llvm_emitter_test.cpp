@@ -1,3 +1,4 @@
+#include "runtime/cpu/llvm_object.h"
 #include "runtime/host_compilers.h"
 
 #if RADDLE_WITH_CPU_JIT
@@ -106,6 +107,27 @@ TEST_P(LlvmCode, ThreadsBuildTheSameKernelsAtOnce) {
   for (std::thread& thread : threads) thread.join();
   EXPECT_EQ(counters.kernels_compiled - before, 3);
 }
+
+#ifdef __linux__
+TEST_P(LlvmCode, ItsObjectsRunWithNoLlvmToLinkThem) {
+  // It has constants, and calls the C library.
+  const ir::Kernel kernel = ir::finalize(map_kernel(float32, float32, 1, [](Value x) {
+    return cast(ir::apply(ir::Op::pow, {cast(x, float64), 1.5}), float32) * 0.375F + exp(x - 4);
+  }));
+  const EntryCollector collector;
+  compiler->build(kernel);
+  ASSERT_EQ(collector.entries.size(), 1);
+  const std::string& object = collector.entries[0]->payload;
+  const std::string entry = HostTarget().emit(kernel).entry;
+  float value = 4;
+  const Binding place{&value, 0, sizeof value};
+  executable_at(link_object(object, entry))->run(std::array{place, place}, {}, 0, 1);
+  EXPECT_FLOAT_EQ(value, 4);
+  EXPECT_THROW(link_object(object, "absent"), DeviceError);
+  for (std::size_t size = 0; size < object.size(); size += 7)
+    EXPECT_THROW(link_object(object.substr(0, size), entry), DeviceError) << size;
+}
+#endif
 
 TEST_P(LlvmCode, AnotherCompilerFindsTheBinaryOnDisk) {
   std::string folder = testing::TempDir() + "raddle-llvm-XXXXXX";

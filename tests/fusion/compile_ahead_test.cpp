@@ -1,5 +1,8 @@
 #include <gmock/gmock.h>
 
+#include <condition_variable>
+#include <thread>
+
 #include "../../tools/tuner/idle_backend.h"
 #include "core/counters.h"
 #include "fusion/engine_testing.h"
@@ -7,7 +10,7 @@
 namespace raddle {
 namespace {
 
-/// Notes how many kernels had been launched as each was built.
+/// Its compiler waits a while for company, and notes the threads that call it.
 class WatchedGpu final : public IdleBackend {
  public:
   WatchedGpu()
@@ -17,30 +20,69 @@ class WatchedGpu final : public IdleBackend {
                          .max_buffer_bytes = 1 << 30}) {}
 
   std::unique_ptr<runtime::Executable> build(const ir::Kernel& kernel) override {
-    const std::lock_guard lock(mutex_);
-    ++counters.kernels_compiled;
-    launches_before.push_back(counters.kernels_launched - launches_at_start_);
+    std::unique_lock lock(mutex_);
+    builders.push_back(std::this_thread::get_id());
+    changed_.notify_all();
+    changed_.wait_for(lock, std::chrono::seconds(20), [&] { return builders.size() >= company; });
     return IdleBackend::build(kernel);
   }
 
-  std::vector<std::int64_t> launches_before;
+  void let_go() {
+    const std::lock_guard lock(mutex_);
+    company = 0;
+    changed_.notify_all();
+  }
+
+  std::vector<std::thread::id> builders;
+  std::size_t company = 0;
 
  private:
   std::mutex mutex_;
-  std::int64_t launches_at_start_ = counters.kernels_launched;
+  std::condition_variable changed_;
 };
 
-using CompileAhead = EngineTest;
+class CompileAhead : public EngineTest {
+ protected:
+  CompileAhead() { set_threads(2); }
+  ~CompileAhead() override { set_threads(threads_); }
+  void SetUp() override {
+    if (!RADDLE_WITH_FUSION) GTEST_SKIP() << "This build does not fuse.";
+  }
 
-TEST_F(CompileAhead, OneNewKernelBringsTheRestOfItsQueueAndNoOthers) {
-  if (!RADDLE_WITH_FUSION) GTEST_SKIP() << "This build does not fuse.";
+  /// Four different kernels.
+  Tensor pending_model() const {
+    const Tensor weight = empty({64, 64}, float32, gpu_->device());
+    Tensor x = empty({64, 64}, float32, gpu_->device());
+    for (int layer = 0; layer < 3; ++layer) x = nn::softmax(matmul(tanh(matmul(x, weight)), weight));
+    return sum(matmul(x, weight), 0);
+  }
+
+  int threads_ = threads();
   // A backend lives as long as the process.
-  static auto* gpu = new WatchedGpu;
-  const Tensor weight = empty({64, 64}, float32, gpu->device());
-  Tensor x = empty({64, 64}, float32, gpu->device());
-  for (int layer = 0; layer < 3; ++layer) x = nn::softmax(matmul(tanh(matmul(x, weight)), weight));
-  eval(sum(slice(x, {ellipsis, Slice{1}}), 0));
-  EXPECT_THAT(gpu->launches_before, testing::ElementsAre(0, 1, 1, 1));
+  WatchedGpu* gpu_ = static_cast<WatchedGpu*>(
+      &runtime::Backend::of(runtime::register_adopted(std::make_unique<WatchedGpu>())));
+};
+
+TEST_F(CompileAhead, APlansKernelsCompileSideBySideAndOnce) {
+  gpu_->company = 2;
+  eval(pending_model());
+  ASSERT_EQ(gpu_->builders.size(), 4);
+  EXPECT_NE(gpu_->builders[0], gpu_->builders[1]);
+}
+
+TEST_F(CompileAhead, ACompilationLeavesItsCallerFreeAndRunsNothing) {
+  gpu_->company = 100;
+  const Tensor result = pending_model();
+  const std::int64_t launches = counters.kernels_launched;
+  const Compilation compilation(result);
+  EXPECT_EQ(compilation.kernels(), 4);
+  EXPECT_EQ(compilation.kernels_done(), 0);
+  gpu_->let_go();
+  while (!compilation.done()) std::this_thread::yield();
+  EXPECT_EQ(counters.kernels_launched, launches);
+  eval(result);
+  EXPECT_THAT(gpu_->builders,
+              testing::AllOf(testing::SizeIs(4), testing::Each(testing::Ne(std::this_thread::get_id()))));
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 // AMD's own libraries, as far as they work with no card.
 
+#include "codegen/hand_written_testing.h"
 #include "runtime/driver_testing.h"
 #include "runtime/hip/compiler.h"
 #include "runtime/hip/driver.h"
@@ -23,6 +24,18 @@ class RealRocm : public testing::Test {
 
   hip::Hiprtc hiprtc;
 };
+
+TEST_F(RealRocm, CompilesHandWrittenSourceAndCountsItsLines) {
+  const HipCompiler compiler("gfx942", hiprtc);
+  codegen::HandWritten kernel = codegen::sample_with_pointers();
+  const auto compile = [&] {
+    return compiler.compile_source(kernel.entry(), emit_hand_written(kernel, "hip"), HipCompiler::caller)
+        .code;
+  };
+  EXPECT_THAT(compile(), HasSubstr("user_sample"));
+  kernel.body += "\nmissing = 1;";
+  EXPECT_THAT(compile, ThrowsMessage<DeviceError>(HasSubstr("sample.body:5:")));
+}
 
 TEST_F(RealRocm, CompilesForEachFamilyWithNoGpu) {
   for (const char* architecture : {"gfx908", "gfx90a:sramecc+:xnack-", "gfx1030", "gfx1151", "gfx1200"}) {

@@ -23,7 +23,7 @@ class FlawedGpu final : public Backend {
  public:
   using Flaw = std::function<void(Instruction&)>;
 
-  explicit FlawedGpu(Flaw flaw) : Backend("flawed", 0, false), flaw_(std::move(flaw)) {
+  explicit FlawedGpu(Flaw flaw) : Backend("metal", 0, false), flaw_(std::move(flaw)) {
     claimed.simulated = false;
     claimed.unverified = true;
   }

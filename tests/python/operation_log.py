@@ -11,7 +11,7 @@ import pytest
 import raddle as rd
 
 # These take tensors, but compute nothing.
-NOT_OPERATIONS = {"eval", "eval_into", "borrow", "export_memory", "from_dlpack", "load"}
+NOT_OPERATIONS = {"eval", "eval_into", "borrow", "export_memory", "from_dlpack", "load", "explain"}
 
 
 class Watched:

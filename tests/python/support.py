@@ -80,7 +80,7 @@ def only_first_on_software(values, count=1):
 
 
 def is_simulated(device):
-    return device.runtime_name == "interpreter"
+    return device.runtime_name in ("interpreter", "lockstep")
 
 
 @functools.cache

@@ -6,7 +6,20 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-LAYERS = ["core", "ir", "lang", "codegen", "runtime", "kernels", "tune", "fusion", "ops", "io", "interop"]
+LAYERS = [
+    "core",
+    "ir",
+    "lang",
+    "codegen",
+    "runtime",
+    "kernels",
+    "tune",
+    "fusion",
+    "ops",
+    "io",
+    "interop",
+    "insight",
+]
 CLIENTS = ["include", "bindings", "cli", "examples", "bench"]
 
 

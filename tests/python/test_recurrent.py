@@ -20,6 +20,8 @@ def check_near(tensor, expected, dtype, tolerance):
     """The error is measured against the largest element. transformers' references work in float32."""
     assert (tensor.shape, tensor.dtype) == (expected.shape, dtype)
     largest = max(np.abs(expected).max(initial=0), 2.0**-6 if dtype in FLOAT8S else 0)
+    # A lone element may be the small difference of terms near 1.
+    largest = max(largest, 0.25 if expected.size == 1 else 0)
     np.testing.assert_allclose(
         np.asarray(tensor).astype(np.float64), expected, atol=tolerance * largest, rtol=0
     )

@@ -4,6 +4,7 @@
 
 #include <thread>
 
+#include "codegen/hand_written_testing.h"
 #include "runtime/cuda/compiler.h"
 #include "runtime/cuda/driver.h"
 #include "runtime/driver_testing.h"
@@ -29,6 +30,14 @@ TEST(CudaCompiler, BuildsWithNoGpuAndReportsErrors) {
   } catch (const DeviceError& error) {
     EXPECT_NE(std::string(error.what()).find("missing_name"), std::string::npos) << error.what();
   }
+  codegen::HandWritten sample = codegen::sample_with_pointers();
+  const auto compile_sample = [&] {
+    return compiler->compile_source(sample.entry(), emit_hand_written(sample, "cuda"), CudaCompiler::caller)
+        .code;
+  };
+  EXPECT_THAT(compile_sample(), testing::HasSubstr("user_sample"));
+  sample.body += "\nmissing = 1;";
+  EXPECT_THAT(compile_sample, testing::ThrowsMessage<DeviceError>(testing::HasSubstr("sample.body(5)")));
   EXPECT_THROW(CudaCompiler(11), DeviceError) << "an architecture that no NVRTC has";
   EXPECT_THROW(CudaCompiler(90, 11), DeviceError) << "a driver older than every NVRTC";
 }

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "fusion/engine_testing.h"
+#include "runtime/stored_entries.h"
 
 namespace raddle::runtime {
 namespace {
@@ -24,7 +25,8 @@ TEST_F(DiskCache, CompilesEachSourceAndToolchainOnce) {
   const std::string binary("a\0\xff\n", 4);
   const std::int64_t before = stats().kernels_compiled;
   for (const char* toolchain : {"old", "old", "new"}) {
-    EXPECT_EQ(cached_binary(toolchain, "source", [&] { return std::string(binary); }), binary);
+    EXPECT_EQ(cached_binary({"target", toolchain}, "name", "source", [&] { return std::string(binary); }),
+              binary);
   }
   EXPECT_EQ(stats().kernels_compiled - before, 2);
 }
@@ -77,7 +79,7 @@ TEST_F(DiskCache, WorksWithNowhereToWrite) {
   write_cache_entry(key_, "payload");
   for (const std::string& place : {std::string(), path_of(key_).string()}) {
     set_cache_dir(place);
-    EXPECT_EQ(cached_binary("toolchain", "source", [] { return std::string("binary"); }), "binary");
+    EXPECT_EQ(cached_binary({"target"}, "name", "source", [] { return std::string("binary"); }), "binary");
     EXPECT_EQ(read_cache_entry(key_), std::nullopt);
   }
 }

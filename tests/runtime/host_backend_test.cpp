@@ -89,7 +89,7 @@ TEST_P(HostBackends, MarkersAreDoneAndOrdered) {
 }
 
 TEST_P(HostBackends, RefuseWorkgroupsThatAreTooLarge) {
-  ir::Builder builder("crowd", backend.capabilities().max_threads + 1);
+  ir::Builder builder("crowd", 1025);
   ir::expect_error<DeviceError>("threads", [&] { backend.build(builder.kernel()); });
 }
 

@@ -13,7 +13,7 @@ class IdleMarker final : public runtime::Marker {
   double seconds_since(const Marker& /*start*/) const override { return 1; }
 };
 
-class IdleStream final : public runtime::CommandStream {
+class IdleStream : public runtime::CommandStream {
  public:
   void launch(const runtime::Executable& /*kernel*/, const runtime::Launch& /*launch*/) override {}
   void upload(const runtime::Binding& /*to*/, const void* /*from*/, std::int64_t /*bytes*/) override {}

@@ -22,6 +22,7 @@ from raddle._lapack import use_packaged_lapack as _use_packaged_lapack
 from . import audio as audio
 from . import backends as backends
 from . import fft as fft
+from . import kernel as kernel
 from . import linalg as linalg
 from . import moe as moe
 from . import nn as nn

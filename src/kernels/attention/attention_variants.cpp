@@ -258,6 +258,13 @@ std::unique_ptr<Variant> portable_attention(const Capabilities& capabilities, bo
   return std::make_unique<PortableAttention>(team, splits_keys);
 }
 
+/// How many keys a query sees, on average, through the window.
+std::int64_t usual_keys(const AttentionGeometry& at) {
+  const std::int64_t earlier = std::max<std::int64_t>(at.keys - at.queries / 2, 0);
+  return std::min(earlier, at.before.value_or(at.keys) + 1) +
+         std::min(at.keys - earlier, at.after.value_or(at.keys));
+}
+
 }  // namespace
 
 AttentionRoutine::AttentionRoutine(const AttentionGeometry& geometry, ScoreProgram program,
@@ -269,7 +276,9 @@ AttentionRoutine::AttentionRoutine(const AttentionGeometry& geometry, ScoreProgr
                                                         geometry.value_size},
            .checked_extent = checked_extent,
            .work = geometry.result_rows() * geometry.value_size * 64,
-           .own_bindings = static_cast<int>(may_split_keys) + static_cast<int>(checked_extent.has_value())}),
+           .own_bindings = static_cast<int>(may_split_keys) + static_cast<int>(checked_extent.has_value()),
+           .multiplications = product_of(
+               {geometry.result_rows(), usual_keys(geometry), geometry.key_size + geometry.value_size})}),
       geometry_(geometry),
       program_(std::move(program)),
       may_split_keys_(may_split_keys) {}

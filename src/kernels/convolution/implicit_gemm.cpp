@@ -80,7 +80,8 @@ ImplicitGemm::ImplicitGemm(const ConvolutionGeometry& given)
     : GemmRoutine({.name = "implicit_gemm",
                    .epilogue_space = Shape{given.batches(), given.m(), given.n()},
                    .work = work_of(given),
-                   .own_bindings = 0}),
+                   .own_bindings = 0,
+                   .multiplications = product_of({given.batches(), given.m(), given.n(), given.k()})}),
       geometry(given) {}
 
 void ImplicitGemm::write_key(const Problem& problem, const runtime::Capabilities& capabilities,

@@ -19,7 +19,8 @@ Routine::Traits traits_of(const ModeGeometry& at) {
           .epilogue_space = space,
           .work = static_cast<std::int64_t>(std::min(work, 0x1p62)),
           .own_bindings = 0,
-          .takes_complex = true};
+          .takes_complex = true,
+          .multiplications = product_of({element_count(space), at.k.size(), is_complex(at.dtype) ? 4 : 1})};
 }
 
 bool is_narrow(const ModeGeometry& geometry, const runtime::Capabilities& capabilities) {

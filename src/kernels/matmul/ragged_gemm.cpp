@@ -25,7 +25,8 @@ class RaggedGemm final : public PairableGemm {
       : PairableGemm({.name = "ragged_gemm",
                       .epilogue_space = Shape{1, given.m, given.n},
                       .work = given.m * given.n * given.k / 16,
-                      .own_bindings = 0},
+                      .own_bindings = 0,
+                      .multiplications = product_of({given.m, given.n, given.k})},
                      given),
         gathers(gathers_rows) {}
 

@@ -75,7 +75,8 @@ class PackedProductRoutine final : public GemmRoutine {
       : GemmRoutine({.name = "packed_product",
                      .epilogue_space = Shape{1, given.m, given.n},
                      .work = checked_multiply(given.m * given.n, given.k).value_or(INT64_MAX),
-                     .own_bindings = 0}),
+                     .own_bindings = 0,
+                     .multiplications = product_of({given.m, given.n, given.k})}),
         product(given) {}
 
   void write_key(const Problem&, const Capabilities&, KeyWriter& key) const override {

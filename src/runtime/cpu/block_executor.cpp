@@ -1,12 +1,14 @@
 // Runs kernels with no compiler. Each step handles a whole block of lanes, which spreads the cost of choosing
 // it, and the few blocks that are alive at once stay in the first-level cache.
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
 
 #include "ir/evaluate.h"
 #include "runtime/cpu/block_program.h"
 #include "runtime/cpu/host_compiler.h"
+#include "runtime/cpu/interpreted_kernel.h"
 
 namespace raddle::runtime {
 namespace {
@@ -150,6 +152,8 @@ class BlockCompiler final : public HostCompiler {
   std::string description() const override { return "precompiled loops"; }
   int vector_lanes() const override { return block_lanes; }
   std::unique_ptr<HostExecutable> build(const ir::Kernel& kernel) override {
+    const auto is_atomic = [](const ir::Instruction& at) { return at.op == ir::Op::atomic; };
+    if (std::any_of(kernel.body.begin(), kernel.body.end(), is_atomic)) return interpret(kernel);
     return std::make_unique<BlockKernel>(kernel);
   }
 };

@@ -7,10 +7,12 @@
 
 #include "core/arithmetic.h"
 #include "core/fail.h"
+#include "core/log.h"
 #include "core/settings.h"
 #include "runtime/cpu/host_compiler.h"
 #include "runtime/cpu/host_machine.h"
 #include "runtime/cpu/instruction_set.h"
+#include "runtime/cpu/interpreted_kernel.h"
 #include "runtime/cpu/thread_pool.h"
 #include "runtime/host_backend.h"
 
@@ -107,12 +109,12 @@ class CpuBackend final : public HostBackend {
   }
 
   std::unique_ptr<Executable> build(const ir::Kernel& kernel) override {
-    if (kernel.threads != 1) {
-      fail<DeviceError>("cpu: {} wants {} threads, but a CPU's workgroups have one.", kernel.name,
-                        kernel.threads);
-    }
-    return compiler().build(kernel);
+    return kernel.threads == 1 ? compiler().build(kernel) : interpret(kernel);
   }
+  std::string source_of(const ir::Kernel& kernel) override {
+    return kernel.threads == 1 ? compiler().source_of(kernel) : "";
+  }
+  bool can_compile() const override { return compiler().can_compile(); }
 
  private:
   /// Loading LLVM takes a while, and a process that only uses a GPU never needs it.
@@ -125,6 +127,8 @@ class CpuBackend final : public HostBackend {
     } catch (const DeviceError& error) {
       why_no_jit_ = error.what();
     }
+    if (!compiler_) compiler_ = make_bundled_compiler();
+    if (!compiler_ && use_jit_) note(LogLevel::warning, "cpu: runs on precompiled loops: {}.", why_no_jit_);
 #endif
     if (!use_jit_) why_no_jit_ = RADDLE_WITH_CPU_JIT ? "the JIT is turned off" : "this build has no JIT";
     if (!compiler_) compiler_ = make_block_compiler();

@@ -17,9 +17,14 @@ class HostCompiler {
   virtual int vector_lanes() const = 0;
   /// Takes a finalized kernel of one thread. The result must not outlive the compiler.
   virtual std::unique_ptr<HostExecutable> build(const ir::Kernel& kernel) = 0;
+  // As in `Backend`.
+  virtual std::string source_of(const ir::Kernel& /*kernel*/) const { return {}; }
+  virtual bool can_compile() const { return true; }
 };
 
 /// Runs kernels an instruction at a time, over precompiled loops. It works everywhere.
 std::unique_ptr<HostCompiler> make_block_compiler();
+/// Runs the machine code in the loaded bundles, with no LLVM. Null if they have none for this processor.
+std::unique_ptr<HostCompiler> make_bundled_compiler();
 
 }  // namespace raddle::runtime

@@ -15,11 +15,16 @@ class CudaCompiler : public driver::SourceCompiler {
   /// whose code the driver loads. Throws DeviceError, with the reason, if no NVRTC fits both.
   explicit CudaCompiler(int architecture, int driver_major = std::numeric_limits<int>::max());
 
+  /// The same, or one that serves from the loaded bundles if there is no such NVRTC.
+  static CudaCompiler installed_or_bundled(int architecture, int driver_major);
+
   driver::Binary compile(const ir::Kernel& kernel) const;
   driver::Binary compile(const NativeKernel& kernel) const;
 
  private:
-  CudaCompiler(const cuda::Nvrtc& nvrtc, const std::string& target);
+  CudaCompiler(const cuda::Nvrtc& nvrtc, const std::string& target, int driver_major);
+  CudaCompiler(const std::string& target, int driver_major, const std::string& absence);
+  static Options options_for(const cuda::Nvrtc& nvrtc, const std::string& target);
 };
 
 }  // namespace raddle::runtime

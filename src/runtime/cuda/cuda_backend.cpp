@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "codegen/c_emitter.h"
+#include "codegen/hand_written.h"
 #include "core/fail.h"
 #include "runtime/backend.h"
 #include "runtime/cuda/compiler.h"
@@ -99,6 +101,17 @@ class CudaBackend final : public driver::DriverBackend, public WindowMapper {
                 {.cluster_size = kernel.cluster_size, .native = true});
   }
 
+  std::unique_ptr<Executable> build_hand_written(const codegen::HandWritten& kernel) override {
+    return load(compiler_.compile_source(kernel.entry(), codegen::emit_hand_written(kernel, language()),
+                                         CudaCompiler::caller),
+                kernel.entry(), driver::KernelShape::of(kernel), {});
+  }
+  std::string_view language() const override { return "cuda"; }
+  std::string source_of(const ir::Kernel& kernel) override {
+    return kernel.inputs.empty() ? codegen::emit_cuda_kernel(kernel) : codegen::emit_cuda_function(kernel);
+  }
+  bool can_compile() const override { return compiler_.is_installed(); }
+
   TensorMap encode_tensor_map(const TensorMapRequest& request) override {
     std::array<std::uint64_t, 4> extents = {};
     std::array<std::uint64_t, 3> strides = {};
@@ -161,7 +174,7 @@ std::vector<std::unique_ptr<Backend>> discover_cuda() {
   return driver::open_devices(
       driver, "the NVIDIA driver found no GPU.", [&](int ordinal) -> std::unique_ptr<Backend> {
         cuda::Card card = cuda::inspect_card(driver, ordinal);
-        CudaCompiler compiler(card.architecture, driver.major);
+        CudaCompiler compiler = CudaCompiler::installed_or_bundled(card.architecture, driver.major);
         return std::make_unique<cuda::CudaBackend>(driver, ordinal, std::move(card), std::move(compiler));
       });
 }

@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 
+#include "codegen/hand_written.h"
 #include "core/fail.h"
 #include "runtime/backend.h"
 #include "runtime/driver/context.h"
@@ -15,6 +16,9 @@ namespace raddle::runtime::driver {
 struct KernelShape {
   static KernelShape of(const ir::Kernel& kernel) {
     return {kernel.threads, ir::shared_offsets(kernel).back(), kernel.binding_count, kernel.scalar_count};
+  }
+  static KernelShape of(const codegen::HandWritten& kernel) {
+    return {kernel.threads, kernel.shared_bytes, kernel.binding_count(), kernel.scalar_count()};
   }
 
   int threads = 1;

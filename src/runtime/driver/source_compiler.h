@@ -5,6 +5,8 @@
 #include <type_traits>
 #include <vector>
 
+#include "runtime/stored_entries.h"
+
 namespace raddle::runtime::driver {
 
 enum class RtcResult : int { success = 0 };
@@ -49,18 +51,31 @@ class SourceCompiler {
   /// For example "sm_90a" or "gfx942".
   const std::string& target() const { return target_; }
 
+  /// False if it is not installed, and has only the binaries in the loaded bundles.
+  bool is_installed() const { return absence_.empty(); }
+
+  enum Author : bool { emitter, caller };
   /// Throws DeviceError, with the compiler's log, if the source does not compile.
-  Binary compile_source(const std::string& entry, const std::string& source) const;
+  Binary compile_source(const std::string& entry, const std::string& source, Author author = emitter) const;
 
  protected:
-  SourceCompiler(Rtc rtc, std::string target, std::vector<std::string> options);
+  struct Options {
+    std::vector<std::string> common;
+    std::vector<std::string> for_emitted;  ///< A caller's source gets the compiler's defaults instead.
+  };
+
+  SourceCompiler(Rtc rtc, std::string target, Options options, int needed_driver = 0, int driver = 0);
+  /// One that is not installed, for the reason `absence`. Throws that unless a bundle serves the target.
+  SourceCompiler(const char* runtime, std::string target, int driver, std::string absence);
 
  private:
-  Binary run(const std::string& entry, const std::string& source) const;
+  Binary run(const std::string& entry, const std::string& source, Author author) const;
 
   Rtc rtc_;
   std::string target_;
-  std::vector<std::string> options_;
+  Options options_;
+  Toolchain toolchain_;
+  std::string absence_;
 };
 
 }  // namespace raddle::runtime::driver

@@ -8,18 +8,34 @@
 namespace raddle::runtime {
 namespace {
 
-std::vector<std::string> options_for(const codegen::HipTarget& target) {
-  return {"--offload-arch=" + target.name,
-          target.wave_size == 64 ? "-mwavefrontsize64" : "-mno-wavefrontsize64", "-std=c++17", "-O3",
-          "-ffp-contract=off", "-fno-strict-aliasing",
-          // Parsing that header takes 300 ms, ten times the rest of a small kernel.
-          "--hiprtc-no-builtin-header", "-Rpass-analysis=kernel-resource-usage", "-fno-caret-diagnostics"};
+codegen::HipTarget target_of(std::string_view architecture) {
+  return codegen::HipTarget(architecture.substr(0, architecture.find(':')));
 }
 
 }  // namespace
 
+HipCompiler::Options HipCompiler::options_for(const codegen::HipTarget& target) {
+  return {
+      {"--offload-arch=" + target.name, target.wave_size == 64 ? "-mwavefrontsize64" : "-mno-wavefrontsize64",
+       "-std=c++17", "-O3", "-fno-strict-aliasing"},
+      // Parsing that header takes 300 ms, ten times the rest of a small kernel.
+      {"--hiprtc-no-builtin-header", "-ffp-contract=off", "-Rpass-analysis=kernel-resource-usage",
+       "-fno-caret-diagnostics"}};
+}
+
 HipCompiler::HipCompiler(std::string_view architecture, const hip::Hiprtc& hiprtc)
-    : HipCompiler(hiprtc, codegen::HipTarget(architecture.substr(0, architecture.find(':')))) {}
+    : HipCompiler(hiprtc, target_of(architecture)) {}
+
+HipCompiler::HipCompiler(const codegen::HipTarget& target, const std::string& absence)
+    : SourceCompiler("hip", target.name, 0, absence), traits_(target) {}
+
+HipCompiler HipCompiler::installed_or_bundled(std::string_view architecture, const std::string& folder) {
+  try {
+    return HipCompiler(architecture, hip::load_hiprtc(folder));
+  } catch (const DeviceError& error) {
+    return {target_of(architecture), error.what()};
+  }
+}
 
 HipCompiler::HipCompiler(const hip::Hiprtc& hiprtc, const codegen::HipTarget& target)
     : SourceCompiler(hiprtc, target.name, options_for(target)), traits_(target) {

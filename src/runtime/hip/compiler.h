@@ -16,11 +16,17 @@ class HipCompiler : public driver::SourceCompiler {
   /// Throws DeviceError, with the reason, if hiprtc does not know it.
   explicit HipCompiler(std::string_view architecture, const hip::Hiprtc& hiprtc = hip::load_hiprtc());
 
+  /// The same, or one that serves from the loaded bundles if `folder` and the usual places have no such
+  /// hiprtc.
+  static HipCompiler installed_or_bundled(std::string_view architecture, const std::string& folder);
+
   const codegen::HipTarget& traits() const { return traits_; }
   driver::Binary compile(const ir::Kernel& kernel) const;
 
  private:
   HipCompiler(const hip::Hiprtc& hiprtc, const codegen::HipTarget& target);
+  HipCompiler(const codegen::HipTarget& target, const std::string& absence);
+  static Options options_for(const codegen::HipTarget& target);
 
   codegen::HipTarget traits_;
 };

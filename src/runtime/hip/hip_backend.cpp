@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "codegen/c_emitter.h"
 #include "runtime/driver/driver_backend.h"
 #include "runtime/hip/compiler.h"
 #include "runtime/hip/context.h"
@@ -80,6 +81,18 @@ class HipBackend final : public driver::DriverBackend {
     return std::make_unique<HipExecutable>(context_, compiler_.compile(kernel), kernel.name, shape);
   }
 
+  std::unique_ptr<Executable> build_hand_written(const codegen::HandWritten& kernel) override {
+    const std::string source = codegen::emit_hand_written(kernel, language());
+    return std::make_unique<HipExecutable>(
+        context_, compiler_.compile_source(kernel.entry(), source, HipCompiler::caller), kernel.entry(),
+        driver::KernelShape::of(kernel));
+  }
+  std::string_view language() const override { return "hip"; }
+  std::string source_of(const ir::Kernel& kernel) override {
+    return codegen::emit_hip_kernel(kernel, compiler_.traits());
+  }
+  bool can_compile() const override { return compiler_.is_installed(); }
+
  private:
   const driver::Context& context() const override { return context_; }
 
@@ -96,7 +109,8 @@ std::vector<std::unique_ptr<Backend>> open_backends(const Driver& driver) {
     DeviceProperties card = {};
     driver.check(driver.get_properties(&card, ordinal), "query a device");
     card.name.back() = card.architecture.back() = '\0';
-    HipCompiler compiler(card.architecture.data(), load_hiprtc(folder_of(driver.file)));
+    HipCompiler compiler =
+        HipCompiler::installed_or_bundled(card.architecture.data(), folder_of(driver.file));
     return std::make_unique<HipBackend>(driver, ordinal, card, std::move(compiler));
   });
 }

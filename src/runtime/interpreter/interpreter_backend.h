@@ -19,6 +19,7 @@ inline constexpr Capabilities full_gpu = {
     .async_copies = true,
     .float_atomics = true,
     .simulated = true,
+    .checks = true,
 };
 
 /// The device `interpreter:1`, which has what WebGPU promises and no more. Every kernel must run on it.
@@ -32,6 +33,7 @@ inline constexpr Capabilities baseline_gpu = {
     .has_float64 = false,
     .has_addresses = false,
     .simulated = true,
+    .checks = true,
 };
 
 /// A simulated GPU that refuses each kernel and launch beyond `capabilities`.

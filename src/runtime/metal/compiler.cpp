@@ -11,7 +11,7 @@
 #include "core/counters.h"
 #include "core/fail.h"
 #include "core/settings.h"
-#include "runtime/disk_cache.h"
+#include "runtime/stored_entries.h"
 
 namespace raddle::runtime::metal {
 namespace {
@@ -43,9 +43,10 @@ class ScratchFile {
 };
 
 /// Shader validation rewrites each pipeline, and does not work with archives.
-bool can_archive() {
+bool can_archive(const std::string& toolchain) {
   const std::string validation = environment_variable("MTL_SHADER_VALIDATION");
-  return !cache_dir().empty() && (validation.empty() || validation == "0");
+  return (!cache_dir().empty() || has_bundled_binaries({toolchain})) &&
+         (validation.empty() || validation == "0");
 }
 
 Owned create(const char* class_name) { return Owned(api().create(api().find_class(class_name))); }
@@ -75,8 +76,8 @@ Owned Compiler::compile(const std::string& name, const std::string& source) cons
     return made;
   };
   Owned state;
-  if (can_archive()) {
-    const std::string archived = cached_binary(toolchain_, source, [&] {
+  if (can_archive(toolchain_)) {
+    const std::string archived = cached_binary({toolchain_}, name, source, [&] {
       state = afresh();
       return archive(descriptor.get());
     });

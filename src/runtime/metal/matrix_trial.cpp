@@ -8,9 +8,9 @@
 #include "core/fail.h"
 #include "ir/passes.h"
 #include "lang/gpu.h"
-#include "runtime/disk_cache.h"
 #include "runtime/metal/buffer.h"
 #include "runtime/metal/stream.h"
+#include "runtime/stored_entries.h"
 
 namespace raddle::runtime::metal {
 namespace {
@@ -88,13 +88,12 @@ std::optional<MatrixSupport> run_trial(Gpu& gpu, const ir::Kernel& kernel) {
 
 MatrixSupport try_matrices(Gpu& gpu, DType dtype) {
   const ir::Kernel kernel = trace_trial(dtype);
-  const Digest key =
-      digest_of(text("metal matrix trial\n{}\n{}", gpu.compiler().toolchain(), codegen::emit_msl(kernel)));
-  if (const std::optional<std::string> stored = read_cache_entry(key))
+  const EntrySlot slot(EntryKind::probe, {gpu.compiler().toolchain()}, codegen::emit_msl(kernel));
+  if (const std::optional<std::string> stored = slot.find())
     return {.products = *stored != "none", .rows = *stored == "rows"};
   const std::optional<MatrixSupport> found = run_trial(gpu, kernel);
   if (!found) return {};
-  write_cache_entry(key, found->rows ? "rows" : found->products ? "products" : "none");
+  slot.keep(found->rows ? "rows" : found->products ? "products" : "none");
   return *found;
 }
 

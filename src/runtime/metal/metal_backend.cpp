@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "codegen/msl_dialect.h"
 #include "core/fail.h"
 #include "runtime/backend.h"
 #include "runtime/metal/buffer.h"
@@ -88,6 +89,11 @@ class MetalBackend final : public Backend {
   std::unique_ptr<Executable> build(const ir::Kernel& kernel) override {
     return std::make_unique<Pipeline>(gpu_.compiler(), kernel);
   }
+  std::unique_ptr<Executable> build_hand_written(const codegen::HandWritten& kernel) override {
+    return std::make_unique<Pipeline>(gpu_.compiler(), kernel);
+  }
+  std::string_view language() const override { return "msl"; }
+  std::string source_of(const ir::Kernel& kernel) override { return codegen::emit_msl(kernel); }
 
  private:
   std::string description_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "codegen/hand_written.h"
 #include "codegen/msl_dialect.h"
 #include "core/fail.h"
 #include "runtime/metal/buffer.h"
@@ -22,18 +23,30 @@ Pipeline::Pipeline(const Compiler& compiler, const ir::Kernel& kernel)
       binding_count_(kernel.binding_count),
       scalar_count_(kernel.scalar_count),
       shared_bytes_(ir::shared_offsets(kernel).back()) {
+  compile(compiler, kernel.name, [&] { return codegen::emit_msl(kernel); });
+}
+
+Pipeline::Pipeline(const Compiler& compiler, const codegen::HandWritten& kernel)
+    : threads_(kernel.threads),
+      binding_count_(kernel.binding_count()),
+      scalar_count_(kernel.scalar_count()),
+      shared_bytes_(0) {
+  compile(compiler, kernel.name, [&] { return codegen::emit_hand_written(kernel, "msl"); });
+}
+
+void Pipeline::compile(const Compiler& compiler, const std::string& name, FunctionRef<std::string()> emit) {
   const Pool pool;
   const auto require_within = [&](std::int64_t needed, UInteger limit, const char* what) {
     if (needed > static_cast<std::int64_t>(limit))
-      fail<DeviceError>("metal: {} needs {} {}; the limit is {}.", kernel.name, needed, what, limit);
+      fail<DeviceError>("metal: {} needs {} {}; the limit is {}.", name, needed, what, limit);
   };
   require_within(binding_count_ + scalar_count_, max_argument_words - 1, "arguments");
   require_within(shared_bytes_, api().max_shared_bytes(compiler.device()), "bytes of shared memory");
   require_within(threads_, max_threads, "threads in a workgroup");
-  state_ = compiler.compile(kernel.name, codegen::emit_msl(kernel));
+  state_ = compiler.compile(name, emit());
   require_within(threads_, api().max_threads(state_.get()), "threads with its use of registers");
   if (const UInteger width = api().simd_width(state_.get()); width != simd_width)
-    fail<DeviceError>("metal: {} got subgroups of {} threads, not {}.", kernel.name, width, simd_width);
+    fail<DeviceError>("metal: {} got subgroups of {} threads, not {}.", name, width, simd_width);
 }
 
 void Pipeline::check(const Launch& launch) const {

@@ -14,6 +14,7 @@ class Pipeline final : public Executable {
  public:
   /// Throws DeviceError if the device cannot run it.
   Pipeline(const Compiler& compiler, const ir::Kernel& kernel);
+  Pipeline(const Compiler& compiler, const codegen::HandWritten& kernel);
 
   /// Throws if `launch` does not suit the kernel.
   void check(const Launch& launch) const;
@@ -21,6 +22,8 @@ class Pipeline final : public Executable {
   void encode(Id encoder, const Launch& launch) const;
 
  private:
+  void compile(const Compiler& compiler, const std::string& name, FunctionRef<std::string()> emit);
+
   Owned state_;
   int threads_;
   int binding_count_;

@@ -1,7 +1,7 @@
 #include "runtime/vulkan/pipeline.h"
 
 #include "core/fail.h"
-#include "runtime/disk_cache.h"
+#include "runtime/stored_entries.h"
 
 namespace raddle::runtime::vulkan {
 namespace {
@@ -17,8 +17,8 @@ class Compilation {
     vk_.vkDestroyShaderModule(context_.device, module_, nullptr);
   }
 
-  VkPipeline run(std::span<const std::uint32_t> words, VkPipelineLayout layout, const ir::Kernel& kernel,
-                 std::string_view cached) {
+  VkPipeline run(std::span<const std::uint32_t> words, VkPipelineLayout layout, const std::string& name,
+                 int threads, std::string_view cached) {
     const VkShaderModuleCreateInfo code{.codeSize = words.size_bytes(), .pCode = words.data()};
     context_.check(vk_.vkCreateShaderModule(context_.device, &code, nullptr, &module_), "load a shader");
     const VkPipelineCacheCreateInfo cache{.initialDataSize = cached.size(), .pInitialData = cached.data()};
@@ -28,7 +28,7 @@ class Compilation {
     const int width = context_.card.target.subgroup_size;
     const VkPipelineShaderStageRequiredSubgroupSizeCreateInfo pinned{.requiredSubgroupSize =
                                                                          static_cast<std::uint32_t>(width)};
-    const bool fills_subgroups = width > 1 && kernel.threads % width == 0;
+    const bool fills_subgroups = width > 1 && threads % width == 0;
     const VkComputePipelineCreateInfo request{
         .stage = {.pNext = context_.card.pins_subgroup_size ? &pinned : nullptr,
                   .flags = fills_subgroups ? VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT : 0,
@@ -38,7 +38,7 @@ class Compilation {
         .layout = layout};
     VkPipeline pipeline = nullptr;
     context_.check(vk_.vkCreateComputePipelines(context_.device, cache_, 1, &request, nullptr, &pipeline),
-                   text("compile {}", kernel.name).c_str());
+                   text("compile {}", name).c_str());
     context_.keep(pipeline, vk_.vkDestroyPipeline);
     return pipeline;
   }
@@ -73,24 +73,29 @@ VkPipelineLayout create_pipeline_layout(Context& context) {
 
 std::unique_ptr<Pipeline> build_pipeline(Context& context, VkPipelineLayout layout, const ir::Kernel& kernel,
                                          const codegen::SpirvTarget& target) {
-  context.require_working();
   const Capabilities& limits = context.card.capabilities;
   const std::int64_t shared_bytes = ir::shared_offsets(kernel).back();
   if (shared_bytes > limits.shared_bytes || kernel.threads > limits.max_threads) {
     fail<DeviceError>("vulkan: {} needs {} threads and {} bytes of shared memory; the limits are {} and {}.",
                       kernel.name, kernel.threads, shared_bytes, limits.max_threads, limits.shared_bytes);
   }
-  codegen::SpirvKernel shader = codegen::emit_spirv(kernel, target);
+  return build_pipeline(context, layout, kernel.name, kernel.threads, codegen::emit_spirv(kernel, target));
+}
+
+std::unique_ptr<Pipeline> build_pipeline(Context& context, VkPipelineLayout layout, const std::string& name,
+                                         int threads, codegen::SpirvKernel shader) {
+  context.require_working();
   auto pipeline = std::make_unique<Pipeline>();
   pipeline->arguments = std::move(shader.arguments);
   const std::string_view source(reinterpret_cast<const char*>(shader.words.data()),
                                 std::span(shader.words).size_bytes());
   Compilation compilation(context);
-  const std::string cached = cached_binary(context.card.toolchain, source, [&] {
-    pipeline->handle = compilation.run(shader.words, layout, kernel, {});
+  const std::string cached = cached_binary({context.card.toolchain}, name, source, [&] {
+    pipeline->handle = compilation.run(shader.words, layout, name, threads, {});
     return compilation.cache_contents();
   });
-  if (pipeline->handle == nullptr) pipeline->handle = compilation.run(shader.words, layout, kernel, cached);
+  if (pipeline->handle == nullptr)
+    pipeline->handle = compilation.run(shader.words, layout, name, threads, cached);
   return pipeline;
 }
 

@@ -16,5 +16,7 @@ VkPipelineLayout create_pipeline_layout(Context& context);
 /// The driver's machine code is kept on disk, in a pipeline cache for each kernel.
 std::unique_ptr<Pipeline> build_pipeline(Context& context, VkPipelineLayout layout, const ir::Kernel& kernel,
                                          const codegen::SpirvTarget& target);
+std::unique_ptr<Pipeline> build_pipeline(Context& context, VkPipelineLayout layout, const std::string& name,
+                                         int threads, codegen::SpirvKernel shader);
 
 }  // namespace raddle::runtime::vulkan

@@ -10,7 +10,7 @@
 #include "ir/builder.h"
 #include "ir/passes.h"
 #include "raddle/error.h"
-#include "runtime/disk_cache.h"
+#include "runtime/stored_entries.h"
 
 namespace raddle::runtime::vulkan {
 namespace {
@@ -28,11 +28,10 @@ std::vector<float> run(Session& session, const ir::Kernel& traced, std::vector<f
   const ir::Kernel kernel = ir::finalize(traced);
   const std::vector<std::uint32_t> words = codegen::emit_spirv(kernel, card.target).words;
   const auto bytes = static_cast<std::int64_t>(values.size() * sizeof(float));
-  const Digest key = digest_of(text("probe {} {} {}", card.toolchain,
-                                    to_hex(digest_of(words.data(), std::span(words).size_bytes())),
-                                    to_hex(digest_of(values.data(), bytes))));
-  if (const std::optional<std::string> stored = read_cache_entry(key);
-      stored && std::ssize(*stored) == bytes) {
+  const EntrySlot slot(EntryKind::probe, {card.toolchain},
+                       to_hex(digest_of(words.data(), std::span(words).size_bytes())) +
+                           to_hex(digest_of(values.data(), bytes)));
+  if (const std::optional<std::string> stored = slot.find(); stored && std::ssize(*stored) == bytes) {
     std::memcpy(values.data(), stored->data(), bytes);
     return values;
   }
@@ -47,7 +46,7 @@ std::vector<float> run(Session& session, const ir::Kernel& traced, std::vector<f
   session.create_stream()->launch(*pipeline, {.bindings = std::array{Binding{memory, 0, bytes}}});
   session.queue.finish();
   std::memcpy(values.data(), memory->host, bytes);
-  write_cache_entry(key, {reinterpret_cast<const char*>(values.data()), static_cast<std::size_t>(bytes)});
+  slot.keep({reinterpret_cast<const char*>(values.data()), static_cast<std::size_t>(bytes)});
   return values;
 }
 

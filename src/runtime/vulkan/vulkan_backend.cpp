@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "core/fail.h"
+#include "runtime/vulkan/hand_written_shader.h"
 #include "runtime/vulkan/probes.h"
+#include "runtime/vulkan/shader_tools.h"
 
 namespace raddle::runtime::vulkan {
 namespace {
@@ -93,6 +95,16 @@ SharedWords VulkanBackend::allocate_shared_words(int count) {
 std::unique_ptr<Executable> VulkanBackend::build(const ir::Kernel& kernel) {
   Session& open = session();
   return build_pipeline(open.context, open.layout, kernel, card_.target);
+}
+
+std::unique_ptr<Executable> VulkanBackend::build_hand_written(const codegen::HandWritten& kernel) {
+  Session& open = session();
+  return build_pipeline(open.context, open.layout, kernel.name, kernel.threads,
+                        shader_of(kernel, card_.target));
+}
+
+std::string VulkanBackend::source_of(const ir::Kernel& kernel) {
+  return disassemble_spirv(codegen::emit_spirv(kernel, card_.target).words);
 }
 
 }  // namespace raddle::runtime::vulkan

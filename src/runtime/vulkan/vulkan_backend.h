@@ -23,6 +23,9 @@ class VulkanBackend final : public Backend {
     return session().create_stream();
   }
   std::unique_ptr<Executable> build(const ir::Kernel& kernel) override;
+  std::unique_ptr<Executable> build_hand_written(const codegen::HandWritten& kernel) override;
+  std::string_view language() const override { return "glsl"; }
+  std::string source_of(const ir::Kernel& kernel) override;
 
  private:
   Api instance_;

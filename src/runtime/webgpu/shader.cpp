@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <cstring>
 
+#include "codegen/hand_written.h"
 #include "core/arithmetic.h"
 #include "core/fail.h"
 #include "ir/passes.h"
-#include "runtime/disk_cache.h"
+#include "runtime/stored_entries.h"
 
 namespace raddle::runtime::webgpu {
 namespace {
@@ -30,10 +31,42 @@ std::string cached_wgsl(const ir::Kernel& kernel, const codegen::WgslTarget& tar
   for (const int buffer : layout.buffer_of) source += text("\nbuffer {}", buffer);
   for (const WgslLayout::Buffer& buffer : layout.buffers)
     source += text("\n{} {} {}", buffer.windows, buffer.is_ragged, buffer.is_written);
-  return cached_binary(toolchain, source, [&] { return codegen::emit_wgsl(kernel, target, layout); });
+  return cached_binary({toolchain}, kernel.name, source,
+                       [&] { return codegen::emit_wgsl(kernel, target, layout); });
 }
 
 }  // namespace
+
+std::string usual_wgsl(const ir::Kernel& kernel, const codegen::WgslTarget& target) {
+  const std::vector<codegen::BindingUse> uses = codegen::binding_uses(kernel);
+  WgslLayout layout{.buffer_of = std::vector(uses.size(), -1)};
+  for (const bool writes : {true, false}) {
+    for (std::size_t i = 0; i < uses.size(); ++i) {
+      if (uses[i].writes != writes || !(writes || uses[i].reads)) continue;
+      layout.buffer_of[i] = static_cast<int>(layout.buffers.size());
+      layout.buffers.push_back({.is_written = writes});
+    }
+  }
+  return codegen::emit_wgsl(kernel, target, layout);
+}
+
+Shader::Shader(Context& context, const codegen::HandWritten& kernel)
+    : kernel_{.name = kernel.name,
+              .binding_count = kernel.binding_count(),
+              .scalar_count = kernel.scalar_count()},
+      target_{.window_bytes = std::int64_t{1} << 62},
+      uses_(kernel.inputs.size(), {.reads = true}),
+      arguments_(codegen::wgsl_argument_bytes(kernel_) / sizeof(std::uint64_t)) {
+  uses_.resize(kernel.binding_count(), {.writes = true});
+  std::vector windows(kernel.outputs.size(), BindingType::storage);
+  windows.resize(kernel.binding_count(), BindingType::read_only_storage);
+  try {
+    hand_written_ = &context.create_pipeline(kernel.name, codegen::emit_hand_written(kernel, "wgsl"),
+                                             codegen::wgsl_argument_bytes(kernel_), windows);
+  } catch (const DeviceError& error) {
+    throw DeviceError(codegen::with_wgsl_lines(kernel, error.what()));
+  }
+}
 
 Shader::Shader(ir::Kernel kernel, const codegen::WgslTarget& target)
     : kernel_(std::move(kernel)),
@@ -69,6 +102,7 @@ void Shader::lay_out(std::span<const Binding> bindings) const {
 }
 
 const Pipeline& Shader::find_pipeline(Context& context) const {
+  if (hand_written_ != nullptr) return *hand_written_;
   for (const auto& [layout, pipeline] : pipelines_) {
     if (layout == layout_) return *pipeline;
   }

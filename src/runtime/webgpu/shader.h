@@ -11,10 +11,15 @@ namespace raddle::runtime::webgpu {
 
 inline Buffer& buffer_of(const Binding& binding) { return *static_cast<Buffer*>(binding.memory); }
 
+/// The kernel for the usual layout, in which each binding has a buffer of its own.
+std::string usual_wgsl(const ir::Kernel& kernel, const codegen::WgslTarget& target);
+
 /// A kernel, and a pipeline for each layout of buffers that it has met. Nearly all meet one or two.
 class Shader final : public Executable {
  public:
   Shader(ir::Kernel kernel, const codegen::WgslTarget& target);
+  /// Compiles it now. A launch binds whole buffers of one window each, and none that it writes twice.
+  Shader(Context& context, const codegen::HandWritten& kernel);
 
   /// Not thread-safe.
   void launch(Context& context, Batcher& batcher, const Launch& launch) const;
@@ -27,6 +32,7 @@ class Shader final : public Executable {
   codegen::WgslTarget target_;
   std::vector<codegen::BindingUse> uses_;
   mutable std::vector<std::pair<codegen::WgslLayout, const Pipeline*>> pipelines_;
+  const Pipeline* hand_written_ = nullptr;
 
   // Of the current launch. They are members so that a warm launch allocates nothing.
   mutable codegen::WgslLayout layout_;

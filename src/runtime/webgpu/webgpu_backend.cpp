@@ -151,6 +151,15 @@ std::unique_ptr<Executable> WebGpuBackend::build(const ir::Kernel& kernel) {
   return std::make_unique<Shader>(kernel, target);
 }
 
+std::unique_ptr<Executable> WebGpuBackend::build_hand_written(const codegen::HandWritten& kernel) {
+  const std::lock_guard lock(gpu().mutex);
+  return std::make_unique<Shader>(gpu_->context, kernel);
+}
+
+std::string WebGpuBackend::source_of(const ir::Kernel& kernel) {
+  return usual_wgsl(kernel, gpu().behaviour.target);
+}
+
 }  // namespace raddle::runtime::webgpu
 
 namespace raddle::runtime {

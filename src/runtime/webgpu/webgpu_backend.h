@@ -26,6 +26,9 @@ class WebGpuBackend final : public Backend {
   SharedWords allocate_shared_words(int count) override;
   std::unique_ptr<CommandStream> create_stream(bool is_default) override;
   std::unique_ptr<Executable> build(const ir::Kernel& kernel) override;
+  std::unique_ptr<Executable> build_hand_written(const codegen::HandWritten& kernel) override;
+  std::string_view language() const override { return "wgsl"; }
+  std::string source_of(const ir::Kernel& kernel) override;
 
  private:
   void open(Owned<DeviceHandle> device) const;

@@ -18,6 +18,7 @@ add_custom_command(TARGET hiprtc POST_BUILD
 
 raddle_embed(hiprtc kernel.h)
 raddle_embed(hiprtc built_ins.hip)
+raddle_embed(hiprtc hiprtc_header.hip)
 target_compile_definitions(hiprtc PRIVATE HOST_COMPILER="${CMAKE_CXX_COMPILER}")
 set_source_files_properties(../cuda_backend_test.cpp ../driver_backend_test.cpp ../hip_backend_test.cpp
                             TARGET_DIRECTORY raddle_tests

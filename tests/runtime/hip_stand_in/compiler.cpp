@@ -17,6 +17,10 @@ constexpr std::string_view preamble =
 #include "built_ins.hip.inc"
     ;
 
+constexpr std::string_view hiprtc_header =
+#include "hiprtc_header.hip.inc"
+    ;
+
 constexpr std::array targets = {"amdgcn-amd-amdhsa--gfx90a", "amdgcn-amd-amdhsa--gfx942",
                                 "amdgcn-amd-amdhsa--gfx1030", "amdgcn-amd-amdhsa--gfx1100"};
 
@@ -33,11 +37,12 @@ std::string contents_of(const std::filesystem::path& file) {
   return bytes.str();
 }
 
-void write_source(std::ostream& out, const Program& program, int wave_size) {
+void write_source(std::ostream& out, const Program& program, int wave_size, bool has_header) {
   constexpr std::string_view size_attribute = "amdgpu_flat_work_group_size(";
   const int threads = std::atoi(&program.source[program.source.find(size_attribute) + size_attribute.size()]);
   out << "#define WAVE_SIZE " << wave_size << '\n'
-      << preamble << program.source << "StandInKernel stand_in_kernel = {\"" << program.entry
+      << preamble << (has_header ? hiprtc_header : "") << program.source
+      << "StandInKernel stand_in_kernel = {\"" << program.entry
       << "\", [](const void* arguments, long long first) { " << program.entry
       << "(*(const Arguments*)arguments, first); }, sizeof(Arguments), " << threads
       << ", WAVE_SIZE, rd_shared, sizeof(rd_shared), &workgroup};\n";
@@ -73,15 +78,17 @@ int hiprtcDestroyProgram(Program** program) {
 int hiprtcCompileProgram(Program* program, int option_count, const char* const* options) {
   constexpr int failed = 6;
   int wave_size = 32;
+  bool has_header = true;
   for (int i = 0; i < option_count; ++i) {
     if (options[i] == std::string_view("-mwavefrontsize64")) wave_size = 64;
+    if (options[i] == std::string_view("--hiprtc-no-builtin-header")) has_header = false;
   }
   std::string name = std::filesystem::temp_directory_path() / "raddle-hiprtc-XXXXXX";
   if (mkdtemp(name.data()) == nullptr) return failed;
   const std::filesystem::path folder = name;
   {
     std::ofstream source(folder / "kernel.cpp");
-    write_source(source, *program, wave_size);
+    write_source(source, *program, wave_size, has_header);
   }
   std::ostringstream command;
   command << std::quoted(HOST_COMPILER)
