@@ -24,6 +24,8 @@ say "ruff"
 say "mypy"
 MYPYPATH=build/dev/python "$python" -m mypy
 MYPYPATH=build/dev/python "$python" -m mypy --package raddle
+say "doxygen"
+build_reference
 say "clang-tidy"
 sources '*.cpp' | xargs -0 -n 1 -P "$(getconf _NPROCESSORS_ONLN)" clang-tidy-22 -p build/dev --quiet 2>&1 |
   { grep -vE '^[0-9]+ warnings? generated\.$' || true; }

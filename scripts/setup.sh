@@ -42,7 +42,7 @@ installed_packages() {
 # Prints Homebrew's name for a Debian package. The compilers come with Xcode's tools, which Homebrew needs too.
 formula_for() {
   case $1 in
-    ccache | cmake | espeak-ng) echo "$1" ;;
+    ccache | cmake | doxygen | espeak-ng | graphviz) echo "$1" ;;
     libcli11-dev | libfmt-dev | libpcre2-dev | libutf8proc-dev | libxxhash-dev) sed 's/^lib//; s/-dev$//' <<<"$1" ;;
     libgtest-dev) echo googletest ;;
     libhwy-dev) echo highway ;;
@@ -196,7 +196,7 @@ need_test_environment() {
 
 need_test_packages() {
   # Clang compiles Metal's kernels where there is no Metal.
-  need_packages libgtest-dev libgmock-dev clang espeak-ng xvfb xdotool
+  need_packages libgtest-dev libgmock-dev clang espeak-ng graphviz xvfb xdotool
   need_audio_packages
   need_qview_packages
   need_python 'nanobind>=2.5,<4' 'numpy>=2.1' array-api-strict gguf ml_dtypes opt_einsum pillow pytest pytest-xdist \
@@ -204,6 +204,12 @@ need_test_packages() {
   need_gpu_environment
   need_test_environment
 }
+
+build_reference() (
+  need_packages doxygen
+  cd "$root" || exit
+  doxygen docs/Doxyfile >&2 || die "could not build the reference"
+)
 
 # build PRESET [TARGET...]: configures build/PRESET if need be, and brings the targets (or all) up to date.
 build() (

@@ -6,7 +6,7 @@ source "$(dirname -- "${BASH_SOURCE[0]}")/setup.sh"
 cd "$root"
 
 quick_steps=(cpp conformance without-llvm webgpu-baseline)
-full_steps=(vulkan-matrices metal-stand-in address thread minimal aarch64 install)
+full_steps=(vulkan-matrices metal-stand-in outside-runtime address thread minimal aarch64 install)
 full='' strict='' steps=()
 for argument in "$@"; do
   case $argument in
@@ -97,6 +97,11 @@ step_metal_stand_in() {
   [[ -f $RADDLE_METAL_LIBRARY ]] || return 0
   in_shards metal-stand-in build/dev/bin/raddle_tests --gtest_filter='*/metal'
   full='' conformance metal-stand-in metal:0 -m per_device --ignore tests/python/test_generate_real.py
+}
+
+# It interprets every instruction, so the conformance suite keeps to its thin sample.
+step_outside_runtime() {
+  full='' RADDLE_RUNTIMES=$root/build/dev/bin/liblockstep_runtime.so conformance outside-runtime lockstep:0 -m per_device
 }
 
 # under_sanitizer PRESET [LAUNCHER...]
