@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "codegen/c_emitter.h"
+#include "codegen/hidden_negation.h"
 #include "codegen/pointer_dialect.h"
 #include "ir/analysis.h"
 
@@ -53,20 +54,10 @@ class CudaDialect final : public PointerDialect {
       const ir::Instruction& operand = at(instruction.operands[0]);
       if (operand.op == Op::sqrt) return text("rd_reciprocal_root({})", lane(operand.operands[0], index));
     }
-    // Where ptxas (12.8 to 13.3) merges minima or maxima into VIMNMX3, it may drop an operand's negation. So
-    // a negation is hidden from it, as a difference from the grid's third coordinate, which is always 0.
-    if (const ir::ValueId negated = negated_integer(instruction); negated != ir::no_value)
+    // The grid's third coordinate is always 0.
+    if (const ir::ValueId negated = negated_integer(kernel(), instruction); negated != ir::no_value)
       return text("{}(blockIdx.z - u32({}))", type_name(instruction.type.dtype), lane(negated, index));
     return PointerDialect::lane_expression(instruction, index);
-  }
-
-  /// The `x` of `-x` or `0 - x`, if that is an integer of up to 32 bits.
-  ir::ValueId negated_integer(const ir::Instruction& instruction) const {
-    if (!is_integer(instruction.type.dtype) || size_of(instruction.type.dtype) > 4) return ir::no_value;
-    if (instruction.op == Op::negate) return instruction.operands[0];
-    if (instruction.op != Op::subtract) return ir::no_value;
-    const ir::Instruction& left = at(instruction.operands[0]);
-    return left.op == Op::constant && left.immediate == 0 ? instruction.operands[1] : ir::no_value;
   }
 
   void matrix_instruction(ir::ValueId id) override {

@@ -7,6 +7,7 @@
 #include <bit>
 #include <utility>
 
+#include "codegen/hidden_negation.h"
 #include "codegen/spirv_math.h"
 #include "codegen/spirv_matrices.h"
 #include "core/fail.h"
@@ -164,6 +165,8 @@ class Emitter {
     const ValueId first = instruction.operands[0];
     const DType from = first == ir::no_value ? dtype : at(first).type.dtype;
     const auto& [a, b, c] = operands;
+    if (negated_integer(kernel_, instruction) != ir::no_value)
+      return scalars_.binary(Op::subtract, dtype, arguments_.opaque_zero(), b.empty() ? a[lane] : b[lane]);
     switch (instruction.op) {
       case Op::constant: return scalars_.constant(dtype, instruction.immediate);
       case Op::iota: return scalars_.constant(dtype, lane);

@@ -3,6 +3,7 @@
 #include <bit>
 #include <cmath>
 
+#include "codegen/hidden_negation.h"
 #include "codegen/wgsl_emitter.h"
 #include "core/fail.h"
 #include "core/numbers.h"
@@ -147,6 +148,8 @@ std::string WgslValues::lane(ir::ValueId id, int index) const {
 std::string WgslValues::lane_expression(const ir::Instruction& instruction, int index) const {
   const DType dtype = instruction.type.dtype;
   const auto operand = [&](int position) { return lane(instruction.operands[position], index); };
+  if (const ir::ValueId negated = negated_integer(kernel(), instruction); negated != ir::no_value)
+    return binary(Op::subtract, dtype, reinterpretation(dtype, "arguments[0].x"), lane(negated, index));
   switch (instruction.op) {
     case Op::argument: {
       const std::string pair = scalar_argument(static_cast<int>(instruction.immediate));

@@ -89,7 +89,7 @@ def test_it_is_captured_on_a_stream(device):
 
 @on_gpus
 def test_outputs_can_start_as_zeros(device):
-    body = "y[thread_id * 2] = 1.0;"
+    body = "y[thread_id * 2] = 1.0f;"
     source = rd.kernel.Source(
         "evens", inputs=[], outputs=["y"], cuda=body, msl=body, wgsl=body, glsl=body.replace("y[", "y.at[")
     )

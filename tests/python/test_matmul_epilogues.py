@@ -49,7 +49,7 @@ def test_two_products_of_one_input(device, fused, rng, sizes, dtype, transposed,
     # Where the products run apart, one of them is rounded on its way through memory.
     expected = np.maximum(left @ gate, 0) - left @ up + extras
     check(build(), expected, dtype, ulps=1, scale=np.abs(left @ gate).max())
-    if "H100" in device.info().description or "H200" in device.info().description:
+    if device.runtime_name == "cuda" and any(card in device.info().description for card in ("H100", "H200")):
         assert kernels_for(build) == (1 if transposed or n % 8 == 0 else 2)
 
 

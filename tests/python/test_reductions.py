@@ -132,7 +132,7 @@ def test_nan_and_infinity(name, dtype, axis):
 
 @combinations(2, name=["max", "min"], dtype=[rd.int32, rd.uint32, rd.int16], length=[8, 64])
 def test_extremes_of_negated_integers(rng, name, dtype, length):
-    """CUDA's assembler drops a negation that it can see."""
+    """NVIDIA's compilers drop a negation that they can see."""
     x, values = operand(rng, (256, length), dtype)
     check(getattr(rd, name)(-x, axis=-1), getattr(np, name)(-values, axis=-1), dtype)
 
