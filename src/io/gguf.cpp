@@ -5,6 +5,7 @@
 #include <memory>
 #include <utility>
 
+#include "core/files.h"
 #include "fusion/operation_scope.h"
 #include "io/gguf_header.h"
 
@@ -15,7 +16,7 @@ bool is_gguf(const std::string& path) {
   if (!std::filesystem::is_regular_file(path, reported_on_opening)) return false;
   std::string start(io::gguf_magic.size(), '\0');
   std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start));
-  return start == io::gguf_magic || path.ends_with(".gguf");
+  return start == io::gguf_magic || extension_of(path) == ".gguf";
 }
 
 GgufFile load_gguf(const std::string& path, Device device) {

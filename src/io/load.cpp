@@ -3,9 +3,13 @@
 #include <memory>
 #include <utility>
 
+#include "core/files.h"
 #include "fusion/operation_scope.h"
 #include "io/mapped_file.h"
+#include "io/npy.h"
+#include "io/npz.h"
 #include "io/safetensors.h"
+#include "io/zip.h"
 #include "raddle/io.h"
 
 namespace raddle {
@@ -23,6 +27,12 @@ struct Shard {
 Shard open_shard(const fs::path& path) {
   auto file = std::make_shared<const MappedFile>(path.string());
   return {file, read_safetensors(*file)};
+}
+
+/// A safetensors header may have a length that reads as an archive's mark, but its high half is 0.
+bool is_npz(std::string_view bytes) {
+  using namespace std::string_view_literals;
+  return looks_like_zip(bytes) && (bytes.size() < 9 || bytes.substr(4, 5) != "\0\0\0\0{"sv);
 }
 
 /// The index has the last word: a shard's other tensors are left out.
@@ -62,7 +72,8 @@ fs::path checkpoint_in(const fs::path& folder) {
   }
   const auto ending_in = [&](std::string_view suffix) {
     std::vector<std::string> matches = names;
-    std::erase_if(matches, [&](const std::string& name) { return !name.ends_with(suffix); });
+    std::erase_if(matches,
+                  [&](const std::string& name) { return !in_small_letters(name).ends_with(suffix); });
     return matches;
   };
   std::vector<std::string> candidates = ending_in(".safetensors.index.json");
@@ -97,8 +108,14 @@ std::map<std::string, Tensor> load(const std::string& path, Device device) {
   const std::filesystem::path file =
       std::filesystem::is_directory(path, reported_on_opening) ? io::checkpoint_in(path).string() : path;
   // Every shard is checked before any data is copied.
-  const std::vector<io::Shard> shards =
-      file.extension() == ".json" ? io::open_index(file) : std::vector{io::open_shard(file)};
+  std::vector<io::Shard> shards;
+  if (extension_of(file.string()) == ".json") {
+    shards = io::open_index(file);
+  } else {
+    const auto mapped = std::make_shared<const io::MappedFile>(file.string());
+    if (io::is_npz(mapped->bytes())) return io::load_npz(mapped, device);
+    shards = {{mapped, io::read_safetensors(*mapped)}};
+  }
 
   std::map<std::string, Tensor> tensors;
   for (const io::Shard& shard : shards) {
@@ -107,6 +124,25 @@ std::map<std::string, Tensor> load(const std::string& path, Device device) {
     }
   }
   return tensors;
+}
+
+Tensor load_npy(const std::string& path, Device device) {
+  io::require_file_name(path);
+  const fusion::OperationScope scope("load");
+  const auto file = std::make_shared<const io::MappedFile>(path);
+  if (io::is_npz(file->bytes())) io::refuse(path, "it is an archive. Open it with load.");
+  if (!file->bytes().starts_with(io::npy_magic)) io::refuse_other_formats(*file);
+  return io::tensor_of(file, io::read_npy(path, file->bytes()), device);
+}
+
+bool is_npy(const std::string& path) {
+  try {
+    io::require_file_name(path);
+    const io::MappedFile file(path);
+    return file.bytes().starts_with(io::npy_magic.substr(0, file.bytes().size()));
+  } catch (const FileError&) {
+    return false;
+  }
 }
 
 }  // namespace raddle

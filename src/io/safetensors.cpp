@@ -9,6 +9,7 @@
 #include <optional>
 #include <utility>
 
+#include "core/arithmetic.h"
 #include "core/layout.h"
 
 namespace raddle::io {
@@ -173,6 +174,7 @@ std::vector<StoredTensor> read_safetensors(const MappedFile& file) {
   const std::string_view data = file.bytes().substr(sizeof(std::uint64_t) + header_text.size());
   const Json header = parse_json(file, header_text, "header");
   if (!header.is_object()) refuse(file.path(), "the header is not a JSON object");
+  require_tensor_count(file, header.size() - header.count("__metadata__"));
 
   std::vector<Entry> entries;
   for (const auto& [name, entry] : header.get_ref<const Json::object_t&>()) {
@@ -187,13 +189,36 @@ std::vector<StoredTensor> read_safetensors(const MappedFile& file) {
   for (Entry& entry : entries) {
     StoredTensor& tensor = tensors.emplace_back(std::move(entry.tensor));
     tensor.bytes = data.substr(entry.begin, entry.end - entry.begin);
-    // Kernels rely on this.
-    if (tensor.dtype == bool_ &&
-        std::any_of(tensor.bytes.begin(), tensor.bytes.end(), [](unsigned char byte) { return byte > 1; })) {
+    if (has_bad_bools(tensor)) {
       refuse(file.path(), "tensor {} is bool, but has a byte other than 0 or 1", quoted_name(tensor.name));
     }
   }
   return tensors;
+}
+
+std::string safetensors_header(std::span<const NamedTensor* const> tensors,
+                               const std::map<std::string, std::string>& metadata) {
+  Json header = Json::object();
+  if (!metadata.empty()) header["__metadata__"] = metadata;
+  std::int64_t offset = 0;
+  for (const NamedTensor* named : tensors) {
+    const Tensor& x = named->second;
+    if (named->first == "__metadata__")
+      throw ValueError("save: safetensors keeps the name __metadata__ for itself.");
+    const auto known = std::find_if(stored_dtypes.begin(), stored_dtypes.end(),
+                                    [&](const auto& stored) { return stored.second == x.dtype(); });
+    if (known == stored_dtypes.end())
+      fail<TypeError>("save: safetensors has no {}. Cast it, or save as .npz.", x.dtype());
+    const std::int64_t start = std::exchange(offset, offset + x.size() * size_of(x.dtype()));
+    header[named->first] = {{"dtype", known->first},
+                            {"shape", std::vector<std::int64_t>(x.shape().begin(), x.shape().end())},
+                            {"data_offsets", {start, offset}}};
+  }
+  std::string json = header.dump();
+  json.resize(round_up(std::ssize(json) + 8, 64) - 8, ' ');
+  const std::uint64_t length = json.size();
+  if (length > max_json_bytes) fail<ValueError>("save: the header would be over {} bytes.", max_json_bytes);
+  return std::string(reinterpret_cast<const char*>(&length), sizeof length) + json;
 }
 
 std::map<std::string, std::vector<std::string>> read_shard_index(const MappedFile& file) {

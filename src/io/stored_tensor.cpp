@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "raddle/creation.h"
+#include "raddle/manipulation.h"
 #include "raddle/memory.h"
 #include "raddle/stream.h"
 
@@ -30,20 +31,53 @@ class Pages {
   std::string_view bytes_;
 };
 
-}  // namespace
-
-Tensor tensor_of(const std::shared_ptr<const MappedFile>& file, const StoredTensor& stored, Device device) {
-  if (stored.bytes.empty()) return empty(stored.shape, stored.dtype, device);
-  const auto pages = std::make_shared<Pages>(file, stored.bytes);
-  char* const data = const_cast<char*>(stored.bytes.data());
-  if (reinterpret_cast<std::uintptr_t>(data) % size_of(stored.dtype) != 0) {
-    return asarray(data, stored.shape, stored.dtype, device);
+/// In the order of the bytes, whatever the order of the axes.
+Tensor dense_over(std::shared_ptr<void> owner, const StoredTensor& stored, const Shape& shape,
+                  Device device) {
+  char* data = const_cast<char*>(stored.bytes.data());
+  if (stored.is_big_endian) {
+    const ExportedMemory swapped = export_memory(empty({std::ssize(stored.bytes)}, uint8, Device::cpu()));
+    const int size = size_of(real_dtype_of(stored.dtype));
+    for (std::int64_t at = 0; at < std::ssize(stored.bytes); at += size)
+      std::reverse_copy(data + at, data + at + size, static_cast<char*>(swapped.data) + at);
+    data = static_cast<char*>(swapped.data);
+    owner = swapped.owner;
   }
-  Tensor tensor = borrow(data, stored.shape, stored.dtype, Device::cpu(),
-                         {.constant = true, .read_only = true, .owner = pages})
-                      .to_device(device);
+  if (reinterpret_cast<std::uintptr_t>(data) % size_of(stored.dtype) != 0)
+    return asarray(data, shape, stored.dtype, device);
+  Tensor tensor =
+      borrow(data, shape, stored.dtype, Device::cpu(), {.constant = true, .read_only = true, .owner = owner})
+          .to_device(device);
   eval(tensor);
   return tensor;
+}
+
+}  // namespace
+
+bool has_bad_bools(const StoredTensor& stored) {
+  return stored.dtype == bool_ &&
+         std::any_of(stored.bytes.begin(), stored.bytes.end(), [](unsigned char byte) { return byte > 1; });
+}
+
+void require_tensor_count(const MappedFile& file, std::uint64_t count) {
+  if (count > max_tensors) refuse(file.path(), "it has {} tensors, and the limit is {}", count, max_tensors);
+}
+
+Tensor tensor_of(const std::shared_ptr<const MappedFile>& file, const StoredTensor& stored, Device device) {
+  return tensor_over(stored.bytes.empty() ? nullptr : std::make_shared<Pages>(file, stored.bytes), stored,
+                     device);
+}
+
+Tensor tensor_over(std::shared_ptr<void> owner, const StoredTensor& stored, Device device) {
+  if (stored.bytes.empty()) return empty(stored.shape, stored.dtype, device);
+  if (!stored.is_column_major) return dense_over(std::move(owner), stored, stored.shape, device);
+  Shape reversed_shape;
+  Shape reversed_axes;
+  for (int axis = stored.shape.size() - 1; axis >= 0; --axis) {
+    reversed_shape.push_back(stored.shape[axis]);
+    reversed_axes.push_back(axis);
+  }
+  return permute_dims(dense_over(std::move(owner), stored, reversed_shape, device), reversed_axes);
 }
 
 void require_file_name(const std::string& path) {
@@ -63,6 +97,7 @@ void refuse_other_formats(const MappedFile& file) {
       {"\x80\x04", pickle},
       {"\x80\x05", pickle},
       {"GGUF", "a GGUF file. Open it with load_gguf."},
+      {"\x93NUMPY", "an npy file. Open it with load_npy."},
   });
   std::string_view start = file.bytes().substr(0, 256);
   start.remove_prefix(std::min(start.find_first_not_of(" \t\r\n\xEF\xBB\xBF"), start.size()));

@@ -127,7 +127,9 @@ BundleInfo write_bundle(std::string_view operation, const std::string& path,
   put(bytes, digest_of(bytes));
   if (bytes.size() > most_bytes)
     fail<FileError>("{}: {} would be larger than a bundle can be, 2 GiB.", operation, path);
-  replace_file(operation, path, bytes);
+  FileDraft file(operation, path);
+  file.append(bytes);
+  file.commit();
   return describe(entries);
 }
 
