@@ -196,7 +196,7 @@ need_test_environment() {
 
 need_test_packages() {
   # Clang compiles Metal's kernels where there is no Metal.
-  need_packages libgtest-dev libgmock-dev clang espeak-ng graphviz xvfb xdotool
+  need_packages libgtest-dev libgmock-dev clang espeak-ng graphviz locales xvfb xdotool
   need_audio_packages
   need_qview_packages
   need_python 'nanobind>=2.5,<4' 'numpy>=2.1' array-api-strict gguf ml_dtypes opt_einsum pillow pytest pytest-xdist \

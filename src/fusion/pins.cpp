@@ -6,6 +6,8 @@
 #include <mutex>
 #include <tuple>
 
+#include "runtime/forks.h"
+
 namespace raddle::fusion {
 namespace {
 
@@ -15,6 +17,9 @@ struct Pin {
 };
 
 struct Pins {
+  explicit Pins(const runtime::Backend& on) : backend(on) {}
+
+  const runtime::Backend& backend;
   std::mutex mutex;
   std::deque<std::shared_ptr<Pin>> oldest_first;
 };
@@ -56,7 +61,7 @@ void pin_until(const runtime::Backend& backend, std::shared_ptr<runtime::Marker>
   constexpr std::size_t most_pins = 64;
   std::atomic<Pins*>& slot = pins_by_device[backend.id()];
   if (slot == nullptr) {
-    auto fresh = std::make_unique<Pins>();
+    auto fresh = std::make_unique<Pins>(backend);
     if (Pins* none = nullptr; slot.compare_exchange_strong(none, fresh.get())) std::ignore = fresh.release();
   }
   Pins& pins = *slot;
@@ -70,7 +75,8 @@ void pin_until(const runtime::Backend& backend, std::shared_ptr<runtime::Marker>
 void release_finished_pins(const runtime::Backend* backend) noexcept {
   const std::span all(pins_by_device.data(), pins_by_device.size());
   for (Pins* pins : backend != nullptr ? all.subspan(backend->id(), 1) : all) {
-    if (pins != nullptr) release_oldest(*pins, std::numeric_limits<std::size_t>::max());
+    if (pins != nullptr && !runtime::is_inherited(pins->backend))
+      release_oldest(*pins, std::numeric_limits<std::size_t>::max());
   }
 }
 

@@ -10,6 +10,7 @@
 #include "fusion/recorder.h"
 #include "kernels/routine.h"
 #include "raddle/settings.h"
+#include "runtime/forks.h"
 #include "tune/choice.h"
 
 namespace raddle::fusion {
@@ -73,7 +74,9 @@ Queue::Queue(runtime::Backend& backend, std::unique_ptr<runtime::CommandStream> 
 
 std::shared_ptr<Queue> Queue::create(runtime::Backend& backend,
                                      std::unique_ptr<runtime::CommandStream> stream) {
-  auto queue = std::make_shared<Queue>(backend, std::move(stream));
+  std::shared_ptr<Queue> queue(new Queue(backend, std::move(stream)), [](const Queue* unused) {
+    if (!runtime::is_inherited(unused->backend_)) delete unused;
+  });
   const std::lock_guard lock(queues().mutex);
   std::erase_if(queues().all, [](const std::weak_ptr<Queue>& other) { return other.expired(); });
   queues().all.push_back(queue);
@@ -82,6 +85,7 @@ std::shared_ptr<Queue> Queue::create(runtime::Backend& backend,
 
 const std::shared_ptr<Queue>& Queue::current(Device device) {
   runtime::Backend& backend = runtime::Backend::of(device);
+  runtime::refuse_inherited(backend);
   if (const std::shared_ptr<Queue>* scoped = scoped_queues[backend.id()]) return *scoped;
   std::shared_ptr<Queue>& queue = queues().defaults[backend.id()];
   std::call_once(queues().made[backend.id()], [&] { queue = create(backend, backend.create_stream(true)); });
@@ -99,7 +103,8 @@ std::vector<std::shared_ptr<Queue>> Queue::all(const runtime::Backend* backend) 
     for (const std::weak_ptr<Queue>& entry : queues().all) found.push_back(entry.lock());
   }
   std::erase_if(found, [&](const auto& queue) {
-    return !queue || (backend != nullptr && &queue->backend_ != backend);
+    return !queue || runtime::is_inherited(queue->backend_) ||
+           (backend != nullptr && &queue->backend_ != backend);
   });
   return found;
 }
@@ -167,6 +172,7 @@ void Queue::push(Node& node) {
 }
 
 void Queue::flush(const Node* unwanted) noexcept {
+  if (runtime::is_inherited(backend_)) return;
   release_finished_pins(&backend_);
   const DeferredOwners owners;
   const std::lock_guard lock(mutex_);

@@ -7,6 +7,7 @@
 #include "fusion/pins.h"
 #include "fusion/queue.h"
 #include "fusion/recorder.h"
+#include "runtime/forks.h"
 
 namespace raddle {
 namespace {
@@ -17,6 +18,16 @@ using fusion::Queue;
 std::shared_ptr<Queue> open_queue(Device device, std::unique_ptr<runtime::CommandStream> stream) {
   std::shared_ptr<Queue> queue = Queue::create(runtime::Backend::of(device), std::move(stream));
   return {queue.get(), [queue](Queue* /*same*/) mutable { std::exchange(queue, nullptr)->flush(); }};
+}
+
+runtime::Backend& usable_backend(Device device) {
+  runtime::refuse_inherited(runtime::Backend::of(device));
+  return runtime::Backend::of(device);
+}
+
+Queue& usable(const std::shared_ptr<Queue>& queue) {
+  runtime::refuse_inherited(queue->backend());
+  return *queue;
 }
 
 void start_held_commands(const Queue& queue) {
@@ -32,8 +43,15 @@ void start_held_commands(const Queue& queue) {
 Event::Event(std::shared_ptr<runtime::Marker> marker, Device device)
     : marker_(std::move(marker)), device_(device) {}
 
-bool Event::done() const { return marker_->done(); }
-void Event::synchronize() const { marker_->synchronize(); }
+bool Event::done() const {
+  runtime::refuse_inherited(runtime::Backend::of(device_));
+  return marker_->done();
+}
+
+void Event::synchronize() const {
+  runtime::refuse_inherited(runtime::Backend::of(device_));
+  marker_->synchronize();
+}
 
 double Event::seconds_since(const Event& start) const {
   if (start.device_ != device_) {
@@ -46,11 +64,10 @@ double Event::seconds_since(const Event& start) const {
 }
 
 Stream::Stream(std::shared_ptr<Queue> queue) : queue_(std::move(queue)) {}
-Stream::Stream(Device device)
-    : queue_(open_queue(device, runtime::Backend::of(device).create_stream(false))) {}
+Stream::Stream(Device device) : queue_(open_queue(device, usable_backend(device).create_stream(false))) {}
 
 Stream Stream::adopt(Device device, void* native_handle) {
-  return Stream(open_queue(device, runtime::Backend::of(device).adopt_stream(native_handle)));
+  return Stream(open_queue(device, usable_backend(device).adopt_stream(native_handle)));
 }
 
 Stream Stream::current(Device device) { return Stream(Queue::current(device)); }
@@ -59,13 +76,13 @@ Device Stream::device() const { return queue_->backend().device(); }
 void* Stream::native_handle() const { return queue_->stream().native_handle(); }
 void Stream::flush() const {
   CallbackScope::refuse("Stream.flush");
-  queue_->flush();
+  usable(queue_).flush();
   start_held_commands(*queue_);
 }
 
 void Stream::synchronize() const {
   const fusion::OperationScope scope("Stream.synchronize");
-  queue_->flush();
+  usable(queue_).flush();
   queue_->stream().synchronize();
   queue_->clock().collect();
   fusion::release_finished_pins(&queue_->backend());
@@ -74,7 +91,7 @@ void Stream::synchronize() const {
 Event Stream::record() const {
   const fusion::OperationScope scope("Stream.record");
   fusion::Recorder::refuse("makes an event.");
-  queue_->flush();
+  usable(queue_).flush();
   return {queue_->stream().record(true), device()};
 }
 
@@ -82,12 +99,12 @@ void Stream::wait(const Event& event) const {
   const fusion::OperationScope scope("Stream.wait");
   fusion::Recorder::refuse("waits for an event.");
   if (event.device_ != device()) return event.synchronize();
-  queue_->stream().wait(*event.marker_);
+  usable(queue_).stream().wait(*event.marker_);
 }
 
 void Stream::cancel() const {
   const fusion::OperationScope scope("Stream.cancel");
-  queue_->cancel();
+  usable(queue_).cancel();
 }
 
 void Stream::set_submission_limit(double seconds) const {
@@ -99,7 +116,7 @@ void Stream::set_submission_limit(double seconds) const {
 
 bool Stream::step() const {
   const fusion::OperationScope scope("Stream.step");
-  return queue_->step();
+  return usable(queue_).step();
 }
 
 StreamScope::StreamScope(Stream stream)
@@ -110,6 +127,7 @@ StreamScope::~StreamScope() { Queue::exchange_current(stream_.device(), outer_);
 void eval(const Tensor& tensor) {
   const fusion::OperationScope scope("eval");
   fusion::Node& node = fusion::TensorAccess::node(tensor);
+  usable(node.queue);
   submit(node);
   fusion::raise_failures(node.faults, false);
   start_held_commands(*node.queue);

@@ -15,6 +15,7 @@
 #include "raddle/matmul.h"
 #include "raddle/reduction.h"
 #include "runtime/backend.h"
+#include "runtime/forks.h"
 #include "runtime/registry.h"
 
 namespace raddle {
@@ -88,6 +89,7 @@ constinit std::atomic<Backend*> default_backend = nullptr;
 
 std::string why_passed_over(Device device) {
   try {
+    runtime::refuse_inherited(Backend::of(device));
     const runtime::Capabilities& capabilities = Backend::of(device).capabilities();
     if (capabilities.software || capabilities.simulated) return "it is a GPU that the CPU imitates.";
     if (!runtime::is_built_in(device.runtime_name())) return "its runtime was loaded from outside.";

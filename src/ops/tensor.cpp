@@ -8,6 +8,7 @@
 #include "raddle/creation.h"
 #include "raddle/elementwise.h"
 #include "raddle/manipulation.h"
+#include "runtime/forks.h"
 
 namespace raddle {
 namespace {
@@ -20,6 +21,7 @@ using ops::OperationScope;
 runtime::Binding finished_memory(const Tensor& x) {
   fusion::Recorder::refuse("reads values on the host.");
   Node& node = TensorAccess::node(x);
+  runtime::refuse_inherited(node.queue->backend());
   submit(node);
   fusion::raise_failures(node.faults, true);
   return node.binding_at(fusion::offset_of(x));

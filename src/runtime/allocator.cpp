@@ -8,6 +8,7 @@
 #include "core/fail.h"
 #include "core/observers.h"
 #include "core/trace_file.h"
+#include "runtime/forks.h"
 
 namespace raddle::runtime {
 namespace {
@@ -174,7 +175,7 @@ void Allocator::release(void* memory, std::int64_t bytes, bool keep) noexcept {
 }
 
 void Allocator::free_to_device(void* memory, std::int64_t capacity) noexcept {
-  backend_.free(memory, capacity);
+  if (!is_inherited(backend_)) backend_.free(memory, capacity);
   trace_memory();
   ledger().held[backend_.id()] -= capacity;
 }

@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "core/fail.h"
+#include "runtime/forks.h"
 
 namespace raddle::runtime {
 namespace {
@@ -20,7 +21,9 @@ Backend::Backend(std::string_view runtime, int index, bool numbered)
     : runtime_(runtime),
       name_(numbered ? text("{}:{}", runtime, index) : runtime_),
       index_(index),
-      id_(next_id()) {}
+      id_(next_id()) {
+  watch_for_forks(*this);
+}
 
 std::unique_ptr<CommandStream> Backend::adopt_stream(void* /*native_handle*/) {
   fail<ValueError>("Stream::adopt: {} has no native streams.", name_);

@@ -8,6 +8,7 @@
 #include "core/fail.h"
 #include "core/log.h"
 #include "runtime/backend.h"
+#include "runtime/forks.h"
 #include "runtime/outside/outside_registry.h"
 #include "runtime/stored_entries.h"
 
@@ -79,7 +80,7 @@ bool is_futile(const RuntimeEntry& entry) {
   if (entry.name != "webgpu") return false;
   const auto& beneath = discover(entry_named("vulkan")).backends;
   return !beneath.empty() && std::all_of(beneath.begin(), beneath.end(), [](const auto& backend) {
-    return backend->capabilities().software;
+    return runtime::is_inherited(*backend) || backend->capabilities().software;
   });
 }
 
@@ -179,6 +180,7 @@ bool Device::supports(DType dtype) const {
 }
 
 DeviceInfo Device::info() const {
+  runtime::refuse_inherited(*backend_);
   DeviceInfo info = backend_->info();
   const runtime::Capabilities& has = backend_->capabilities();
   for (const DTypeInfo& entry : dtype_table) {

@@ -1,6 +1,7 @@
 // The runtime `lockstep`: a GPU in host memory, whose commands finish before they return. LOCKSTEP_FLAW names
-// a way in which it misbehaves.
+// a way in which it misbehaves, and `lockstep_fail` makes chosen calls fail.
 
+#include <atomic>
 #include <chrono>
 #include <cstdlib>
 #include <cstring>
@@ -23,10 +24,21 @@ bool has_flaw(std::string_view name) {
   return flaw != nullptr && name == flaw;
 }
 
+constinit std::atomic<std::int64_t> calls_made = 0;
+constinit std::atomic<std::int64_t> first_failure = 0;
+constinit std::atomic<std::int64_t> failures = 0;
+constinit std::atomic<std::int64_t> live_objects = 0;
+
+bool is_to_fail() {
+  const std::int64_t call = calls_made++;
+  return call >= first_failure && call < first_failure + failures;
+}
+
 /// No exception may leave the library.
 template <typename Action>
 raddle_failure guarded(Action action) {
   thread_local std::string cause;
+  if (is_to_fail()) return "an injected fault.";
   try {
     action();
     return nullptr;
@@ -39,8 +51,25 @@ raddle_failure guarded(Action action) {
 char* address(raddle_binding binding) { return static_cast<char*>(binding.memory) + binding.offset; }
 
 raddle_failure move(void* destination, const void* source, std::int64_t bytes) {
-  std::memmove(destination, source, bytes);
-  return nullptr;
+  return guarded([&] { std::memmove(destination, source, bytes); });
+}
+
+void* allocate(void* /*device*/, std::int64_t bytes) {
+  constexpr int poison = 0xfe;
+  void* memory = is_to_fail() ? nullptr : std::aligned_alloc(256, (bytes / 256 + 1) * 256);
+  if (memory == nullptr) return nullptr;
+  ++live_objects;
+  return std::memset(memory, poison, bytes);
+}
+
+void release(void* /*device*/, void* memory) {
+  --live_objects;
+  std::free(memory);
+}
+
+void destroy_event(void* event) {
+  --live_objects;
+  delete static_cast<double*>(event);
 }
 
 raddle_failure open_device(std::int32_t /*index*/, raddle_device_traits* traits, void** device) {
@@ -71,8 +100,9 @@ raddle_failure allocate_shared_words(void* handle, std::int32_t count, std::int3
 raddle_failure compile(void* /*device*/, const raddle_kernel* kernel,
                        void (*keep)(void*, const void*, std::int64_t), void* context) {
   if (has_flaw("compile")) return "the compiler is missing.";
-  keep(context, kernel->instructions, kernel->instruction_count * std::int64_t{sizeof(raddle_instruction)});
-  return nullptr;
+  return guarded([&] {
+    keep(context, kernel->instructions, kernel->instruction_count * std::int64_t{sizeof(raddle_instruction)});
+  });
 }
 
 raddle_failure load(void* handle, const raddle_kernel* kernel, const void* binary, std::int64_t bytes,
@@ -100,7 +130,10 @@ raddle_failure launch(void* stream, void* executable, std::int64_t workgroups, c
 
 raddle_failure record_event(void* /*stream*/, void** event) {
   const std::chrono::duration<double> now = std::chrono::steady_clock::now().time_since_epoch();
-  return guarded([&] { *event = new double(now.count()); });
+  return guarded([&] {
+    *event = new double(now.count());
+    ++live_objects;
+  });
 }
 
 raddle_failure query_event(void* event, std::int32_t /*waits*/, std::int32_t* is_done, double* seconds) {
@@ -111,40 +144,49 @@ raddle_failure query_event(void* event, std::int32_t /*waits*/, std::int32_t* is
 
 }  // namespace
 
+/// Of the calls that can fail from now on, `count` do, from number `first`. Returns how many there were since
+/// the last time.
+extern "C" RADDLE_C_API std::int64_t lockstep_fail(std::int64_t first, std::int64_t count) {
+  first_failure = first;
+  failures = count;
+  return calls_made.exchange(0);
+}
+
+/// Allocations and events.
+extern "C" RADDLE_C_API std::int64_t lockstep_live_objects() { return live_objects; }
+
 const raddle_runtime* raddle_get_runtime(std::int32_t /*version*/) {
   static raddle_runtime calls;
-  calls = {
-      .version = has_flaw("version") ? 1000 : RADDLE_RUNTIME_VERSION,
-      .name = has_flaw("name") ? "cuda" : "lockstep",
-      .count_devices = [](std::int32_t* count) -> raddle_failure {
-        *count = 1;
-        return nullptr;
-      },
-      .open_device = open_device,
-      .allocate = [](void*, std::int64_t bytes) { return std::aligned_alloc(256, (bytes / 256 + 1) * 256); },
-      .release = [](void*, void* memory) { std::free(memory); },
-      .allocate_shared_words = allocate_shared_words,
-      .compile = compile,
-      .load = load,
-      .create_stream = [](void* device, void** stream) -> raddle_failure {
-        *stream = device;
-        return nullptr;
-      },
-      .destroy_stream = [](void*) {},
-      .launch = has_flaw("function") ? nullptr : launch,
-      .upload = [](void*, raddle_binding to, const void* from,
-                   std::int64_t bytes) { return move(address(to), from, bytes); },
-      .download = [](void*, void* to, raddle_binding from,
-                     std::int64_t bytes) { return move(to, address(from), bytes); },
-      .copy = [](void*, raddle_binding to, raddle_binding from,
-                 std::int64_t bytes) { return move(address(to), address(from), bytes); },
-      .fill = [](void*, raddle_binding to, std::uint8_t byte, std::int64_t bytes) -> raddle_failure {
-        std::memset(address(to), byte, bytes);
-        return nullptr;
-      },
-      .record_event = record_event,
-      .destroy_event = [](void* event) { delete static_cast<double*>(event); },
-      .wait_for_event = [](void*, void*) -> raddle_failure { return nullptr; },
-      .query_event = query_event};
+  calls = {.version = has_flaw("version") ? 1000 : RADDLE_RUNTIME_VERSION,
+           .name = has_flaw("name") ? "cuda" : "lockstep",
+           .count_devices = [](std::int32_t* count) -> raddle_failure {
+             *count = 1;
+             return nullptr;
+           },
+           .open_device = open_device,
+           .allocate = allocate,
+           .release = release,
+           .allocate_shared_words = allocate_shared_words,
+           .compile = compile,
+           .load = load,
+           .create_stream = [](void* device, void** stream) -> raddle_failure {
+             *stream = device;
+             return nullptr;
+           },
+           .destroy_stream = [](void*) {},
+           .launch = has_flaw("function") ? nullptr : launch,
+           .upload = [](void*, raddle_binding to, const void* from,
+                        std::int64_t bytes) { return move(address(to), from, bytes); },
+           .download = [](void*, void* to, raddle_binding from,
+                          std::int64_t bytes) { return move(to, address(from), bytes); },
+           .copy = [](void*, raddle_binding to, raddle_binding from,
+                      std::int64_t bytes) { return move(address(to), address(from), bytes); },
+           .fill = [](void*, raddle_binding to, std::uint8_t byte, std::int64_t bytes) -> raddle_failure {
+             return guarded([&] { std::memset(address(to), byte, bytes); });
+           },
+           .record_event = record_event,
+           .destroy_event = destroy_event,
+           .wait_for_event = [](void*, void*) -> raddle_failure { return nullptr; },
+           .query_event = query_event};
   return &calls;
 }
