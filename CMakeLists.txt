@@ -18,6 +18,7 @@ option(RADDLE_BUILD_C_API "Build the C interface, libraddle_c, if RADDLE_FAMILIE
 option(RADDLE_BUILD_EXAMPLES "Build the examples" OFF)
 option(RADDLE_BUILD_TESTS "Build the C++ tests" OFF)
 option(RADDLE_BUILD_PYTHON "Build the Python module" OFF)
+option(RADDLE_INSTALL "Add the rules for cmake --install" ${PROJECT_IS_TOP_LEVEL})
 option(RADDLE_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -59,6 +60,9 @@ if(RADDLE_BUILD_EXAMPLES)
 endif()
 if(RADDLE_BUILD_PYTHON)
   add_subdirectory(bindings/python)
+endif()
+if(RADDLE_INSTALL)
+  include(cmake/install.cmake)
 endif()
 # The tuner uses the library's internals.
 if(PROJECT_IS_TOP_LEVEL AND RADDLE_WITH_CUDA AND RADDLE_WITH_AUTOTUNE AND NOT BUILD_SHARED_LIBS AND NOT raddle_left_out)

@@ -72,6 +72,7 @@ step_cpp() {
   in_shards dev build/dev/bin/raddle_tests
   [[ ! -x build/dev/bin/raddle_hiprtc_tests ]] || in_shards hiprtc build/dev/bin/raddle_hiprtc_tests
   ctest --test-dir build/dev --exclude-regex raddle_tests --output-on-failure --no-tests=error
+  bash scripts/check_install.sh build/dev
 }
 
 step_conformance() { conformance default "$devices" --log-operations="$reports/operations.log"; }
@@ -131,6 +132,7 @@ step_minimal() {
   build minimal
   build/minimal/bin/own_memory_host
   build/minimal/bin/raddle devices
+  bash scripts/check_install.sh build/minimal
 }
 
 # Unpacks Debian's LLVM for Arm and all that it needs into a folder, and leaves the system's packages alone.
@@ -168,6 +170,7 @@ import raddle as rd
 assert (rd.asarray([[1.0, 2], [3, 4]]) @ rd.asarray([[5.0, 6], [7, 8]])).tolist() == [[19, 22], [43, 50]]
 assert "scipy_openblas" in rd.lapack_library()
 assert rd.linalg.svdvals(rd.asarray([[0.0, 2], [3, 0]], device="cpu")).tolist() == [3, 2]')
+  env -u PYTHONPATH -u LD_LIBRARY_PATH -u CONDA_PREFIX "$scratch/venv/bin/raddle" doctor | grep '^ok  *LAPACK'
 }
 
 need_test_packages

@@ -32,6 +32,8 @@ endforeach()
 
 add_library(raddle ${sources})
 add_library(raddle::raddle ALIAS raddle)
+# A release keeps the C++ API, and not its binary layout.
+set_target_properties(raddle PROPERTIES SOVERSION ${PROJECT_VERSION})
 target_compile_features(raddle PUBLIC cxx_std_20)
 target_include_directories(raddle PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(raddle PRIVATE $<BUILD_INTERFACE:raddle_internals> Threads::Threads ${CMAKE_DL_LIBS})
@@ -53,7 +55,7 @@ set_property(SOURCE runtime/cpu/block_loops.cpp kernels/contraction/host_pack.cp
 target_link_options(raddle PUBLIC $<$<PLATFORM_ID:Linux>:LINKER:-z,nodelete>)
 
 # The disk cache holds WGSL under the IR that it came from, so its key must change with the emitter.
-file(GLOB wgsl_emitter codegen/wgsl_* codegen/c_writer.* ir/lower_* ir/simplify.cpp)
+file(GLOB wgsl_emitter codegen/wgsl_* codegen/c_writer.* codegen/hidden_negation.h ir/lower_* ir/simplify.cpp)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${wgsl_emitter})
 foreach(file IN LISTS wgsl_emitter)
   file(SHA1 ${file} digest)

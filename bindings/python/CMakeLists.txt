@@ -18,11 +18,15 @@ nanobind_add_module(raddle_python NB_STATIC NOMINSIZE NB_SUPPRESS_WARNINGS ${sou
 target_link_libraries(raddle_python PRIVATE raddle::raddle)
 # The generator expression keeps multi-configuration generators from adding a folder.
 set_target_properties(raddle_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY $<1:${package}>)
-install(TARGETS raddle_python LIBRARY DESTINATION raddle COMPONENT python)
+install(TARGETS raddle_python LIBRARY DESTINATION raddle COMPONENT python EXCLUDE_FROM_ALL)
 
-foreach(name __init__.py _capture.py _lapack.py _namespace_info.py _types.py py.typed)
+if(TARGET raddle_cli)
+  install(TARGETS raddle_cli RUNTIME DESTINATION raddle COMPONENT python EXCLUDE_FROM_ALL)
+endif()
+
+foreach(name __init__.py __main__.py _capture.py _lapack.py _namespace_info.py _types.py py.typed)
   configure_file(raddle/${name} ${package}/${name} COPYONLY)
-  install(FILES raddle/${name} DESTINATION raddle COMPONENT python)
+  install(FILES raddle/${name} DESTINATION raddle COMPONENT python EXCLUDE_FROM_ALL)
 endforeach()
 
 # Stubs are made by importing the module, which a cross build cannot do.
@@ -32,6 +36,6 @@ if(NOT CMAKE_CROSSCOMPILING)
     nanobind_add_stub(raddle_stub_${name} MODULE raddle.${name} OUTPUT ${package}/${name}.pyi
                       PYTHON_PATH ${package_root} PATTERN_FILE ${CMAKE_CURRENT_SOURCE_DIR}/stub_patterns.txt
                       DEPENDS raddle_python)
-    install(FILES ${package}/${name}.pyi DESTINATION raddle COMPONENT python)
+    install(FILES ${package}/${name}.pyi DESTINATION raddle COMPONENT python EXCLUDE_FROM_ALL)
   endforeach()
 endif()

@@ -4,6 +4,8 @@
 
 #include <filesystem>
 
+#include <filesystem>
+
 #include "core/fail.h"
 #include "core/settings.h"
 
@@ -48,6 +50,12 @@ std::vector<std::string> cuda_toolkit_folders() {
     if (root.empty()) continue;
     folders.push_back(root + "/lib64/");
     folders.push_back(root + "/lib/");
+  }
+  // Where pip puts NVIDIA's packages, if this is the Python module or the command beside it.
+  const std::filesystem::path own = library_file_at(reinterpret_cast<const void*>(&cuda_toolkit_folders));
+  if (own.is_absolute() && own.parent_path().filename() == "raddle") {
+    for (const char* package : {"nvidia/cu13/lib/", "nvidia/cuda_nvrtc/lib/"})
+      folders.push_back(own.parent_path().parent_path() / package);
   }
   return folders;
 }
