@@ -4,8 +4,6 @@
 
 #include <filesystem>
 
-#include <filesystem>
-
 #include "core/fail.h"
 #include "core/settings.h"
 

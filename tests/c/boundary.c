@@ -46,7 +46,7 @@ static void test_shipping(void) {
   int messages = 0;
   const raddle_tensor* x = GET(negative, FLOATS(1, 2));
   OK(raddle_explain(x, &text));
-  CHECK(strstr(text, "1. negative") != NULL);
+  CHECK(strstr(text, "1. astype + negative") != NULL);
   EXPECT(x, -1, -2);
   OK(raddle_save_bundle("c_api_test.bundle"));
   OK(raddle_set_log_callback(count_messages, &messages));
