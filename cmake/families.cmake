@@ -2,7 +2,7 @@
 # src/io whose names start with its own. Elementwise operations, casts, creation, shapes, indexing, reductions and
 # matrix products are always there.
 
-set(raddle_families activation attention audio backends convolution einsum fft fused gather linalg mask moe
+set(raddle_families activation attention audio backends convolution distributed einsum fft fused gather linalg mask moe
                     normalization pooling positional quant random recurrent scan softmax sort)
 
 set(raddle_attention_needs sort)
@@ -51,7 +51,7 @@ function(raddle_drop_left_out_families variable)
     endif()
   endforeach()
   foreach(prefix IN LISTS prefixes)
-    list(FILTER ${variable} EXCLUDE REGEX "^(ops|io)/${prefix}[_.]|^kernels/${prefix}/")
+    list(FILTER ${variable} EXCLUDE REGEX "^(ops|io)/${prefix}[_.]|^(kernels|interop)/${prefix}/")
   endforeach()
   set(${variable} "${${variable}}" PARENT_SCOPE)
 endfunction()

@@ -187,6 +187,9 @@ need_qview_packages() {
   need_packages libglfw3-dev libimgui-dev libstb-dev libvulkan-dev glslang-tools fonts-dejavu-core
 }
 
+# Both binary interfaces of MPI, with their launchers.
+need_mpi_packages() { need_packages mpich libmpich-dev openmpi-bin; }
+
 need_test_environment() {
   [[ $(uname -sm) == 'Linux x86_64' ]] || return 0
   install_environment tests/environment.yml .conda-tests || return 0
@@ -197,9 +200,10 @@ need_test_environment() {
 need_test_packages() {
   # Clang compiles Metal's kernels where there is no Metal.
   need_packages libgtest-dev libgmock-dev clang espeak-ng graphviz locales xvfb xdotool
+  need_mpi_packages
   need_audio_packages
   need_qview_packages
-  need_python 'nanobind>=2.5,<4' 'numpy>=2.1' array-api-strict gguf ml_dtypes opt_einsum pillow pytest pytest-xdist \
+  need_python 'nanobind>=2.5,<4' 'numpy>=2.1' array-api-strict gguf llvmlite ml_dtypes mpi4py opt_einsum pillow pytest pytest-xdist \
     qiskit safetensors scipy 'scipy-openblas32>=0.3.28,<0.4' soundfile torch 'transformers>=5'
   need_gpu_environment
   need_test_environment

@@ -60,6 +60,13 @@ if(RADDLE_HIP_INCLUDE_DIR)
   set_source_files_properties(runtime/hip_abi_test.cpp PROPERTIES COMPILE_OPTIONS -isystem${RADDLE_HIP_INCLUDE_DIR})
 endif()
 
+# So does PyTorch carry NCCL's.
+file(GLOB nccl_folders ${PROJECT_SOURCE_DIR}/.venv/lib/python3*/site-packages/nvidia/nccl/include)
+find_path(RADDLE_NCCL_INCLUDE_DIR nccl.h HINTS ${nccl_folders})
+if(RADDLE_NCCL_INCLUDE_DIR AND RADDLE_CUDA_INCLUDE_DIR)
+  set_source_files_properties(interop/nccl_abi_test.cpp PROPERTIES COMPILE_OPTIONS -isystem${RADDLE_NCCL_INCLUDE_DIR})
+endif()
+
 if(RADDLE_WITH_HIP AND CMAKE_SYSTEM_NAME STREQUAL Linux)
   add_subdirectory(hiprtc)
 endif()
@@ -70,6 +77,7 @@ check_cxx_source_compiles("_Float16 half; int main() {}" RADDLE_HAS_FLOAT16)
 if(RADDLE_WITH_HIP AND RADDLE_HAS_FLOAT16 AND CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_NAME STREQUAL Linux
    AND NOT CMAKE_CROSSCOMPILING)
   add_subdirectory(runtime/hip_stand_in)
+  add_subdirectory(interop/rccl_stand_in)
 endif()
 
 if(CMAKE_SYSTEM_NAME STREQUAL Linux)

@@ -31,7 +31,7 @@ endforeach()
 
 # Stubs are made by importing the module, which a cross build cannot do.
 if(NOT CMAKE_CROSSCOMPILING)
-  set(modules _core audio backends fft kernel linalg moe nn quant random recurrent)
+  set(modules _core audio backends distributed fft kernel linalg moe nn quant random recurrent)
   foreach(name IN LISTS modules)
     nanobind_add_stub(raddle_stub_${name} MODULE raddle.${name} OUTPUT ${package}/${name}.pyi
                       PYTHON_PATH ${package_root} PATTERN_FILE ${CMAKE_CURRENT_SOURCE_DIR}/stub_patterns.txt

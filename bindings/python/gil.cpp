@@ -2,6 +2,10 @@
 
 #include <unistd.h>
 
+#include <csignal>
+
+#include "raddle/stream.h"
+
 namespace raddle::python {
 namespace {
 
@@ -16,7 +20,35 @@ void acquire_or_sleep(const Acquire& acquire) {
   }
 }
 
+unsigned long main_thread = 0;
+PyObject* signal_module = nullptr;
+
+/// It may run under a stream's lock, where no handler must run, so it only looks and leaves the signal
+/// pending. A program's own handler may want the call to go on, and has its turn afterwards.
+bool is_ctrl_c_pending() noexcept {
+  if (PyThread_get_thread_ident() != main_thread || Py_IsInitialized() == 0) return false;
+  const nanobind::gil_scoped_acquire acquired;
+  const nanobind::error_scope pending;
+  try {
+    const nanobind::handle signals(signal_module);
+    if (!signals.attr("getsignal")(SIGINT).is(signals.attr("default_int_handler"))) return false;
+  } catch (const std::exception&) {
+    return false;
+  }
+  if (PyOS_InterruptOccurred() == 0) return false;
+  PyErr_SetInterrupt();
+  return true;
+}
+
 }  // namespace
+
+void listen_for_ctrl_c() {
+  main_thread = nanobind::cast<unsigned long>(
+      nanobind::module_::import_("threading").attr("main_thread")().attr("ident"));
+  // The functions of `signal` itself are written in Python, and would run the handlers.
+  signal_module = nanobind::module_::import_("_signal").release().ptr();
+  set_interruption_check(is_ctrl_c_pending);
+}
 
 ReleasedGil::~ReleasedGil() {
   acquire_or_sleep([this] { PyEval_RestoreThread(state_); });

@@ -27,6 +27,9 @@ inline constexpr nanobind::call_guard<ReleasedGil> without_gil;
 /// After the interpreter has stopped, the resource is left to the operating system.
 std::shared_ptr<void> python_owner(void* resource, void (*release)(void*));
 
+/// Lets Ctrl-C end the main thread's long calls with KeyboardInterrupt.
+void listen_for_ctrl_c();
+
 /// A value inside a Python object that is changed without the GIL. Both members are called with the GIL.
 template <typename T>
 class Guarded {

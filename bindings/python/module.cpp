@@ -49,6 +49,7 @@ void bind_softmax(nb::module_& module);
 void bind_insight(nb::module_& module);
 void bind_shipping(nb::module_& module);
 void bind_kernel(nb::module_& module);
+void bind_distributed(nb::module_& module);
 
 namespace {
 
@@ -79,6 +80,8 @@ void translate_error(const std::exception_ptr& thrown, void*) {
     set_error(kernel_error, error.what());
   } catch (const CancelledError& error) {
     set_error(cancelled_error, error.what());
+  } catch (const InterruptedError& error) {
+    if (PyErr_CheckSignals() == 0) set_error(PyExc_KeyboardInterrupt, error.what());
   } catch (const Error& error) {
     set_error(PyExc_RuntimeError, error.what());
   }
@@ -190,4 +193,8 @@ NB_MODULE(_core, module) {
   bind_random(random);
   nb::module_ kernel = package_module("raddle.kernel", "Kernels of your own, in the devices' languages.");
   bind_kernel(kernel);
+  nb::module_ distributed =
+      package_module("raddle.distributed", "Tensors between the processes of `mpirun`.");
+  bind_distributed(distributed);
+  listen_for_ctrl_c();
 }

@@ -25,7 +25,8 @@ int run_program(std::string_view name, const Body& body) {
     std::string message = error.what();
     std::replace_if(
         message.begin(), message.end(), [](unsigned char byte) { return byte < ' '; }, ' ');
-    std::cerr << name << ": " << message << '\n';
+    // In one piece, since other ranks may be writing too.
+    std::cerr << std::string(name) + ": " + message + '\n';
     return 1;
   }
 }

@@ -23,6 +23,8 @@ rd::DType default_dtype(const std::map<std::string, rd::Tensor>& stored, rd::Dev
 
 }  // namespace
 
+rd::Tensor Share::of(const rd::Tensor& weight) const { return rd::split(weight, {first, stop}, axis)[1]; }
+
 Weights::Weights(const std::string& folder, rd::Device device, std::optional<rd::DType> dtype)
     : Weights(folder, "config.json", rd::load(folder, rd::Device::cpu()), device, dtype) {}
 
@@ -34,11 +36,11 @@ Weights::Weights(std::string path, std::string configuration, std::map<std::stri
       device_(device),
       dtype_(dtype.value_or(default_dtype(stored_, device))) {}
 
-rd::Tensor Weights::take(const std::string& name, const rd::Shape& shape) {
+rd::Tensor Weights::take(const std::string& name, const rd::Shape& shape, std::optional<Share> share) {
   const auto entry = stored_.extract(name);
   if (entry.empty()) fail(path_, ": the checkpoint lacks ", name, ", which ", configuration_, " calls for");
-  const rd::Tensor& stored = entry.mapped();
-  require_shape(name, stored.shape(), shape);
+  require_shape(name, entry.mapped().shape(), shape);
+  const rd::Tensor stored = share ? rd::contiguous(share->of(entry.mapped())) : entry.mapped();
   if (!rd::is_floating(stored.dtype())) {
     fail(path_, ": ", name, " is ", rd::name_of(stored.dtype()), ", and quantised weights are not supported");
   }

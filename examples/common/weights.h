@@ -11,6 +11,17 @@
 
 namespace examples {
 
+/// A run of a weight's rows or columns.
+struct Share {
+  int axis = 0;
+  std::int64_t first = 0;
+  std::int64_t stop = 0;
+
+  std::int64_t size() const { return stop - first; }
+  /// A view.
+  rd::Tensor of(const rd::Tensor& weight) const;
+};
+
 /// A checkpoint, mapped from disk. Weights go to the device one at a time, so that loading needs little more
 /// memory than the model itself.
 class Weights {
@@ -27,8 +38,9 @@ class Weights {
   std::int64_t bytes_taken() const { return bytes_taken_; }
 
   bool contains(const std::string& name) const { return stored_.contains(name); }
-  /// Removes a weight and returns it on the device, in the dtype. Fails unless it has `shape`.
-  rd::Tensor take(const std::string& name, const rd::Shape& shape);
+  /// Removes a weight and returns it on the device, in the dtype. Fails unless it has `shape`. With
+  /// a `share`, the rest is never read.
+  rd::Tensor take(const std::string& name, const rd::Shape& shape, std::optional<Share> share = {});
   /// Fails as `take` does if a weight has another shape than `expected`.
   void require_shape(const std::string& name, const rd::Shape& shape, const rd::Shape& expected) const;
   /// Fails if a weight whose name starts with `prefix` is left: the model would silently run without it.

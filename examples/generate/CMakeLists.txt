@@ -11,6 +11,7 @@ add_executable(generate
   main.cpp
   options.cpp
   perplexity.cpp
+  ranks.cpp
   report.cpp
 )
 target_link_libraries(generate PRIVATE examples_common CLI11::CLI11)

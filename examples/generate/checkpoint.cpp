@@ -30,6 +30,21 @@ std::vector<Matrix> stacked(const std::vector<Matrix>& matrices) {
   return joined;
 }
 
+Matrix part_of(const Matrix& matrix, Share share) {
+  const auto* packed = std::get_if<QuantizedTensor>(&matrix);
+  if (packed == nullptr) return rd::contiguous(share.of(std::get<rd::Tensor>(matrix)));
+  if (share.axis == 1) {
+    const std::int64_t block = packed->block_size()[1];
+    if (share.first % block != 0 || share.stop % block != 0) {
+      fail("this many ranks would cut through the blocks of a ", name_of(packed->format()),
+           " matrix, which has ", packed->shape()[1], " columns in blocks of ", block, ". Start fewer.");
+    }
+    const std::int64_t block_bytes = packed->data().shape(1) / (packed->shape()[1] / block);
+    share = {1, share.first / block * block_bytes, share.stop / block * block_bytes};
+  }
+  return rd::quant::from_packed(rd::contiguous(share.of(packed->data())), packed->format());
+}
+
 Checkpoint::Checkpoint(const std::string& path, rd::Device device, std::optional<rd::DType> dtype,
                        std::optional<Format> format, rd::quant::LinearOptions linear_options)
     : path_(path),
@@ -59,12 +74,14 @@ void Checkpoint::require_none_under(const std::string& prefix) const {
     fail(path_, ": the checkpoint has ", next->first, ", which its metadata does not call for");
 }
 
-Matrix Checkpoint::take_matrix(const std::string& name, const rd::Shape& shape) {
+Matrix Checkpoint::take_matrix(const std::string& name, const rd::Shape& shape, std::optional<Share> share) {
   const auto entry = packed_.extract(name);
-  if (entry.empty()) return plain_.take(name, shape);
+  if (entry.empty()) return plain_.take(name, shape, share);
   plain_.require_shape(name, entry.mapped().shape(), shape);
-  further_bytes_ += entry.mapped().nbytes();
-  return entry.mapped().to_device(plain_.device());
+  const QuantizedTensor part =
+      share ? std::get<QuantizedTensor>(part_of(entry.mapped(), *share)) : entry.mapped();
+  further_bytes_ += part.nbytes();
+  return part.to_device(plain_.device());
 }
 
 Matrix Checkpoint::quantized(const Matrix& matrix, Role role) {
@@ -76,7 +93,7 @@ Matrix Checkpoint::quantized(const Matrix& matrix, Role role) {
           ? rd::quant::quantize(*plain, Format::int4, {.group_size = 32, .symmetric = false})
           : rd::quant::quantize(*plain, Format::int8);
   rd::Stream::current(packed.device()).flush();
-  further_bytes_ += packed.nbytes() - plain->size() * rd::size_of(plain->dtype());
+  further_bytes_ += packed.nbytes() - (role == Role::view ? 0 : plain->size() * rd::size_of(plain->dtype()));
   return packed;
 }
 

@@ -21,10 +21,14 @@ using Matrix = std::variant<rd::Tensor, QuantizedTensor>;
 /// The same rows, with neighbours of one format joined. Quantised ones are GGUF's.
 std::vector<Matrix> stacked(const std::vector<Matrix>& matrices);
 
+/// A view of its rows, or a copy of its columns. A quantised one is GGUF's, and is cut between blocks.
+Matrix part_of(const Matrix& matrix, Share share);
+
 /// The weights of a Hugging Face folder or a GGUF file, whose matrices may be quantised there or on the way.
 class Checkpoint {
  public:
-  enum class Role : std::uint8_t { layer, embedding };
+  /// A `view` shows rows of an embedding that has been taken.
+  enum class Role : std::uint8_t { layer, embedding, view };
 
   Checkpoint(const std::string& path, rd::Device device, std::optional<rd::DType> dtype,
              std::optional<rd::quant::Format> format, rd::quant::LinearOptions linear_options);
@@ -36,11 +40,13 @@ class Checkpoint {
 
   // As `Weights` has them.
   bool contains(const std::string& name) const { return plain_.contains(name) || packed_.contains(name); }
-  rd::Tensor take(const std::string& name, const rd::Shape& shape) { return plain_.take(name, shape); }
+  rd::Tensor take(const std::string& name, const rd::Shape& shape, std::optional<Share> share = {}) {
+    return plain_.take(name, shape, share);
+  }
   void require_none_under(const std::string& prefix) const;
 
   /// As `take`, but it stays quantised if the file has it so.
-  Matrix take_matrix(const std::string& name, const rd::Shape& shape);
+  Matrix take_matrix(const std::string& name, const rd::Shape& shape, std::optional<Share> share = {});
   /// `matrix` in the format that was asked for, if any, unless it is quantised already.
   Matrix quantized(const Matrix& matrix, Role role = Role::layer);
 

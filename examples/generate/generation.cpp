@@ -3,6 +3,7 @@
 #include <raddle/raddle.h>
 
 #include "blocks.h"
+#include "ranks.h"
 
 namespace examples::generate {
 namespace {
@@ -15,12 +16,14 @@ rd::Tensor sample(const rd::Tensor& logits, double temperature) {
   if (temperature == 0) return rd::argmax(logits, -1);
   const rd::Tensor noise =
       -rd::log(-rd::log(rd::random::uniform(logits.shape(), rd::float32, logits.device())));
-  return rd::argmax(logits + temperature * noise, -1);
+  const rd::Tensor token = rd::argmax(logits + temperature * noise, -1);
+  return is_split() ? rd::distributed::broadcast(token) : token;
 }
 
 }  // namespace
 
 LoadedModel load_model(const Options& options, const Config& config, rd::Device device) {
+  require_splittable(config);
   Checkpoint weights(options.model, device, options.dtype, options.quantize,
                      {.allow_rounding = options.round_activations});
   return {config.family == Family::gpt2 ? load_gpt2(config, weights) : load_llama(config, weights), device,
@@ -28,7 +31,7 @@ LoadedModel load_model(const Options& options, const Config& config, rd::Device 
 }
 
 Cache allocate_cache(const LoadedModel& loaded, const Config& config, std::int64_t length) {
-  const rd::Shape shape{1, config.key_value_heads, length, config.head_size};
+  const rd::Shape shape{1, share_of(config.key_value_heads).size(), length, config.head_size};
   Cache cache;
   cache.reserve(config.layers);
   for (std::int64_t i = 0; i < config.layers; ++i) cache.emplace_back(shape, loaded.dtype, loaded.device);
@@ -40,8 +43,8 @@ Generation::Generation(const LoadedModel& loaded, const Config& config, const To
     : model_(*loaded.model),
       temperature_(temperature),
       cache_(allocate_cache(loaded, config, std::ssize(prompt) + max_tokens)),
-      cache_bytes_(2 * config.layers * config.key_value_heads * (std::ssize(prompt) + max_tokens) *
-                   config.head_size * rd::size_of(loaded.dtype)),
+      cache_bytes_(2 * config.layers * share_of(config.key_value_heads).size() *
+                   (std::ssize(prompt) + max_tokens) * config.head_size * rd::size_of(loaded.dtype)),
       unread_(rd::asarray(std::vector<std::int64_t>(prompt.begin(), prompt.end()), {1, std::ssize(prompt)},
                           loaded.device)),
       next_([this](const rd::Tensor& tokens) { return continue_from(tokens); }) {}

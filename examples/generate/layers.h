@@ -9,6 +9,7 @@
 #include "blocks.h"
 #include "checkpoint.h"
 #include "config.h"
+#include "ranks.h"
 
 // What the two families of models have in common.
 
@@ -34,20 +35,25 @@ struct Projection {
   }
 };
 
-/// The tables from tokens to vectors and back, each `[vocabulary, hidden]`.
+/// The tables from tokens to vectors and back, each `[vocabulary, hidden]`. Ranks share the way back.
 class Embeddings {
  public:
   /// Tied tables are stored once, under either name.
   Embeddings(const Config& config, Checkpoint& weights, const std::string& input_name,
              const std::string& output_name = "lm_head.weight")
-      : dtype_(weights.dtype()) {
-    const auto table = [&](const std::string& name) {
-      return weights.quantized(weights.take_matrix(name, {config.vocabulary_size, config.hidden_size}),
-                               Checkpoint::Role::embedding);
-    };
+      : dtype_(weights.dtype()), vocabulary_size_(config.vocabulary_size) {
+    using Role = Checkpoint::Role;
+    const rd::Shape shape = {config.vocabulary_size, config.hidden_size};
+    const Share share = share_of(config.vocabulary_size);
     const bool only_output = !weights.contains(input_name) && weights.contains(output_name);
-    input_ = table(config.tied_embeddings && only_output ? output_name : input_name);
-    output_.parts = {config.tied_embeddings ? input_ : table(output_name)};
+    const Matrix table =
+        weights.take_matrix(config.tied_embeddings && only_output ? output_name : input_name, shape);
+    input_ = weights.quantized(table, Role::embedding);
+    if (!config.tied_embeddings) {
+      output_.parts = {weights.quantized(weights.take_matrix(output_name, shape, share), Role::embedding)};
+    } else {
+      output_.parts = {is_split() ? weights.quantized(part_of(table, share), Role::view) : input_};
+    }
     output_.options = weights.linear_options();
   }
 
@@ -56,10 +62,11 @@ class Embeddings {
     return plain != nullptr ? rd::nn::embedding(tokens, *plain)
                             : rd::nn::embedding(tokens, std::get<QuantizedTensor>(input_), dtype_);
   }
-  rd::Tensor logits(const rd::Tensor& vectors) const { return output_(vectors); }
+  rd::Tensor logits(const rd::Tensor& vectors) const { return joined(output_(vectors), vocabulary_size_); }
 
  private:
   rd::DType dtype_;
+  std::int64_t vocabulary_size_;
   Matrix input_;
   Projection output_;
 };

@@ -45,16 +45,23 @@ Layer load_layer(const Config& config, Checkpoint& weights, const Names& names, 
   struct Part {
     std::string name;
     std::int64_t outputs;
+    Share share;
   };
   // One product with the outputs of several is faster than a product for each.
   const auto linear = [&](const std::vector<Part>& parts, std::int64_t inputs, bool has_bias) {
     std::vector<Matrix> matrices;
     std::vector<rd::Tensor> biases;
-    for (const Part& part : parts) {
-      matrices.push_back(weights.take_matrix(prefix + part.name + ".weight", {part.outputs, inputs}));
-      if (has_bias) biases.push_back(weights.take(prefix + part.name + ".bias", {part.outputs}));
+    for (const auto& [name, outputs, share] : parts) {
+      matrices.push_back(weights.take_matrix(prefix + name + ".weight", {outputs, inputs}, share));
+      if (!has_bias) continue;
+      const bool shares_outputs = share.axis == 0;
+      const rd::Tensor bias = weights.take(prefix + name + ".bias", {outputs},
+                                           shares_outputs ? std::optional(share) : std::nullopt);
+      // Ranks that share the inputs add their results up, and the bias counts once.
+      if (shares_outputs || is_first_rank()) biases.push_back(bias);
     }
-    Projection all{stacked(matrices), has_bias ? rd::concat(biases) : rd::Tensor(), weights.linear_options()};
+    Projection all{stacked(matrices), biases.empty() ? rd::Tensor() : rd::concat(biases),
+                   weights.linear_options()};
     for (Matrix& matrix : all.parts) matrix = weights.quantized(matrix);
     return all;
   };
@@ -62,15 +69,20 @@ Layer load_layer(const Config& config, Checkpoint& weights, const Names& names, 
   const std::int64_t queries = config.heads * config.head_size;
   const std::int64_t keys = config.key_value_heads * config.head_size;
   const std::int64_t inner = config.feed_forward_size;
+  // No group of a quantised matrix is longer, and none may be cut.
+  const std::int64_t unit = weights.is_gguf() ? 256 : 32;
   return {
       .attention_norm = weights.take(prefix + names.attention_norm + ".weight", {hidden}),
-      .query_key_value = linear({{names.query, queries}, {names.key, keys}, {names.value, keys}}, hidden,
-                                config.query_key_value_bias),
-      .attention_output = linear({{names.attention_output, hidden}}, queries, config.attention_output_bias),
+      .query_key_value = linear({{names.query, queries, share_of(queries)},
+                                 {names.key, keys, share_of(keys)},
+                                 {names.value, keys, share_of(keys)}},
+                                hidden, config.query_key_value_bias),
+      .attention_output = linear({{names.attention_output, hidden, share_of(queries, 1)}}, queries,
+                                 config.attention_output_bias),
       .feed_forward_norm = weights.take(prefix + names.feed_forward_norm + ".weight", {hidden}),
-      .gate = linear({{names.gate, inner}}, hidden, config.feed_forward_bias),
-      .up = linear({{names.up, inner}}, hidden, config.feed_forward_bias),
-      .down = linear({{names.down, hidden}}, inner, config.feed_forward_bias),
+      .gate = linear({{names.gate, inner, share_of(inner, 0, unit)}}, hidden, config.feed_forward_bias),
+      .up = linear({{names.up, inner, share_of(inner, 0, unit)}}, hidden, config.feed_forward_bias),
+      .down = linear({{names.down, hidden, share_of(inner, 1, unit)}}, inner, config.feed_forward_bias),
   };
 }
 
@@ -90,8 +102,8 @@ class Llama final : public Model {
   rd::Tensor read(const rd::Tensor& tokens, Cache& cache) const override {
     rd::Tensor x = embeddings_.vectors(tokens);
     for (std::size_t i = 0; i < layers_.size(); ++i) {
-      x = x + attend(layers_[i], x, cache[i]);
-      x = x + feed_forward(layers_[i], x);
+      x = x + summed(attend(layers_[i], x, cache[i]));
+      x = x + summed(feed_forward(layers_[i], x));
     }
     return x;
   }
@@ -106,8 +118,8 @@ class Llama final : public Model {
   }
 
   rd::Tensor attend(const Layer& layer, const rd::Tensor& x, rd::nn::KeyValueCache& cache) const {
-    const std::int64_t queries = config_.heads;
-    const std::int64_t keys = config_.key_value_heads;
+    const std::int64_t queries = share_of(config_.heads).size();
+    const std::int64_t keys = share_of(config_.key_value_heads).size();
     rd::nn::RopeOptions rope = config_.rope;
     rope.positions = cache.next_positions(x.shape(1));
 

@@ -12,12 +12,17 @@
 #include "options.h"
 #include "perplexity.h"
 #include "program.h"
+#include "ranks.h"
 #include "report.h"
 #include "tokenizer/tokenizer.h"
 #include "tokenizer/unicode.h"
 
 namespace examples::generate {
 namespace {
+
+void show(std::string_view text) {
+  if (is_first_rank()) print(text);
+}
 
 /// Streams the prompt and its continuation to standard output, as text or as ids.
 class Printer {
@@ -27,12 +32,12 @@ class Printer {
     std::string shown;
     for (const Token token : prompt) shown += render(token);
     if (!text_) shown += '\n';
-    print(text_ && options.prompt ? *options.prompt : shown);
+    show(text_ && options.prompt ? *options.prompt : shown);
     separator_ = "";
   }
 
-  void add(Token token) { print(render(token)); }
-  void finish() { print((text_ ? text_->finish() : "") + '\n'); }
+  void add(Token token) { show(render(token)); }
+  void finish() { show((text_ ? text_->finish() : "") + '\n'); }
 
  private:
   std::string render(Token token) {
@@ -64,18 +69,14 @@ std::int64_t room_after(const Tokens& prompt, const Config& config, std::int64_t
   return room;
 }
 
-rd::Device device_of(const Options& options) {
-  return options.device ? rd::Device(*options.device) : rd::default_device();
-}
-
 void complete(const Options& options, const std::optional<Tokenizer>& tokenizer, const Config& config,
               Tokens prompt) {
   if (prompt.empty() && config.start_token) prompt.push_back(*config.start_token);
   const std::int64_t room = room_after(prompt, config, options.max_tokens);
-  const rd::Device device = device_of(options);
+  const rd::Device device = take_device(options.device);
   if (options.seed) rd::random::seed(*options.seed);
   std::optional<FloatFile> logits_file;
-  if (options.logits_path) logits_file.emplace(*options.logits_path, "logits");
+  if (options.logits_path && is_first_rank()) logits_file.emplace(*options.logits_path, "logits");
 
   Report report;
   const LoadedModel loaded = load_model(options, config, device);
@@ -101,6 +102,7 @@ void complete(const Options& options, const std::optional<Tokenizer>& tokenizer,
   }
   printer.finish();
 
+  if (!is_first_rank()) return;
   if (!stopped && room < options.max_tokens) {
     std::cerr << "generate: stopped at the end of the model's context, " << config.context_length
               << " tokens\n";
@@ -133,9 +135,10 @@ void measure(const Options& options, const std::string& path) {
   Tokens tokens = tokenizer_of(options.model).encode(text);
   tokens.resize(std::min<std::int64_t>(std::ssize(tokens), options.max_tokens));
   if (tokens.size() < 2) fail(path, ": perplexity needs at least 2 tokens, not ", tokens.size());
-  const LoadedModel loaded = load_model(options, config, device_of(options));
+  const LoadedModel loaded = load_model(options, config, take_device(options.device));
   const Perplexity result = perplexity_of(loaded, config, tokens);
-  print(std::to_string(result.value) + '\n');
+  show(std::to_string(result.value) + '\n');
+  if (!is_first_rank()) return;
   std::cerr << loaded.device.name() << ", " << rd::name_of(loaded.dtype) << ": " << result.scored_tokens
             << " tokens scored, " << loaded.weight_bytes << " bytes of weights\n";
 }
@@ -163,6 +166,8 @@ void run(const Options& options) {
 
 int main(int count, char** arguments) {
   return examples::run_program("generate", [&] {
+    // First, since some launchers overlook a rank that fails before it has started MPI.
+    rd::distributed::Group::world();
     if (const auto options = examples::generate::parse_options(count, arguments))
       examples::generate::run(*options);
   });

@@ -66,6 +66,12 @@ class RADDLE_API CancelledError : public Error {
   using Error::Error;
 };
 
+/// The interruption check ended a wait. The work is still queued or running, and nothing is lost.
+class RADDLE_API InterruptedError : public Error {
+ public:
+  using Error::Error;
+};
+
 /// A fault in Raddle itself, not in the call.
 class RADDLE_API InternalError : public Error {
  public:

@@ -10,6 +10,7 @@
 #include "raddle/complex.h"
 #include "raddle/creation.h"
 #include "raddle/device.h"
+#include "raddle/distributed.h"
 #include "raddle/dtype.h"
 #include "raddle/dtype_info.h"
 #include "raddle/einsum.h"

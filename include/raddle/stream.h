@@ -106,4 +106,8 @@ void eval(const Tensor& first, const Tensor& second, const Rest&... rest) {
 /// Submits the work of every stream and waits for it. It throws DeviceError for a lost device only once.
 RADDLE_API void synchronize();
 
+/// Asked about ten times a second by each thread that runs kernels or waits for a device. Once it returns
+/// true, `eval`, `synchronize` and reads throw InterruptedError. It must not call Raddle. Null removes it.
+RADDLE_API void set_interruption_check(bool (*is_interrupted)() noexcept);
+
 }  // namespace raddle

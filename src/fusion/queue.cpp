@@ -5,6 +5,7 @@
 #include "core/fail.h"
 #include "fusion/forecast.h"
 #include "fusion/fused_reads.h"
+#include "fusion/interruption.h"
 #include "fusion/operation_scope.h"
 #include "fusion/pins.h"
 #include "fusion/recorder.h"
@@ -131,8 +132,12 @@ bool Queue::reads_beside_work() const {
 
 void Queue::download(void* destination, const Node& node, const runtime::Binding& source,
                      std::int64_t bytes) {
-  if (!node.finished || node.is_external) return stream_->download(destination, source, bytes);
+  if (!node.finished || node.is_external) {
+    wait_interruptibly();
+    return stream_->download(destination, source, bytes);
+  }
   std::call_once(has_reading_stream_, [&] { reading_stream_ = backend_.create_stream(false); });
+  poll_interruptibly([&] { return node.finished->done(); });
   node.finished->synchronize();
   reading_stream_->download(destination, source, bytes);
 }
@@ -164,19 +169,40 @@ void Queue::push(Node& node) {
     // The caller of a write still holds its base, which would have to be copied.
     if (++pushes_since_run_ >= pushes_between_runs) {
       const bool one_slice = pacer_.limit > 0 && pending_.size() < most_held_back;
-      run({.newest = one_slice || pending_.size() < most_pending ? lookahead : 1, .one_slice = one_slice});
+      // The caller hears of it at its next wait, but the queue stays bounded if it does not listen.
+      bool was_interrupted = false;
+      run({.newest = one_slice || pending_.size() < most_pending ? lookahead : 1,
+           .one_slice = one_slice,
+           .was_interrupted = pending_.size() < most_held_back ? &was_interrupted : nullptr});
     }
   }
   // The caller of a write through flushes for itself.
   if (reads_volatile && !node.writes_through) OperationScope::flush_at_end(*this);
 }
 
-void Queue::flush(const Node* unwanted) noexcept {
+void Queue::flush(const Node* unwanted) noexcept { lock_and_run({.unwanted = unwanted}); }
+
+void Queue::flush_interruptibly() {
+  bool was_interrupted = false;
+  lock_and_run({.was_interrupted = &was_interrupted});
+  if (was_interrupted) throw_interrupted();
+}
+
+void Queue::wait_interruptibly() const {
+  if (is_host_ || !has_interruption_check()) return;
+  const std::unique_ptr<runtime::Marker> end = stream_->record(false);
+  poll_interruptibly([&] {
+    stream_->submit();
+    return end->done();
+  });
+}
+
+void Queue::lock_and_run(const Extent& extent) noexcept {
   if (runtime::is_inherited(backend_)) return;
   release_finished_pins(&backend_);
   const DeferredOwners owners;
   const std::lock_guard lock(mutex_);
-  run({.unwanted = unwanted});
+  run(extent);
 }
 
 void Queue::cancel() {
@@ -275,6 +301,10 @@ bool Queue::run_groups(const Extent& extent, bool has_single_outputs) {
       pacer->drain(true);
     }
     if (cancellations_.load(std::memory_order_relaxed) > 0) std::rethrow_exception(cancellation());
+    if (extent.was_interrupted != nullptr && group != groups.rbegin() && is_interrupted()) {
+      *extent.was_interrupted = true;
+      break;
+    }
     const auto look_ahead = [&]() -> tune::BackgroundBuilds* {
       if (!ahead) ahead = compile_ahead({end.base(), group.base() - 1}, backend_, executor_.dispatcher());
       return *ahead ? &(*ahead)->builds() : nullptr;

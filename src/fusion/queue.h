@@ -39,6 +39,10 @@ class Queue : public std::enable_shared_from_this<Queue> {
   /// Submits all that is queued, except what only `unwanted` needs. Failures go to the results that they
   /// spoil.
   void flush(const Node* unwanted = nullptr) noexcept;
+  /// The same, but it may throw InterruptedError between two kernels, and leaves the rest queued.
+  void flush_interruptibly();
+  /// Comes before a call that blocks until the submitted work is done, and may throw InterruptedError.
+  void wait_interruptibly() const;
   // As in `Stream`.
   void cancel();
   void set_submission_limit(double seconds);
@@ -83,8 +87,10 @@ class Queue : public std::enable_shared_from_this<Queue> {
     int newest = 0;  ///< The groups whose last operation is among so many stay behind.
     const Node* unwanted = nullptr;
     bool one_slice = false;
+    bool* was_interrupted = nullptr;  ///< Without it, the interruption check is not asked.
   };
 
+  void lock_and_run(const Extent& extent) noexcept;
   void run(const Extent& extent) noexcept;
   /// Without `has_single_outputs`, stops and returns false at a group that cannot run, since its failure
   /// would spoil outputs that merely share its kernel.

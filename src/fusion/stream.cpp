@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "core/fail.h"
+#include "fusion/interruption.h"
 #include "fusion/operation_scope.h"
 #include "fusion/pins.h"
 #include "fusion/queue.h"
@@ -50,6 +51,7 @@ bool Event::done() const {
 
 void Event::synchronize() const {
   runtime::refuse_inherited(runtime::Backend::of(device_));
+  fusion::poll_interruptibly([&] { return marker_->done(); });
   marker_->synchronize();
 }
 
@@ -82,7 +84,8 @@ void Stream::flush() const {
 
 void Stream::synchronize() const {
   const fusion::OperationScope scope("Stream.synchronize");
-  usable(queue_).flush();
+  usable(queue_).flush_interruptibly();
+  queue_->wait_interruptibly();
   queue_->stream().synchronize();
   queue_->clock().collect();
   fusion::release_finished_pins(&queue_->backend());
@@ -127,8 +130,7 @@ StreamScope::~StreamScope() { Queue::exchange_current(stream_.device(), outer_);
 void eval(const Tensor& tensor) {
   const fusion::OperationScope scope("eval");
   fusion::Node& node = fusion::TensorAccess::node(tensor);
-  usable(node.queue);
-  submit(node);
+  if (Queue& queue = usable(node.queue); !node.is_ready()) queue.flush_interruptibly();
   fusion::raise_failures(node.faults, false);
   start_held_commands(*node.queue);
 }
@@ -140,10 +142,11 @@ void eval(std::span<const Tensor> tensors) {
 void synchronize() {
   const fusion::OperationScope scope("synchronize");
   const std::vector<std::shared_ptr<Queue>> queues = Queue::all();
-  for (const std::shared_ptr<Queue>& queue : queues) queue->flush();
+  for (const std::shared_ptr<Queue>& queue : queues) queue->flush_interruptibly();
   std::exception_ptr failure;
   for (const std::shared_ptr<Queue>& queue : queues) {
     try {
+      queue->wait_interruptibly();
       queue->stream().synchronize();
       queue->clock().collect();
       queue->has_reported_failure = false;

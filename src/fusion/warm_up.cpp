@@ -1,5 +1,7 @@
 // Getting kernels ready before they are needed: in the background, or in a bundle for another machine.
 
+#include <unistd.h>
+
 #include <cstdlib>
 #include <map>
 
@@ -20,6 +22,7 @@ struct Compilation::State {
   struct Running {
     std::mutex mutex;
     std::vector<std::weak_ptr<State>> all;
+    const pid_t process = getpid();
   };
 
   static Running& running() {
@@ -29,6 +32,8 @@ struct Compilation::State {
 
   /// A compiler must not be at work while `exit` destroys its statics.
   static void stop_all() {
+    // A forked child has none of the threads.
+    if (getpid() != running().process) return;
     const std::lock_guard lock(running().mutex);
     for (const std::weak_ptr<State>& entry : running().all) {
       if (const std::shared_ptr<State> state = entry.lock()) {

@@ -22,7 +22,9 @@ runtime::Binding finished_memory(const Tensor& x) {
   fusion::Recorder::refuse("reads values on the host.");
   Node& node = TensorAccess::node(x);
   runtime::refuse_inherited(node.queue->backend());
-  submit(node);
+  if (!node.is_ready()) node.queue->flush_interruptibly();
+  // A check of indices waits for its kernel.
+  if (node.faults && !node.finished) node.queue->wait_interruptibly();
   fusion::raise_failures(node.faults, true);
   return node.binding_at(fusion::offset_of(x));
 }

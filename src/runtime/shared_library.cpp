@@ -18,6 +18,15 @@ std::optional<SharedLibrary> SharedLibrary::open(const std::vector<std::string>&
   return std::nullopt;
 }
 
+std::optional<SharedLibrary> SharedLibrary::find_loaded(const std::vector<std::string>& candidates) {
+  for (const std::string& name : candidates) {
+    if (void* handle = dlopen(name.c_str(), RTLD_NOLOAD | RTLD_LAZY)) return SharedLibrary(handle, name);
+  }
+  return std::nullopt;
+}
+
+SharedLibrary SharedLibrary::program() { return {dlopen(nullptr, RTLD_LAZY), "the program"}; }
+
 SharedLibrary SharedLibrary::open_file(const std::string& path) {
   if (path.find('\0') != std::string::npos) throw FileError("a path cannot hold a null character");
   // The loader would search for a bare name.
@@ -52,7 +61,7 @@ std::vector<std::string> cuda_toolkit_folders() {
   // Where pip puts NVIDIA's packages, if this is the Python module or the command beside it.
   const std::filesystem::path own = library_file_at(reinterpret_cast<const void*>(&cuda_toolkit_folders));
   if (own.is_absolute() && own.parent_path().filename() == "raddle") {
-    for (const char* package : {"nvidia/cu13/lib/", "nvidia/cuda_nvrtc/lib/"})
+    for (const char* package : {"nvidia/cu13/lib/", "nvidia/cuda_nvrtc/lib/", "nvidia/nccl/lib/"})
       folders.push_back(own.parent_path().parent_path() / package);
   }
   return folders;

@@ -14,6 +14,10 @@ class SharedLibrary {
   /// The first of `candidates` that opens.
   static std::optional<SharedLibrary> open(const std::vector<std::string>& candidates,
                                            Resolution resolution = resolves_lazily);
+  /// The first of `candidates` that the process has loaded already.
+  static std::optional<SharedLibrary> find_loaded(const std::vector<std::string>& candidates);
+  /// The program, and the libraries whose symbols all may see.
+  static SharedLibrary program();
   /// That very file, with every symbol that it needs resolved. Throws FileError with the cause alone.
   static SharedLibrary open_file(const std::string& path);
   /// For one that turned out to be of no use, and of which nothing is in use.

@@ -6,18 +6,12 @@
 
 #include <cutensor.h>
 
-#include <vector>
-
 #include "kernels/backends/tensor_api.h"
+#include "signature_sizes.h"
 
 namespace {
 
 namespace own = raddle::kernels::vendor;
-
-template <typename Result, typename... Parameters>
-std::vector<std::size_t> sizes_in(Result (* /*function*/)(Parameters...)) {
-  return {sizeof(Result), sizeof(Parameters)...};  // NOLINT(bugprone-sizeof-expression)
-}
 
 TEST(CutensorAbi, FunctionsMatch) {
 #define RADDLE_COMPARE(name, signature) \

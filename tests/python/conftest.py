@@ -20,11 +20,13 @@ from operation_log import OperationLog
 
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="run every combination, and the huge tensors")
+    parser.addoption("--programs", metavar="FIRST:STOP", default="0:0", help="seeds for random programs")
     parser.addoption("--log-operations", metavar="FILE", help="append what the passing tests ran")
 
 
 def pytest_configure(config):
     support.full = config.getoption("--full")
+    support.programs = range(*map(int, config.getoption("--programs").split(":")))
     if log := config.getoption("--log-operations"):
         config.pluginmanager.register(OperationLog(log))
     try:

@@ -25,9 +25,15 @@ REAL_MODELS = ["HuggingFaceTB/SmolLM2-135M-Instruct", "openai-community/gpt2"]
 on_every_device = pytest.mark.parametrize("device", DEVICES)
 
 
-def launch(folder, *arguments, **variables):
+def launch(folder, *arguments, launcher=(), **variables):
     """The finished process. Its output is bytes, so that no newline is translated."""
-    command = [PROGRAM, "--model", folder, *(a if isinstance(a, bytes) else str(a) for a in arguments)]
+    command = [
+        *launcher,
+        PROGRAM,
+        "--model",
+        folder,
+        *(a if isinstance(a, bytes) else str(a) for a in arguments),
+    ]
     return subprocess.run(command, capture_output=True, env=os.environ | variables, timeout=600, check=False)
 
 

@@ -18,6 +18,7 @@ import pytest
 import raddle as rd
 
 full = False  # Set from --full before any test module is imported.
+programs = range(0)  # And from --programs.
 
 FLOATS = [rd.float32, rd.float16, rd.bfloat16, rd.float64]
 SIGNED = [rd.int32, rd.int64, rd.int8, rd.int16]

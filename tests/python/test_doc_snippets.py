@@ -80,12 +80,13 @@ def test_the_cpp_compiles(page):
 
 
 @pages_with("python")
-def test_the_python_runs_unless_it_needs_a_card(page):
+def test_the_python_runs_unless_it_needs_a_card(page, tmp_path):
     blocks = [block for _, block in snippets(page, "python")]
     for block in blocks:
         compile(block, page.name, "exec")
     runnable = [block for block in blocks if not NEEDS_HARDWARE.search(block)]
-    assert run_python("\n".join([*runnable, "print('done')"]), RADDLE_DEVICE="cpu").count("done") == 1
+    script = "\n".join([f"import os; os.chdir({str(tmp_path)!r})", *runnable, "print('done')"])
+    assert run_python(script, RADDLE_DEVICE="cpu").count("done") == 1
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -4,11 +4,13 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
-from support import run_python
+from support import run_python, sized
 
+ROOT = Path(__file__).parents[2]
 NO_FORK_WARNING = {"PYTHONWARNINGS": "ignore::DeprecationWarning"}
 RESIDENT = """
         import pathlib
@@ -78,20 +80,10 @@ def test_a_million_pending_operations_hold_few_inputs():
 
 @pytest.mark.full
 def test_a_soak_of_changing_shapes_levels_off():
-    script = f"""{RESIDENT}
-        import random
-        random.seed(0)
-        marks = []
-        for _ in range(10):
-            for _ in range(10_000):
-                x = rd.ones((random.randint(1, 40), random.randint(1, 40)))
-                y = rd.nn.softmax(rd.exp(x) @ x.T)
-                y[0] = 0
-                rd.eval(rd.max(rd.concat([y, y * 2]), axis=0), rd.cumulative_sum(x, axis=1) + 1)
-            marks.append((resident_megabytes(), rd.stats()["kernels_compiled"], rd.stats()["bytes_in_use"]))
-        print([late - early for early, late in zip(marks[4], marks[-1])])"""
-    megabytes, kernels, held = json.loads(run_python(script, RADDLE_DEVICE="cpu"))
-    assert (megabytes < 10, kernels < 20, held < 1 << 16) == (True, True, True)
+    script = f"import runpy; runpy.run_path({str(ROOT / 'bench/soak.py')!r}, run_name='__main__')"
+    marks = [json.loads(line) for line in run_python(script, RADDLE_DEVICE="cpu").splitlines()]
+    limits = {"resident_mib": 10, "kernels_compiled": 20, "bytes_in_use": 1 << 16}
+    assert [name for name, limit in limits.items() if marks[-1][name] - marks[4][name] >= limit] == []
 
 
 def test_a_locale_with_a_decimal_comma_changes_no_kernel(device, tmp_path):
@@ -137,3 +129,127 @@ print([rd.sum(rd.max(x * scale, axis=0) // scale).item() for scale in (1, 2.0)],
         assert all(path.parent.stat().st_mode & 0o077 == 0 for path in entries)
         for number, path in enumerate([] if damages else entries):
             path.write_bytes(path.read_bytes()[: -number - 1] + b"x" * (number % 2))
+
+
+LONG_WORK = """
+        import os, signal, threading, time
+        x = rd.ones((SIZE, SIZE)) / SIZE
+        def queued(steps):
+            y = x
+            for _ in range(steps):
+                y = y @ x
+            return y
+        queued(2)[0, 0].item()
+        def press_ctrl_c_once_kernels_run():
+            before = rd.stats()["kernels_launched"]
+            def press():
+                while rd.stats()["kernels_launched"] == before:
+                    time.sleep(0.001)
+                os.kill(os.getpid(), signal.SIGINT)
+            threading.Thread(target=press).start()
+"""
+
+
+@pytest.mark.parametrize("wait", ["y[0, 0].item()", "rd.synchronize()", "rd.Stream.current().synchronize()"])
+def test_ctrl_c_ends_a_wait_and_loses_nothing(device, wait):
+    """The other thread presses it, which it could not if the GIL were held."""
+    script = f"""{LONG_WORK}
+        start = time.monotonic()
+        queued(1)[0, 0].item()
+        y = queued(min(100, 3 + int(1 / (time.monotonic() - start))))
+        try:
+            press_ctrl_c_once_kernels_run()
+            {wait}
+        except KeyboardInterrupt:
+            launched = rd.stats()["kernels_launched"]
+            print(not rd.Stream.current().record().done() or rd.stats()["kernels_launched"] > launched)
+        print(abs(y[0, 0].item() * SIZE - 1) < 1e-3)"""
+    size = sized(device, simulated=64, software=512, cpu=2048, gpu=8192)
+    assert run_python(script.replace("SIZE", str(size)), RADDLE_DEVICE=device).split() == ["True", "True"]
+
+
+def test_a_forked_child_exits_while_its_parent_compiles():
+    script = """
+        import os, signal, sys
+        x = rd.ones((64, 64))
+        compilation = rd.Compilation(*[rd.max(rd.sin(rd.astype(x, dtype) * 1.0), axis=0) for dtype in
+                                       (rd.int8, rd.int16, rd.int32, rd.float16, rd.float64)])
+        if os.fork() == 0:
+            signal.alarm(60)
+            sys.exit()
+        compilation.wait()
+        print(os.wait()[1])"""
+    assert (
+        run_python(script, RADDLE_DEVICE="cpu", RADDLE_CACHE_DIR="/dev/null/none", **NO_FORK_WARNING) == "0"
+    )
+
+
+def test_a_programs_own_handler_for_ctrl_c_may_use_tensors():
+    script = f"""{LONG_WORK}
+        seen = []
+        signal.signal(signal.SIGINT, lambda *_: seen.append(rd.sum(rd.ones(3)).item()))
+        y = queued(20)
+        press_ctrl_c_once_kernels_run()
+        print(round(y[0, 0].item() * SIZE), end=" ")
+        while not seen:
+            time.sleep(0.01)
+        print(seen)"""
+    assert run_python(script.replace("SIZE", "1024"), RADDLE_DEVICE="cpu") == "1 [3.0]"
+
+
+def test_exit_with_work_in_flight(device):
+    script = """
+        import threading
+        x = rd.ones((48, 48))
+        def work():
+            with rd.Stream():
+                while True:
+                    rd.eval(rd.tanh(x @ x))
+                    started.set()
+        started = threading.Event()
+        threading.Thread(target=work, daemon=True).start()
+        started.wait()
+        rd.eval(x @ x @ x)
+        pending = rd.exp(x) @ x
+        print("done")"""
+    assert run_python(script, RADDLE_DEVICE=device) == "done"
+
+
+@pytest.mark.parametrize("is_first", [False, True])
+def test_beside_pytorch_and_other_llvms(tmp_path, is_first):
+    pytest.importorskip("llvmlite")
+    script = f"""
+        import ctypes, importlib.util
+        if {is_first}:
+            assert rd.sum(rd.arange(1000.0) * 2).item() == 999000
+        import torch, llvmlite.binding as llvm
+        if importlib.util.find_spec("triton"):
+            import triton._C.libtriton
+        llvm.initialize_native_target()
+        llvm.initialize_native_asmprinter()
+        module = llvm.parse_assembly("define i32 @seven() {{ ret i32 7 }}")
+        engine = llvm.create_mcjit_compiler(module, llvm.Target.from_default_triple().create_target_machine())
+        engine.finalize_object()
+        compiled = rd.stats()["kernels_compiled"]
+        after = rd.max(rd.from_dlpack(torch.ones(300, 300) @ torch.ones(300, 2)) + 1).item()
+        print(after, rd.stats()["kernels_compiled"] > compiled or not rd.cpu_jit_enabled(),
+              ctypes.CFUNCTYPE(ctypes.c_int)(engine.get_function_address("seven"))())"""
+    printed = run_python(script, RADDLE_DEVICE="cpu", RADDLE_CACHE_DIR=tmp_path)
+    assert printed == "301.0 True 7"
+
+
+def test_a_cache_that_is_full_or_from_another_version(tmp_path):
+    script = """
+        import resource, signal
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (MOST, MOST))
+        print(rd.sum(rd.arange(4) * 2).item(), rd.stats()["kernels_compiled"], rd.cache_info().entries)"""
+
+    def run(limit=1 << 30):
+        variables = {"RADDLE_DEVICE": "cpu", "RADDLE_CACHE_DIR": tmp_path, "RADDLE_CPU_JIT": 1}
+        return run_python(script.replace("MOST", str(limit)), **variables)
+
+    assert [run(limit=100), run(), run()] == ["12 1 0", "12 1 1", "12 0 1"]
+    (entry,) = tmp_path.glob("*/*")
+    entry.write_bytes(entry.read_bytes().replace(b"RADDLE01", b"RADDLE02", 1))
+    assert [run(), run()] == ["12 1 1", "12 0 1"]

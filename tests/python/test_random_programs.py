@@ -2,7 +2,8 @@
 
 A step is kept only if its result is a small multiple of 1/4, which every float dtype holds exactly. So the
 order of sums and the precision of intermediates cannot matter, and results are compared for equality.
-Functions that round are looked at, within a tolerance, but never built upon.
+Functions that round are looked at, within a tolerance, but never built upon. Awkward programs also have
+empty axes, NaN and infinities.
 """
 
 import contextlib
@@ -28,11 +29,18 @@ def widest(dtype):
     return np.float64 if "float" in dtype else np.int64 if "int" in dtype else np.bool
 
 
+def cast(x, dtype):
+    """An infinity saturates, to more than `LIMIT`."""
+    return (np.nan_to_num(x, posinf=1e9, neginf=-1e9) if "int" in dtype else np.asarray(x)).astype(
+        widest(dtype)
+    )
+
+
 def numpy_names():
     return {
         "xp": np,
         "array": lambda values, dtype: np.array(values).astype(widest(dtype)),
-        "cast": lambda x, dtype: np.asarray(x).astype(widest(dtype)),
+        "cast": cast,
         "own": np.array,
         "submit": lambda x: None,
         "softmax": softmax,
@@ -59,12 +67,15 @@ def raddle_names():
 class Program:
     """Lines of Python that run with either library, grown by trying each on NumPy."""
 
-    def __init__(self, seed, length, device):
+    def __init__(self, seed, length, device, is_awkward=False):
         self.dtypes = [name if device.supports(rd.DType[name]) else "float32" for name in DTYPES]
         self.random = random.Random(seed)
         self.names = numpy_names()
         self.live, self.lines = [], []
+        self.is_awkward = is_awkward
         self.sizes = self.random.sample(SIZES, 3)
+        if is_awkward:
+            self.sizes += [*self.sizes, 1, 0]
         expressions = [self.unary, self.binary, self.view] * 3 + [self.reduction, self.matmul] * 2
         expressions += [self.source, self.gather, self.concat]
         statements = [self.write, self.update, self.drop, self.observe]
@@ -82,10 +93,13 @@ class Program:
 
     def evaluate(self, expression):
         value = np.asarray(eval(expression, self.names))
+        is_exact = ~np.isfinite(value) | (np.abs(value) <= LIMIT) & (value * 4 % 1 == 0)
+        is_ordinary = value.size > 0 and np.all(np.isfinite(value))
         if (
-            not 0 < value.size <= 3000
+            value.size > 3000
             or value.ndim > 4
-            or not np.all((np.abs(value) <= LIMIT) & (value * 4 % 1 == 0))
+            or not np.all(is_exact)
+            or not (is_ordinary or self.is_awkward)
         ):
             raise ValueError("not exact in every dtype")
         return value
@@ -124,6 +138,10 @@ class Program:
         if self.random.random() < 0.2:
             return f"cast(xp.reshape(xp.arange({np.prod(shape)}) % 5, {shape}), '{dtype}')"
         values = np.random.default_rng(self.random.getrandbits(32)).integers(-3, 4, shape)
+        if self.is_awkward and "float" in dtype and values.size > 0:
+            values = values.astype(np.float64)
+            for special in self.random.sample([np.nan, np.inf, -np.inf, -0.0], self.random.randint(0, 3)):
+                values.flat[self.random.randrange(values.size)] = special
         name = f"data{len(self.lines)}"
         self.names[name] = values
         return f"array({name}, '{dtype}')"
@@ -194,7 +212,9 @@ class Program:
         (x, target), (y, value) = self.pick(), self.pick()
         where = f"{x}[{self.subscript(target)}]"
         source = self.random.choice(["1", y, f"{y}[{self.subscript(value)}]", f"xp.flip({where})"])
-        np.broadcast_to(self.evaluate(source), self.evaluate(where).shape)
+        written = np.broadcast_to(self.evaluate(source), self.evaluate(where).shape)
+        if target.dtype.kind == "i" and not np.all(np.isfinite(written)):
+            raise ValueError("NumPy does not saturate")
         self.run(f"{where} = {source}")
 
     def update(self):
@@ -219,21 +239,22 @@ class Program:
         self.run(f"seen.append({self.random.choice(forms).format(x)})")
 
 
-# A software GPU takes a second for each program, so --full gives it a tenth of them.
-@pytest.mark.parametrize(
-    "seed",
-    [
-        *support.only_first_on_software(range(100 if support.full else 40), 3),
-        *(
-            pytest.param(seed, marks=pytest.mark.never_on_software)
-            for seed in range(100, 1000)
-            if support.full
-        ),
-    ],
-)
+def seeds():
+    if support.programs:
+        return support.programs
+    # A software GPU takes a second for each program, so --full gives it a tenth of them.
+    many = [pytest.param(seed, marks=pytest.mark.never_on_software) for seed in range(100, 1000)]
+    return support.only_first_on_software(range(100 if support.full else 30), 2) + (
+        many if support.full else []
+    )
+
+
+@pytest.mark.parametrize("seed", seeds())
+@pytest.mark.parametrize("is_awkward", [False, True], ids=["plain", "awkward"])
 @pytest.mark.usefixtures("fusion")
-def test_random_program(device, seed):
-    program = Program(seed, length=30, device=device)
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_random_program(device, is_awkward, seed):
+    program = Program(seed, length=30, device=device, is_awkward=is_awkward)
     text = "\n".join(program.lines)
     print(text)
     names = program.names | raddle_names()

@@ -158,3 +158,15 @@ def test_a_process_that_is_killed_leaves_a_whole_file(cpu, tmp_path):
         writer.kill()
     assert writer.returncode < 0
     assert np.load(path).sum() in (3, 1 << 24)
+
+
+@pytest.mark.full
+def test_an_archive_past_four_gibibytes(cpu, tmp_path):
+    count = 2**29 + 1
+    rd.save(tmp_path / "a.npz", {"large": rd.arange(count, dtype=rd.int64), "later": rd.asarray([7])})
+    with np.load(tmp_path / "a.npz") as archive:
+        np.savez(tmp_path / "b.npz", **archive)
+    (tmp_path / "a.npz").unlink()
+    loaded = rd.load(tmp_path / "b.npz")
+    (tmp_path / "b.npz").unlink()
+    assert (loaded["large"][-1].item(), loaded["later"].tolist()) == (count - 1, [7])

@@ -21,6 +21,7 @@ from raddle._lapack import use_packaged_lapack as _use_packaged_lapack
 # The extension has just made these modules.
 from . import audio as audio
 from . import backends as backends
+from . import distributed as distributed
 from . import fft as fft
 from . import kernel as kernel
 from . import linalg as linalg

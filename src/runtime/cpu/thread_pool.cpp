@@ -7,7 +7,6 @@
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
-#include <csignal>
 #include <exception>
 #include <memory>
 #include <mutex>
@@ -15,6 +14,7 @@
 #include <utility>
 
 #include "raddle/settings.h"
+#include "runtime/blocked_signals.h"
 
 // A job is cut into chunks, and each thread is dealt a run of them. A thread takes its own first, so that a
 // repeated job finds its data in the same core's cache, and then those that others have not started. The
@@ -53,24 +53,6 @@ bool poll(const Ready& ready, std::chrono::microseconds patience) {
     if (waited > 50us) std::this_thread::yield();
   }
 }
-
-/// New threads inherit the mask, so the host's signals keep going to the host's threads.
-class BlockedSignals {
- public:
-  BlockedSignals() {
-    sigset_t blocked;
-    sigfillset(&blocked);
-    // A fault belongs to its thread, and blocking it would only bypass the host's crash handler.
-    for (const int fault : {SIGSEGV, SIGBUS, SIGILL, SIGFPE}) sigdelset(&blocked, fault);
-    pthread_sigmask(SIG_BLOCK, &blocked, &previous_);
-  }
-  ~BlockedSignals() { pthread_sigmask(SIG_SETMASK, &previous_, nullptr); }
-  BlockedSignals(const BlockedSignals&) = delete;
-  BlockedSignals& operator=(const BlockedSignals&) = delete;
-
- private:
-  sigset_t previous_;
-};
 
 /// One thread's share of a job. It changes as one word, so a late worker cannot mix up two jobs.
 struct alignas(8) Share {
