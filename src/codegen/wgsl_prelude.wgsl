@@ -11,6 +11,11 @@ fn rd_rounded(x: f32) -> f32 {
   return rd_hidden(bitcast<u32>(x));
 }
 
+// The same, but the compiler cannot match it with rd_rounded(x) either. It would take x - x for 0, even of NaN.
+fn rd_apart(x: f32) -> f32 {
+  return bitcast<f32>(bitcast<u32>(x) + arguments[0].x);
+}
+
 fn rd_is_number(x: f32) -> bool {
   if rd_compares_nan { return abs(x) <= rd_hidden(0x7f800000u); }
   return (bitcast<u32>(x) & 0x7fffffffu) <= 0x7f800000u;

@@ -4,11 +4,11 @@
 // A GPU divides by way of an approximate reciprocal, so that even x / x need not be 1. The exact remainder
 // corrects that, except for the zeros and infinities, which fail the comparison.
 fn rd_divide(top: f32, bottom: f32) -> f32 {
-  if !rd_fuses_multiply_add { return top / bottom; }
+  if !rd_fuses_multiply_add { return top / rd_apart(bottom); }
   // The reciprocal of a huge divisor would be flushed to zero.
   let factor = select(1.0, 0x1p-60f, abs(bottom) > 0x1p97f);
   let a = rd_rounded(top * factor);
-  let b = rd_rounded(bottom * factor);
+  let b = rd_apart(bottom * factor);
   let rough = a / b;
   let rest = fma(-rough, b, a);
   return select(rough, fma(rest, 1.0 / b, rough), abs(rest * (1.0 / b)) < abs(rough));

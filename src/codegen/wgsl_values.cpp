@@ -65,6 +65,8 @@ std::string WgslValues::literal(DType dtype, std::uint64_t bits) const {
 
 std::string WgslValues::conversion(DType from, DType to, const std::string& value) const {
   if (from == to) return value;
+  // `x * f32(b)` would become a selection, and lose the NaN of `x * 0`.
+  if (from == bool_) return conversion(uint32, to, text("(u32({}) ^ arguments[0].x)", value));
   if (is_narrow_float(from)) return conversion(float32, to, text("rd_from_{}({})", from, value));
   if (is_narrow_float(to)) return text("rd_to_{}({})", to, conversion(from, float32, value));
   if (to == bool_) {
@@ -85,8 +87,8 @@ std::string WgslValues::conversion(DType from, DType to, const std::string& valu
 std::string WgslValues::unary(Op op, DType dtype, const std::string& x) const {
   if (dtype == bool_) return "!" + x;
   if (dtype == float32) {
-    if (op == Op::negate) return "-" + x;
-    if (op == Op::reciprocal) return "1.0 / " + x;
+    if (op == Op::negate) return text("-rd_apart({})", x);
+    if (op == Op::reciprocal) return text("1.0 / rd_apart({})", x);
     // Where WGSL's own function is too inexact.
     const bool is_ours = op == Op::sqrt || ir::info(op).form == ir::Form::math;
     return text("{}{}({})", is_ours ? "rd_" : "", ir::info(op).name, x);
@@ -134,7 +136,7 @@ std::string WgslValues::binary(Op op, DType dtype, const std::string& a, const s
 }
 
 /// WGSL lets a compiler turn `(x + c) - c` into `x`, which undoes every deliberate rounding.
-std::string WgslValues::subtraction_operand(ir::ValueId id, int index) const {
+std::string WgslValues::minuend(ir::ValueId id, int index) const {
   const Op op = at(id).op;
   const bool is_sum = op == Op::add || op == Op::subtract || op == Op::fma;
   return is_sum ? text("rd_rounded({})", lane(id, index)) : lane(id, index);
@@ -167,8 +169,8 @@ std::string WgslValues::lane_expression(const ir::Instruction& instruction, int 
                   operand(0), instruction.immediate);
     case Op::subtract:
       if (dtype != float32) break;
-      return float_binary(Op::subtract, subtraction_operand(instruction.operands[0], index),
-                          subtraction_operand(instruction.operands[1], index));
+      return float_binary(Op::subtract, minuend(instruction.operands[0], index),
+                          text("rd_apart({})", operand(1)));
     default: break;
   }
   return CWriter::lane_expression(instruction, index);

@@ -37,7 +37,7 @@ class WgslValues : public CWriter {
 
  private:
   std::string float_binary(ir::Op op, const std::string& a, const std::string& b) const;
-  std::string subtraction_operand(ir::ValueId id, int index) const;
+  std::string minuend(ir::ValueId id, int index) const;
 };
 
 }  // namespace raddle::codegen

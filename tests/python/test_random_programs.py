@@ -263,3 +263,26 @@ def test_random_program(device, is_awkward, seed):
         support.check(names[name], program.names[name])
     for result, expected in zip(names["seen"], program.names["seen"], strict=True):
         support.check(result, expected, ulps=256, scale=1)
+
+
+IDENTITIES = {
+    "x - x": lambda x: x - x,
+    "x + -x": lambda x: x + -x,
+    "x + x * -1": lambda x: x + x * -1,
+    "x / x": lambda x: x / x,
+    "x * (1 / x)": lambda x: x * (1 / x),
+    "x * 0": lambda x: x * 0,
+    "x * bool": lambda x: x * (x == 1),
+    "x * x - x * x": lambda x: x * x - x * x,
+    "x + 1 - x": lambda x: x + 1 - x,
+    "x % x": lambda x: x % x,
+    "x <= x": lambda x: (x <= x) * x.shape[0],
+    "abs(x) >= 0": lambda x: (abs(x) >= 0) * x.shape[0],
+}
+
+
+@pytest.mark.parametrize("name", IDENTITIES)
+def test_no_compiler_takes_an_identity_of_the_reals_for_one_of_floats(device, name):
+    values = np.array([np.nan, np.inf, -np.inf, 0, 1, -2, 4, 8], np.float32)
+    with np.errstate(all="ignore"):
+        support.check(IDENTITIES[name](rd.asarray(values)), IDENTITIES[name](values), ulps=2)
