@@ -6,7 +6,7 @@ source "$(dirname -- "${BASH_SOURCE[0]}")/setup.sh"
 cd "$root"
 
 quick_steps=(cpp conformance without-llvm webgpu-baseline)
-full_steps=(vulkan-matrices metal-stand-in outside-runtime address thread minimal aarch64 install)
+full_steps=(vulkan-matrices metal-stand-in outside-runtime address thread fuzz minimal aarch64 install debian)
 full='' strict='' steps=()
 for argument in "$@"; do
   case $argument in
@@ -128,6 +128,25 @@ step_address() { under_sanitizer address; }
 # Older sanitizers cannot cope with the address randomisation of newer kernels.
 step_thread() { under_sanitizer thread setarch -R; }
 
+# The inputs that a run finds stay in build/fuzz/corpus for the next.
+step_fuzz() {
+  local program name found=''
+  need_packages clang-22 libclang-rt-22-dev llvm-22
+  build fuzz fuzzers
+  PYTHONPATH=$PYTHONPATH:tests/python "$python" tests/fuzz/write_seeds.py build/fuzz/corpus
+  for program in "$root"/build/fuzz/bin/fuzz_*; do
+    name=${program##*_}
+    if (cd "$scratch" && "$program" "$root/build/fuzz/corpus/$name" "-max_total_time=${RADDLE_TEST_FUZZ_SECONDS:-20}" \
+      -timeout=20 -malloc_limit_mb=512 "-artifact_prefix=$reports/$name-") 2>"$reports/fuzz-$name.log"; then
+      say "$name: $(tail -n 1 "$reports/fuzz-$name.log")"
+    else
+      tail -n 60 "$reports/fuzz-$name.log"
+      found+=" $name"
+    fi
+  done
+  [[ -z $found ]] || die "the fuzzers found faults in:$found"
+}
+
 step_minimal() {
   build minimal
   build/minimal/bin/own_memory_host
@@ -160,17 +179,15 @@ step_aarch64() {
     --gtest_filter=-ThreadPool.AForkedChildWorksAndExits
 }
 
-# Installs the last commit, not the working tree.
-step_install() {
-  say "installing from the git URL into a new environment"
-  python3 -m venv "$scratch/venv"
-  "$scratch/venv/bin/pip" install --quiet --disable-pip-version-check "git+file://$root@$(git rev-parse HEAD)"
-  (cd "$scratch" && env -u PYTHONPATH -u LD_LIBRARY_PATH -u CONDA_PREFIX venv/bin/python -c '
-import raddle as rd
-assert (rd.asarray([[1.0, 2], [3, 4]]) @ rd.asarray([[5.0, 6], [7, 8]])).tolist() == [[19, 22], [43, 50]]
-assert "scipy_openblas" in rd.lapack_library()
-assert rd.linalg.svdvals(rd.asarray([[0.0, 2], [3, 0]], device="cpu")).tolist() == [3, 2]')
-  env -u PYTHONPATH -u LD_LIBRARY_PATH -u CONDA_PREFIX "$scratch/venv/bin/raddle" doctor | grep '^ok  *LAPACK'
+step_install() { bash scripts/check_packages.sh; }
+
+step_debian() {
+  if ((EUID != 0)); then
+    say "leaving out debian, which needs root for debootstrap and chroot"
+    return 0
+  fi
+  need_packages debootstrap
+  bash scripts/check_debian.sh
 }
 
 need_test_packages
@@ -179,7 +196,7 @@ use_dev_build
 # A step may take an hour, so one that fails does not hold back the others.
 failed=''
 for step in "${steps[@]}"; do
-  if is_mac && [[ $step =~ ^(address|thread|minimal|aarch64)$ ]]; then
+  if is_mac && [[ $step =~ ^(address|thread|fuzz|minimal|aarch64|debian)$ ]]; then
     say "leaving out $step, which needs Linux's tools"
     continue
   fi
