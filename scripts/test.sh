@@ -154,29 +154,17 @@ step_minimal() {
   bash scripts/check_install.sh build/minimal
 }
 
-# Unpacks Debian's LLVM for Arm and all that it needs into a folder, and leaves the system's packages alone.
-make_arm_root() {
-  local folder=$1 state=$scratch/apt package
-  local options=(-q -oAPT::Architecture=arm64 -oAPT::Architectures=arm64 -oDir::State::status=/dev/null
-    "-oDir::State::Lists=$state/lists" "-oDir::Cache=$state" "-oAPT::Sandbox::User=$(id -un)" -oDebug::NoLocking=1)
-  [[ ! -d $folder ]] || return 0
-  say "fetching LLVM for 64-bit Arm"
-  mkdir -p "$state/lists/partial" "$state/archives/partial"
-  apt-get "${options[@]}" update >&2
-  package=$(apt-cache "${options[@]}" search --names-only '^libllvm[0-9]+' | newest_llvm)
-  apt-get "${options[@]}" install --yes --download-only --no-install-recommends "$package" >&2
-  for package in "$state"/archives/*.deb; do dpkg --extract "$package" "$state/root"; done
-  [[ -e $state/root/lib ]] || ln -s usr/lib "$state/root/lib"
-  mv -- "$state/root" "$folder"
-}
-
 step_aarch64() {
+  local arm=$root/build/aarch64/root
   need_packages g++-aarch64-linux-gnu qemu-user
-  build aarch64 raddle_tests
-  make_arm_root build/aarch64/root
+  bash scripts/make_arm_root.sh "$arm"
+  build aarch64 raddle_tests raddle_python
   # qemu cannot start threads after a fork.
-  in_shards aarch64 qemu-aarch64 -L build/aarch64/root build/aarch64/bin/raddle_tests \
+  in_shards aarch64 qemu-aarch64 -L "$arm" build/aarch64/bin/raddle_tests \
     --gtest_filter=-ThreadPool.AForkedChildWorksAndExits
+  # The samples of every operation, without the tests of other programs and processes.
+  full='' python=$arm/python PYTHONPATH=$root/build/aarch64/python conformance aarch64 cpu -m per_device \
+    --ignore-glob=tests/python/test_{generate*,transcribe,qview,tokenizer,resnet,distributed,host_process,bundles,cli}.py
 }
 
 step_install() { bash scripts/check_packages.sh; }
