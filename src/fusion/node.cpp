@@ -97,6 +97,13 @@ DeferredOwners::DeferredOwners() : outer_(std::exchange(deferred_owners, this)) 
 DeferredOwners::~DeferredOwners() { deferred_owners = outer_; }
 
 Node& TensorAccess::node(const Tensor& tensor) {
+  Node& node = unfilled_node(tensor);
+  if (LateFill* fill = node.late_fill.get()) [[unlikely]]
+    std::call_once(fill->once, [fill] { std::exchange(fill->run, nullptr)(); });
+  return node;
+}
+
+Node& TensorAccess::unfilled_node(const Tensor& tensor) {
   if (tensor.node_ == nullptr) {
     fail<ValueError>("{}: the tensor is undefined: it was default-constructed or moved from.",
                      OperationScope::name());

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <memory>
+#include <mutex>
 #include <variant>
 #include <vector>
 
@@ -95,6 +97,12 @@ struct ByteRange {
   }
 };
 
+/// Writes a ready node's memory on the host when a tensor that shows it is first used.
+struct LateFill {
+  std::once_flag once;
+  std::function<void()> run;  ///< Never throws.
+};
+
 /// A flat array of elements, and until it is ready, the operation that computes it in row-major order.
 /// Tensors are views of nodes. Once `ready` is set, the memory and the faults stay as they are while any
 /// tensor refers to it.
@@ -158,6 +166,7 @@ struct Node {
   runtime::Binding binding;  ///< Null if it is empty or has failed.
   runtime::Block block;      ///< Empty for borrowed memory.
   std::shared_ptr<void> owner;
+  std::unique_ptr<LateFill> late_fill;
   /// Whose memory it shows as another dtype. Neither is then written in place.
   std::unique_ptr<Tensor> viewed;
   std::uint64_t foreign_buffer = 0;  ///< For a renderer's buffer, a handle that all its wraps share.
@@ -207,6 +216,8 @@ class DeferredOwners {
 struct TensorAccess {
   /// Throws ValueError for an undefined tensor.
   static Node& node(const Tensor& tensor);
+  /// The same for a caller that does not go on to its values.
+  static Node& unfilled_node(const Tensor& tensor);
   static std::int64_t offset(const Tensor& tensor) { return tensor.offset_; }
   static Tensor make(Node& node, Shape shape, Strides strides, std::int64_t offset);
 };

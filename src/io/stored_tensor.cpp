@@ -3,13 +3,15 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <cstdlib>
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "core/arithmetic.h"
+#include "fusion/node.h"
 #include "raddle/creation.h"
 #include "raddle/manipulation.h"
 #include "raddle/memory.h"
-#include "raddle/stream.h"
 
 namespace raddle::io {
 namespace {
@@ -31,25 +33,31 @@ class Pages {
   std::string_view bytes_;
 };
 
-/// In the order of the bytes, whatever the order of the axes.
-Tensor dense_over(std::shared_ptr<void> owner, const StoredTensor& stored, const Shape& shape,
-                  Device device) {
-  char* data = const_cast<char*>(stored.bytes.data());
-  if (stored.is_big_endian) {
-    const ExportedMemory swapped = export_memory(empty({std::ssize(stored.bytes)}, uint8, Device::cpu()));
-    const int size = size_of(real_dtype_of(stored.dtype));
-    for (std::int64_t at = 0; at < std::ssize(stored.bytes); at += size)
-      std::reverse_copy(data + at, data + at + size, static_cast<char*>(swapped.data) + at);
-    data = static_cast<char*>(swapped.data);
-    owner = swapped.owner;
-  }
-  if (reinterpret_cast<std::uintptr_t>(data) % size_of(stored.dtype) != 0)
-    return asarray(data, shape, stored.dtype, device);
-  Tensor tensor =
-      borrow(data, shape, stored.dtype, Device::cpu(), {.constant = true, .read_only = true, .owner = owner})
-          .to_device(device);
-  eval(tensor);
-  return tensor;
+/// Takes no memory until it is used, since the system backs pages only once they are written.
+Tensor converted_at_first_use(const std::shared_ptr<void>& source, const StoredTensor& stored,
+                              BorrowOptions options) {
+  constexpr std::int64_t alignment = 64;
+  const std::string_view bytes = stored.bytes;
+  options.owner = {std::aligned_alloc(alignment, round_up(std::ssize(bytes), alignment)), std::free};
+  auto* const memory = static_cast<char*>(options.owner.get());
+  if (memory == nullptr) fail<MemoryError>("load: the host has no room for {} bytes.", bytes.size());
+  Tensor x = borrow(memory, stored.shape, stored.dtype, Device::cpu(), options);
+  auto fill = std::make_unique<fusion::LateFill>();
+  const int swapped_size = stored.is_big_endian ? size_of(real_dtype_of(stored.dtype)) : 0;
+  fill->run = [source, bytes, memory, swapped_size] {
+    std::copy(bytes.begin(), bytes.end(), memory);
+    for (std::size_t at = 0; swapped_size > 1 && at < bytes.size(); at += swapped_size)
+      std::reverse(memory + at, memory + at + swapped_size);
+  };
+  fusion::TensorAccess::unfilled_node(x).late_fill = std::move(fill);
+  return x;
+}
+
+/// With the axes reversed, which makes column-major elements row-major, and back.
+Tensor reversed(const Tensor& x) {
+  Shape axes;
+  for (int axis = x.ndim() - 1; axis >= 0; --axis) axes.push_back(axis);
+  return permute_dims(x, axes);
 }
 
 }  // namespace
@@ -70,14 +78,20 @@ Tensor tensor_of(const std::shared_ptr<const MappedFile>& file, const StoredTens
 
 Tensor tensor_over(std::shared_ptr<void> owner, const StoredTensor& stored, Device device) {
   if (stored.bytes.empty()) return empty(stored.shape, stored.dtype, device);
-  if (!stored.is_column_major) return dense_over(std::move(owner), stored, stored.shape, device);
-  Shape reversed_shape;
-  Shape reversed_axes;
-  for (int axis = stored.shape.size() - 1; axis >= 0; --axis) {
-    reversed_shape.push_back(stored.shape[axis]);
-    reversed_axes.push_back(axis);
+  BorrowOptions options = {.constant = true, .read_only = true, .owner = std::move(owner)};
+  if (stored.is_column_major) {
+    options.strides.emplace();
+    std::int64_t stride = 1;
+    for (const std::int64_t size : stored.shape)
+      options.strides->push_back(std::exchange(stride, stride * size));
   }
-  return permute_dims(dense_over(std::move(owner), stored, reversed_shape, device), reversed_axes);
+  char* const data = const_cast<char*>(stored.bytes.data());
+  const bool is_usable =
+      !stored.is_big_endian && reinterpret_cast<std::uintptr_t>(data) % size_of(stored.dtype) == 0;
+  Tensor on_host = is_usable ? borrow(data, stored.shape, stored.dtype, Device::cpu(), options)
+                             : converted_at_first_use(options.owner, stored, options);
+  if (device == Device::cpu()) return on_host;
+  return stored.is_column_major ? reversed(reversed(on_host).to_device(device)) : on_host.to_device(device);
 }
 
 void require_file_name(const std::string& path) {

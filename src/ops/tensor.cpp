@@ -70,7 +70,7 @@ Tensor::~Tensor() {
   if (node_ != nullptr) node_->release(Node::one_handle);
 }
 
-Device Tensor::device() const { return TensorAccess::node(*this).queue->backend().device(); }
+Device Tensor::device() const { return TensorAccess::unfilled_node(*this).queue->backend().device(); }
 std::int64_t Tensor::shape(int axis) const { return shape_[normalize_axis("shape", axis, ndim())]; }
 std::int64_t Tensor::size() const { return element_count(shape_); }
 bool Tensor::is_contiguous() const { return is_row_major(shape_, strides_); }

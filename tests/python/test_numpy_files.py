@@ -151,6 +151,8 @@ def test_opening_a_large_file_costs_no_memory(tmp_path):
     rd.save(tmp_path / "a.npy", large)
     for name in ("a.npz", "a.safetensors"):
         rd.save(tmp_path / name, {"odd": rd.ones(3, dtype=rd.int8, device="cpu"), "large": large})
+    values = np.asarray(large)
+    np.savez(tmp_path / "b.npz", unaligned=values, swapped=values.astype(">f4").reshape(2, -1).T)
     script = f"""
         import pathlib, re
         def peak():
@@ -158,5 +160,6 @@ def test_opening_a_large_file_costs_no_memory(tmp_path):
         rd.eval(rd.ones(2) + 1)
         before = peak()
         held = [rd.load(path) for path in pathlib.Path({str(tmp_path)!r}).iterdir()]
-        print(len(held), peak() - before < 20_000)"""
-    assert run_python(script, RADDLE_DEVICE="cpu") == "3 True"
+        seen = [(x.shape, x.device) for one in held if isinstance(one, dict) for x in one.values()]
+        print(len(seen), peak() - before < 20_000)"""
+    assert run_python(script, RADDLE_DEVICE="cpu") == "6 True"
