@@ -76,6 +76,8 @@ const std::string& known_answer_failure(Device device) {
   std::call_once(verdict.once, [&] {
     try {
       run_known_answers(device);
+    } catch (const InterruptedError&) {
+      throw;
     } catch (const Error& error) {
       verdict.failure = text("it failed the known-answer test: {}", error.what());
     }

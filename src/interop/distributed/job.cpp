@@ -65,6 +65,7 @@ void wait_until_all_have_left() {
 }
 
 void leave() {
+  if (phase == Phase::forked) return;
   std::unique_lock lock(job().mutex);
   phase = Phase::finalized;
   lock.unlock();

@@ -59,7 +59,7 @@ std::optional<SharedLibrary> find_library(const std::string& path) {
   for (const std::string& folder : folders_to_search()) {
     for (const std::string& name : names) paths.push_back(folder + name);
   }
-  if (auto library = SharedLibrary::open(paths)) return library;
+  if (auto library = SharedLibrary::open(paths); library || Mpi::launched_processes() == 1) return library;
   fail<DeviceError>("{} was not found. Install the launcher's MPI, or set RADDLE_MPI_LIBRARY to its library.",
                     names[0]);
 }
@@ -68,7 +68,9 @@ std::optional<SharedLibrary> find_library(const std::string& path) {
 
 int Mpi::launched_processes() {
   int count = 0;
-  for (const char* variable : {"PMI_SIZE", "OMPI_COMM_WORLD_SIZE"}) {
+  // The last that is set counts. Slurm's tasks are ranks only if it serves PMIx to them.
+  for (const char* variable :
+       {is_set("PMIX_RANK") ? "SLURM_STEP_NUM_TASKS" : "", "PMI_SIZE", "OMPI_COMM_WORLD_SIZE"}) {
     const std::string value = environment_variable(variable);
     std::from_chars(value.data(), value.data() + value.size(), count);
   }
