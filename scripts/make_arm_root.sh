@@ -16,8 +16,10 @@ mkdir -p "$state/lists/partial" "$state/archives/partial" "$folder"
 apt-get "${options[@]}" update >&2
 llvm=$(apt-cache "${options[@]}" search --names-only '^libllvm[0-9]+' | newest_llvm)
 apt-get "${options[@]}" install --yes --download-only --no-install-recommends "$llvm" python3 libpython3-dev \
-  libsndfile1 libsoxr0 >&2
+  libopenblas0-pthread libsndfile1 libsoxr0 >&2
 for package in "$state"/archives/*.deb; do dpkg --extract "$package" "$folder"; done
+# In place of the links that the package's own script would make.
+ln -sf "$folder"/usr/lib/aarch64-linux-gnu/{openblas-pthread/lib*.so.[0-9],}
 [[ -e $folder/lib ]] || ln -s usr/lib "$folder/lib"
 
 version=$(readlink "$folder/usr/bin/python3")
@@ -29,9 +31,10 @@ wheels=("$python" -m pip install --quiet --disable-pip-version-check --only-bina
 "${wheels[@]}" 'nanobind>=2.5,<4' 'numpy>=2.1' array-api-strict gguf jinja2 ml_dtypes networkx opt_einsum pytest \
   pytest-xdist safetensors scipy 'scipy-openblas32>=0.3.28,<0.4' soundfile sympy 'transformers>=5' >&2
 
-# Python then takes the script for itself, and so can start other Pythons.
+# Python then takes the script for itself, and so can start other Pythons. On qemu's default processor, OpenBLAS
+# picks kernels that give wrong decompositions there.
 cat >"$folder/python" <<SCRIPT
 #!/bin/sh
-PYTHONHOME="$folder/usr" exec qemu-aarch64 -L "$folder" -0 "$folder/python" "$folder/usr/bin/python3" "\$@"
+PYTHONHOME="$folder/usr" exec qemu-aarch64 -cpu neoverse-n1 -L "$folder" -0 "$folder/python" "$folder/usr/bin/python3" "\$@"
 SCRIPT
 chmod +x "$folder/python"
