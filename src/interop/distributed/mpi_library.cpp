@@ -23,11 +23,11 @@ bool is_set(const char* variable) { return !environment_variable(variable).empty
 
 /// The library of another launcher would make each process a job of its own.
 Names libraries_for_launcher() {
-  const Names open_mpi = {"libmpi.so.40", "libmpi.40.dylib"};
-  const Names mpich = {"libmpi.so.12", "libmpich.so.12", "libmpi_cray.so.12", "libmpi.12.dylib"};
-  if (is_set("OMPI_COMM_WORLD_SIZE")) return open_mpi;
-  Names names = is_set("PMI_SIZE") ? mpich : open_mpi;
-  if (!is_set("PMI_SIZE")) names.insert(names.end(), mpich.begin(), mpich.end());
+  Names names;
+  const bool is_open_mpi = is_set("OMPI_COMM_WORLD_SIZE");
+  if (is_open_mpi || !is_set("PMI_SIZE")) names = {"libmpi.so.40", "libmpi.40.dylib"};
+  if (!is_open_mpi)
+    names.insert(names.end(), {"libmpi.so.12", "libmpich.so.12", "libmpi_cray.so.12", "libmpi.12.dylib"});
   return names;
 }
 
