@@ -2,7 +2,9 @@
 
 #include <unistd.h>
 
+#include <chrono>
 #include <csignal>
+#include <thread>
 
 #include "raddle/stream.h"
 
@@ -22,6 +24,8 @@ void acquire_or_sleep(const Acquire& acquire) {
 
 unsigned long main_thread = 0;
 PyObject* signal_module = nullptr;
+constinit std::atomic<int> calls_under_way = 0;
+constinit std::atomic<bool> is_exiting = false;
 
 /// It may run under a stream's lock, where no handler must run, so it only looks and leaves the signal
 /// pending. A program's own handler may want the call to go on, and has its turn afterwards.
@@ -40,17 +44,35 @@ bool is_ctrl_c_pending() noexcept {
   return true;
 }
 
+/// `exit` is about to destroy the statics of drivers and compilers, which a daemon thread may be inside. It
+/// can start no new call by now. The wait is bounded, since it may also be stuck, as in a collective.
+void wait_for_other_threads() {
+  using namespace std::chrono_literals;
+  is_exiting = true;
+  const auto deadline = std::chrono::steady_clock::now() + 5s;
+  while (calls_under_way > 0 && std::chrono::steady_clock::now() < deadline) std::this_thread::sleep_for(1ms);
+  // A trace or a bundle may still wait for its work.
+  is_exiting = false;
+}
+
 }  // namespace
 
-void listen_for_ctrl_c() {
+void allow_interruptions() {
   main_thread = nanobind::cast<unsigned long>(
       nanobind::module_::import_("threading").attr("main_thread")().attr("ident"));
   // The functions of `signal` itself are written in Python, and would run the handlers.
   signal_module = nanobind::module_::import_("_signal").release().ptr();
-  set_interruption_check(is_ctrl_c_pending);
+  set_interruption_check([]() noexcept { return is_exiting || is_ctrl_c_pending(); });
+  Py_AtExit(wait_for_other_threads);
+}
+
+ReleasedGil::ReleasedGil() {
+  calls_under_way.fetch_add(1, std::memory_order_relaxed);
+  state_ = PyEval_SaveThread();
 }
 
 ReleasedGil::~ReleasedGil() {
+  calls_under_way.fetch_sub(1, std::memory_order_release);
   acquire_or_sleep([this] { PyEval_RestoreThread(state_); });
 }
 

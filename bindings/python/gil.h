@@ -11,7 +11,7 @@ namespace raddle::python {
 /// Lets other Python threads run while it lives.
 class ReleasedGil {
  public:
-  ReleasedGil() : state_(PyEval_SaveThread()) {}
+  ReleasedGil();
   ReleasedGil(const ReleasedGil&) = delete;
   ReleasedGil& operator=(const ReleasedGil&) = delete;
   ~ReleasedGil();
@@ -27,8 +27,8 @@ inline constexpr nanobind::call_guard<ReleasedGil> without_gil;
 /// After the interpreter has stopped, the resource is left to the operating system.
 std::shared_ptr<void> python_owner(void* resource, void (*release)(void*));
 
-/// Lets Ctrl-C end the main thread's long calls with KeyboardInterrupt.
-void listen_for_ctrl_c();
+/// Lets Ctrl-C end the main thread's long calls with KeyboardInterrupt, and exit those of daemon threads.
+void allow_interruptions();
 
 /// A value inside a Python object that is changed without the GIL. Both members are called with the GIL.
 template <typename T>

@@ -196,5 +196,5 @@ NB_MODULE(_core, module) {
   nb::module_ distributed =
       package_module("raddle.distributed", "Tensors between the processes of `mpirun`.");
   bind_distributed(distributed);
-  listen_for_ctrl_c();
+  allow_interruptions();
 }

@@ -133,6 +133,8 @@ print([rd.sum(rd.max(x * scale, axis=0) // scale).item() for scale in (1, 2.0)],
 
 LONG_WORK = """
         import os, signal, threading, time
+        # A job in the background starts with the signal ignored.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         x = rd.ones((SIZE, SIZE)) / SIZE
         def queued(steps):
             y = x
