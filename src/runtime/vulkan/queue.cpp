@@ -177,6 +177,17 @@ void Queue::wait(Serial serial) {
   wait_until_reached(serial);
 }
 
+void Queue::finish_submitted() noexcept {
+  try {
+    std::unique_lock lock(mutex_);
+    const Serial last = submitted_;
+    lock.unlock();
+    wait(last);
+  } catch (const std::exception&) {
+    context_.note_loss();
+  }
+}
+
 void Queue::finish_quietly() noexcept {
   try {
     finish();

@@ -33,6 +33,8 @@ class Queue {
   void finish() { wait(latest()); }
   /// For clean-up: a device that fails here runs nothing more.
   void finish_quietly() noexcept;
+  /// The same without the open batch, for `exit`, where layers can take no more commands.
+  void finish_submitted() noexcept;
 
  private:
   using Clock = std::chrono::steady_clock;

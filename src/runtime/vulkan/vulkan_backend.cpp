@@ -28,7 +28,7 @@ DeviceHandles create_device(Api api, const Card& card) {
 void finish_at_exit(Queue& queue) {
   struct Finisher {
     ~Finisher() {
-      for (Queue* each : queues) each->finish_quietly();
+      for (Queue* each : queues) each->finish_submitted();
     }
     std::mutex mutex;
     std::vector<Queue*> queues;
