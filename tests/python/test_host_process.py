@@ -156,15 +156,22 @@ LONG_WORK = """
 def test_ctrl_c_ends_a_wait_and_loses_nothing(device, wait):
     """The other thread presses it, which it could not if the GIL were held."""
     script = f"""{LONG_WORK}
-        start = time.monotonic()
-        queued(1)[0, 0].item()
-        y = queued(min(100, 3 + int(1 / (time.monotonic() - start))))
-        try:
-            press_ctrl_c_once_kernels_run()
-            {wait}
-        except KeyboardInterrupt:
-            launched = rd.stats()["kernels_launched"]
-            print(not rd.Stream.current().record().done() or rd.stats()["kernels_launched"] > launched)
+        def is_cut_short():
+            try:
+                press_ctrl_c_once_kernels_run()
+                {wait}
+                time.sleep(60)
+            except KeyboardInterrupt:
+                launched = rd.stats()["kernels_launched"]
+                was_running = not rd.Stream.current().record().done()
+                return was_running or rd.stats()["kernels_launched"] > launched
+        # Short work may be over before the signal is seen.
+        for steps in (8, 24, 72, 120, 120):
+            rd.synchronize()
+            y = queued(steps)
+            if was_cut_short := is_cut_short():
+                break
+        print(was_cut_short)
         print(abs(y[0, 0].item() * SIZE - 1) < 1e-3)"""
     size = sized(device, simulated=64, software=512, cpu=2048, gpu=8192)
     assert run_python(script.replace("SIZE", str(size)), RADDLE_DEVICE=device).split() == ["True", "True"]
