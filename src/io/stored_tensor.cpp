@@ -60,6 +60,14 @@ Tensor reversed(const Tensor& x) {
   return permute_dims(x, axes);
 }
 
+/// Straight from the file, since an upload takes bytes at any address.
+Tensor uploaded(const StoredTensor& stored, Device device) {
+  if (!stored.is_column_major) return asarray(stored.bytes.data(), stored.shape, stored.dtype, device);
+  Shape shape = stored.shape;
+  std::reverse(shape.begin(), shape.end());
+  return reversed(asarray(stored.bytes.data(), shape, stored.dtype, device));
+}
+
 }  // namespace
 
 bool has_bad_bools(const StoredTensor& stored) {
@@ -78,6 +86,7 @@ Tensor tensor_of(const std::shared_ptr<const MappedFile>& file, const StoredTens
 
 Tensor tensor_over(std::shared_ptr<void> owner, const StoredTensor& stored, Device device) {
   if (stored.bytes.empty()) return empty(stored.shape, stored.dtype, device);
+  if (device != Device::cpu() && !stored.is_big_endian) return uploaded(stored, device);
   BorrowOptions options = {.constant = true, .read_only = true, .owner = std::move(owner)};
   if (stored.is_column_major) {
     options.strides.emplace();

@@ -2,11 +2,14 @@
 #include <raddle/raddle.h>
 #include <sys/stat.h>
 
+#include <array>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <latch>
 #include <random>
 #include <string>
+#include <thread>
 #include <vector>
 
 namespace raddle {
@@ -85,6 +88,19 @@ TEST_F(Load, ReadsAlignedAndUnalignedDataOnEveryDevice) {
       EXPECT_EQ(sum(x * 2).item<float>(), -1);
     }
   }
+}
+
+TEST_F(Load, ThreadsShareTheFirstUseOfUnalignedData) {
+  const Tensor x = load(write("a.safetensors", pair_file("x", 1)), Device::cpu()).at("x");
+  std::latch start(4);
+  std::array<std::thread, 4> threads;
+  for (std::thread& thread : threads) {
+    thread = std::thread([&] {
+      start.arrive_and_wait();
+      expect_pair(x);
+    });
+  }
+  for (std::thread& thread : threads) thread.join();
 }
 
 TEST_F(Load, ReadsEmptyAndZeroDimensionalTensors) {
