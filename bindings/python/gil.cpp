@@ -1,5 +1,6 @@
 #include "gil.h"
 
+#include <pthread.h>
 #include <unistd.h>
 
 #include <chrono>
@@ -64,6 +65,11 @@ void allow_interruptions() {
   signal_module = nanobind::module_::import_("_signal").release().ptr();
   set_interruption_check([]() noexcept { return is_exiting || is_ctrl_c_pending(); });
   Py_AtExit(wait_for_other_threads);
+  // The thread that forks is the child's only one.
+  pthread_atfork(nullptr, nullptr, [] {
+    calls_under_way = 0;
+    main_thread = PyThread_get_thread_ident();
+  });
 }
 
 ReleasedGil::ReleasedGil() {
