@@ -12,6 +12,7 @@
 #include "kernels/routine.h"
 #include "raddle/settings.h"
 #include "runtime/forks.h"
+#include "runtime/small_reads.h"
 #include "tune/choice.h"
 
 namespace raddle::fusion {
@@ -133,6 +134,9 @@ bool Queue::reads_beside_work() const {
 void Queue::download(void* destination, const Node& node, const runtime::Binding& source,
                      std::int64_t bytes) {
   if (!node.finished || node.is_external) {
+    const bool is_small = !is_host_ && bytes > 0 && bytes <= runtime::SmallReads::most_bytes;
+    if (auto* reads = is_small ? dynamic_cast<runtime::SmallReads*>(stream_.get()) : nullptr)
+      return reads->read(destination, source, bytes, [](auto is_done) { poll_interruptibly(is_done); });
     wait_interruptibly();
     return stream_->download(destination, source, bytes);
   }

@@ -3,6 +3,7 @@
 #include <exception>
 #include <mutex>
 #include <optional>
+#include <vector>
 
 #include "runtime/driver/api.h"
 
@@ -14,6 +15,12 @@ struct PointerFacts {
 
   Kind kind = Kind::pageable;
   int device_ordinal = -1;
+};
+
+/// Pinned memory for one small read, and the event that follows its copy.
+struct ReadSlot {
+  void* host = nullptr;
+  EventHandle copied = nullptr;
 };
 
 /// One device as the driver's calls reach it: they all work on whichever is current on the calling thread.
@@ -42,6 +49,10 @@ class Context {
     });
   }
 
+  /// Needs the context to be current. Slots are never freed, since that would wait for the whole device.
+  ReadSlot take_read_slot() const;
+  void give_back(const ReadSlot& slot) const;
+
   /// Held while a stream is captured, since a wait for the whole device then fails.
   mutable std::mutex capturing;
 
@@ -53,6 +64,8 @@ class Context {
   virtual void leave(int previous) const noexcept = 0;
 
   const Api& api_;
+  mutable std::mutex slots_mutex_;
+  mutable std::vector<ReadSlot> spare_slots_;
 };
 
 /// Makes a context current on this thread, and then puts back what the caller had.

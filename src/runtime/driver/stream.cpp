@@ -1,9 +1,12 @@
 #include "runtime/driver/stream.h"
 
+#include <cstring>
+
 #include "core/counters.h"
 #include "core/fail.h"
 #include "runtime/driver/graph.h"
 #include "runtime/driver/kernel.h"
+#include "runtime/small_reads.h"
 
 namespace raddle::runtime::driver {
 namespace {
@@ -54,7 +57,7 @@ class EventMarker final : public Marker {
   EventHandle event_ = nullptr;
 };
 
-class DriverStream final : public CommandStream {
+class DriverStream final : public CommandStream, public SmallReads {
  public:
   DriverStream(const Context& context, StreamHandle stream, bool owned)
       : context_(context), api_(context.api()), stream_(stream), owned_(owned) {}
@@ -85,6 +88,23 @@ class DriverStream final : public CommandStream {
                "copy from the device");
     counters.bytes_copied.fetch_add(bytes, std::memory_order_relaxed);
     synchronize();
+  }
+
+  void read(void* destination, const Binding& source, std::int64_t bytes, Poll poll) override {
+    const ContextScope scope(context_);
+    // It is not given back after a throw, since the copy may still be to come.
+    const ReadSlot slot = context_.take_read_slot();
+    api_.check(api_.download(slot.host, address_of(source.address()), bytes, stream_),
+               "copy from the device");
+    api_.check(api_.record_event(slot.copied, stream_), "record an event");
+    bool is_done = false;
+    poll([&] {
+      return is_done = api_.check_unless(Result::not_ready, api_.query_event(slot.copied), "query an event");
+    });
+    if (!is_done) api_.check(api_.synchronize_event(slot.copied), "wait for an event");
+    std::memcpy(destination, slot.host, bytes);
+    context_.give_back(slot);
+    counters.bytes_copied.fetch_add(bytes, std::memory_order_relaxed);
   }
 
   void copy(const Binding& destination, const Binding& source, std::int64_t bytes) override {

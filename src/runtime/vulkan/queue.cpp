@@ -148,6 +148,12 @@ Serial Queue::poll() {
 }
 
 void Queue::wait_until_reached(Serial serial) {
+  // A wait that sleeps wakes later than a small kernel ends.
+  const Clock::time_point patience = Clock::now() + std::chrono::microseconds(100);
+  while (completed_ < serial && Clock::now() < patience) {
+    context_.require_working();
+    poll();
+  }
   // In slices, so that a loss that only another call hears of ends this wait too.
   constexpr std::uint64_t slice_nanoseconds = 100'000'000;
   const VkSemaphoreWaitInfo request{.semaphoreCount = 1, .pSemaphores = &timeline_, .pValues = &serial};

@@ -14,7 +14,7 @@ using Header = codegen::ArgumentLayout::Header;
 /// The most that `vkCmdUpdateBuffer` takes.
 constexpr int overflow_bytes = 64 << 10;
 
-class Stream final : public CommandStream {
+class Stream final : public CommandStream, public SmallReads {
  public:
   explicit Stream(Session& session) : session_(session) {}
 
@@ -27,7 +27,11 @@ class Stream final : public CommandStream {
     counters.bytes_copied += bytes;
   }
   void download(void* destination, const Binding& source, std::int64_t bytes) override {
-    session_.transfers.download(destination, source, bytes);
+    session_.transfers.download(destination, source, bytes, [](auto /*is_done*/) {});
+    counters.bytes_copied += bytes;
+  }
+  void read(void* destination, const Binding& source, std::int64_t bytes, Poll poll) override {
+    session_.transfers.download(destination, source, bytes, poll);
     counters.bytes_copied += bytes;
   }
   void copy(const Binding& destination, const Binding& source, std::int64_t bytes) override {

@@ -51,7 +51,8 @@ void Transfers::upload(const Binding& destination, const void* source, std::int6
   }
 }
 
-void Transfers::download(void* destination, const Binding& source, std::int64_t bytes) {
+void Transfers::download(void* destination, const Binding& source, std::int64_t bytes,
+                         SmallReads::Poll poll) {
   const std::lock_guard lock(mutex_);
   // The device fills one piece while the host empties the one before.
   Region previous;
@@ -59,6 +60,7 @@ void Transfers::download(void* destination, const Binding& source, std::int64_t 
   auto* next_byte = static_cast<std::byte*>(destination);
   const auto collect = [&] {
     if (previous.size == 0) return;
+    poll([&] { return queue_.is_done(previous_serial); });
     queue_.wait(previous_serial);
     next_byte = std::copy_n(previous.host, previous.size, next_byte);
   };

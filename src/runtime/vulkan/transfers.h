@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "runtime/small_reads.h"
 #include "runtime/vulkan/queue.h"
 
 namespace raddle::runtime::vulkan {
@@ -16,7 +17,7 @@ class Transfers {
   Transfers(Context& context, Heap& heap, Queue& queue) : context_(context), heap_(heap), queue_(queue) {}
 
   void upload(const Binding& destination, const void* source, std::int64_t bytes);
-  void download(void* destination, const Binding& source, std::int64_t bytes);
+  void download(void* destination, const Binding& source, std::int64_t bytes, SmallReads::Poll poll);
   Serial copy(const Binding& destination, const Binding& source, std::int64_t bytes);
   void fill(const Binding& destination, std::uint8_t byte, std::int64_t bytes);
 

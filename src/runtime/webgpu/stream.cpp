@@ -5,6 +5,7 @@
 
 #include "core/counters.h"
 #include "core/fail.h"
+#include "runtime/small_reads.h"
 
 namespace raddle::runtime::webgpu {
 namespace {
@@ -44,7 +45,7 @@ class BatchMarker final : public Marker {
   double tick_seconds_;
 };
 
-class WebGpuStream final : public CommandStream {
+class WebGpuStream final : public CommandStream, public SmallReads {
  public:
   explicit WebGpuStream(Gpu& gpu) : gpu_(gpu) {}
 
@@ -61,6 +62,21 @@ class WebGpuStream final : public CommandStream {
   void download(void* destination, const Binding& source, std::int64_t bytes) override {
     const auto lock = begin_copy(bytes);
     gpu_.transfers.download(destination, source, bytes);
+  }
+
+  void read(void* destination, const Binding& source, std::int64_t bytes, Poll poll) override {
+    // The batch writes it even after the caller has given up.
+    const auto arrived = std::make_shared<std::vector<std::byte>>(bytes);
+    auto lock = begin_copy(bytes);
+    gpu_.transfers.start_download(source, bytes, [arrived](const std::byte* data) {
+      std::memcpy(arrived->data(), data, arrived->size());
+    });
+    const BatchMarker end(gpu_);
+    gpu_.batcher.submit();
+    lock.unlock();
+    poll([&] { return end.done(); });
+    end.synchronize();
+    std::memcpy(destination, arrived->data(), bytes);
   }
 
   void copy(const Binding& destination, const Binding& source, std::int64_t bytes) override {

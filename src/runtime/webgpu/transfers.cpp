@@ -84,20 +84,24 @@ void Transfers::upload(const Binding& destination, const void* source, std::int6
   batcher_.write(place_of(destination, whole), last.data(), word_bytes);
 }
 
-void Transfers::download(void* destination, const Binding& source, std::int64_t bytes) {
-  if (bytes == 0) return;
+void Transfers::start_download(const Binding& source, std::int64_t bytes, Readback::Reader reader) {
   if (buffer_of(source).is_foreign) {
     return with_temporary(bytes, [&](const Binding& temporary) {
       run_kernel(temporary, &source, 0, bytes);
-      download(destination, temporary, bytes);
+      start_download(temporary, bytes, std::move(reader));
     });
   }
+  const std::int64_t lead = source.offset % word_bytes;
+  batcher_.read(place_of(source, -lead), round_up(lead + bytes, word_bytes),
+                [lead, reader = std::move(reader)](const std::byte* data) { reader(data + lead); });
+}
+
+void Transfers::download(void* destination, const Binding& source, std::int64_t bytes) {
   for (std::int64_t done = 0; done < bytes;) {
-    const std::int64_t lead = (source.offset + done) % word_bytes;
-    const std::int64_t piece = std::min(download_piece - lead, bytes - done);
+    const Binding rest = {source.memory, source.offset + done, source.size};
+    const std::int64_t piece = std::min(download_piece - rest.offset % word_bytes, bytes - done);
     std::byte* to = static_cast<std::byte*>(destination) + done;
-    batcher_.read(place_of(source, done - lead), round_up(lead + piece, word_bytes),
-                  [=](const std::byte* data) { std::memcpy(to, data + lead, piece); });
+    start_download(rest, piece, [=](const std::byte* data) { std::memcpy(to, data, piece); });
     batcher_.wait(batcher_.latest());
     done += piece;
   }

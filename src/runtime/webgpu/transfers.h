@@ -19,6 +19,8 @@ class Transfers {
 
   void upload(const Binding& destination, const void* source, std::int64_t bytes);
   void download(void* destination, const Binding& source, std::int64_t bytes);
+  /// `reader` gets the bytes when the open batch has finished.
+  void start_download(const Binding& source, std::int64_t bytes, Readback::Reader reader);
   void copy(const Binding& destination, const Binding& source, std::int64_t bytes);
   void fill(const Binding& destination, std::uint8_t byte, std::int64_t bytes);
 
