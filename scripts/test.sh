@@ -51,6 +51,13 @@ in_shards() {
   ((failed == 0)) || die "the C++ tests failed: $name"
 }
 
+# among_ranks COMMAND...: runs the C++ tests of collectives in three processes.
+among_ranks() {
+  has mpiexec.mpich || return 0
+  say "C++ tests: among three ranks"
+  mpiexec.mpich -n 3 "$@" --gtest_brief=1 '--gtest_filter=Distributed/*'
+}
+
 # conformance NAME DEVICES [PYTEST_ARGUMENT...]
 conformance() {
   say "conformance suite: $1, on $2"
@@ -70,6 +77,7 @@ use_dev_build() {
 
 step_cpp() {
   in_shards dev build/dev/bin/raddle_tests
+  among_ranks build/dev/bin/raddle_tests
   [[ ! -x build/dev/bin/raddle_hiprtc_tests ]] || in_shards hiprtc build/dev/bin/raddle_hiprtc_tests
   ctest --test-dir build/dev --exclude-regex raddle_tests --output-on-failure --no-tests=error
   bash scripts/check_install.sh build/dev
