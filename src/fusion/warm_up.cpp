@@ -1,7 +1,5 @@
 // Getting kernels ready before they are needed: in the background, or in a bundle for another machine.
 
-#include <unistd.h>
-
 #include <cstdlib>
 #include <map>
 
@@ -22,7 +20,6 @@ struct Compilation::State {
   struct Running {
     std::mutex mutex;
     std::vector<std::weak_ptr<State>> all;
-    const pid_t process = getpid();
   };
 
   static Running& running() {
@@ -32,8 +29,6 @@ struct Compilation::State {
 
   /// A compiler must not be at work while `exit` destroys its statics.
   static void stop_all() {
-    // A forked child has none of the threads.
-    if (getpid() != running().process) return;
     const std::lock_guard lock(running().mutex);
     for (const std::weak_ptr<State>& entry : running().all) {
       if (const std::shared_ptr<State> state = entry.lock()) {

@@ -2,6 +2,7 @@
 
 #include "raddle/error.h"
 #include "runtime/stored_entries.h"
+#include "tune/fork_delay.h"
 
 namespace raddle::tune {
 
@@ -11,10 +12,13 @@ void BackgroundBuilds::add(const kernels::Problem& problem, kernels::Variant& va
 
 void BackgroundBuilds::start(int threads) {
   const std::lock_guard lock(workers_mutex_);
+  ForkDelay::watch();
   try {
     while (std::ssize(workers_) < std::min(threads, size())) {
       workers_.push_back(std::async(std::launch::async, [this] {
-        while (take_one()) {
+        for (bool has_more = true; has_more;) {
+          const ForkDelay delay;
+          has_more = take_one();
         }
       }));
     }
@@ -26,6 +30,10 @@ void BackgroundBuilds::start(int threads) {
 void BackgroundBuilds::stop() noexcept {
   next_ = size();
   const std::lock_guard lock(workers_mutex_);
+  // A forked child has none of the threads, and their handles may name others by now.
+  for (std::future<void>& worker : workers_) {
+    if (getpid() != process_) static_cast<void>(new (std::nothrow) std::future<void>(std::move(worker)));
+  }
   workers_.clear();
 }
 

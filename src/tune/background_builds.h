@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unistd.h>
+
 #include <atomic>
 #include <deque>
 #include <future>
@@ -51,6 +53,7 @@ class BackgroundBuilds {
   std::deque<Build> builds_;
   std::atomic<int> next_ = 0;
   std::atomic<int> finished_ = 0;
+  pid_t process_ = getpid();
   std::mutex workers_mutex_;
   std::vector<std::future<void>> workers_;
 };

@@ -177,20 +177,24 @@ def test_ctrl_c_ends_a_wait_and_loses_nothing(device, wait):
     assert run_python(script.replace("SIZE", str(size)), RADDLE_DEVICE=device).split() == ["True", "True"]
 
 
-def test_a_forked_child_exits_while_its_parent_compiles():
+def test_children_forked_while_the_parent_compiles_go_on_and_exit():
     script = """
-        import os, signal, sys
+        import os, signal, sys, time
         x = rd.ones((64, 64))
-        compilation = rd.Compilation(*[rd.max(rd.sin(rd.astype(x, dtype) * 1.0), axis=0) for dtype in
-                                       (rd.int8, rd.int16, rd.int32, rd.float16, rd.float64)])
-        if os.fork() == 0:
-            signal.alarm(60)
-            sys.exit()
-        compilation.wait()
-        print(os.wait()[1])"""
-    assert (
-        run_python(script, RADDLE_DEVICE="cpu", RADDLE_CACHE_DIR="/dev/null/none", **NO_FORK_WARNING) == "0"
-    )
+        peaks = [rd.max(rd.sin(rd.astype(x, dtype) * 1.0), axis=0) for dtype in
+                 (rd.int8, rd.int16, rd.int32, rd.float16, rd.float64)]
+        compilation = rd.Compilation(*peaks)
+        children = 0
+        while children == 0 or (children < 8 and compilation.kernels_done < compilation.kernels):
+            children += 1
+            time.sleep(0.004)
+            if os.fork() == 0:
+                signal.alarm(60)
+                compilation.wait()
+                sys.exit(int(any(abs(peak[0].item() - 0.841) > 0.001 for peak in peaks)))
+        print({os.wait()[1] for _ in range(children)})"""
+    printed = run_python(script, RADDLE_DEVICE="cpu", RADDLE_CACHE_DIR="/dev/null/none", **NO_FORK_WARNING)
+    assert printed == "{0}"
 
 
 def test_a_programs_own_handler_for_ctrl_c_may_use_tensors():
