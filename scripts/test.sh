@@ -113,8 +113,9 @@ step_outside_runtime() {
   full='' RADDLE_RUNTIMES=$root/build/dev/bin/liblockstep_runtime.so conformance outside-runtime lockstep:0 -m per_device
 }
 
-# under_sanitizer PRESET [LAUNCHER...]
+# under_sanitizer PRESET RUNTIME [LAUNCHER...]
 under_sanitizer() {
+  local preset=$1 runtime=$2 launcher=("${@:3}")
   # A sanitizer's dlopen forgets the run paths by which conda's libraries find each other.
   if [[ -n ${gpu_environment_in_use-} ]]; then
     mkdir -p "$scratch/lib"
@@ -125,16 +126,40 @@ under_sanitizer() {
   export ASAN_OPTIONS=intercept_tls_get_addr=0
   export LSAN_OPTIONS=suppressions=$root/tests/expected_leaks.txt
   export TSAN_OPTIONS=suppressions=$root/tests/expected_races.txt
-  build "$1" raddle_tests c_api_test
+  # MPICH's UCX hooks madvise, which a thread calls after the sanitizer has forgotten it.
+  export UCX_MEM_EVENTS=no
+  build "$preset" raddle_tests c_api_test raddle_python
   # These spend their time in NVRTC, which a sanitizer's allocator slows down tenfold.
-  in_shards "$@" "build/$1/bin/raddle_tests" '--gtest_filter=-*CudaVariants*:*Hopper*.Compiles*'
-  (cd "$scratch" && "${@:2}" "$root/build/$1/bin/c_api_test")
+  in_shards "$preset" "${launcher[@]}" "build/$preset/bin/raddle_tests" '--gtest_filter=-*CudaVariants*:*Hopper*.Compiles*'
+  among_ranks "${launcher[@]}" "build/$preset/bin/raddle_tests"
+  (cd "$scratch" && "${launcher[@]}" "$root/build/$preset/bin/c_api_test")
+
+  # Python frees little at exit. Reports go to files, since pytest would lose them with the process.
+  local options=allocator_may_return_null=1:log_path=$reports/$preset-report status=0
+  export ASAN_OPTIONS+=:detect_leaks=0:$options TSAN_OPTIONS+=:$options UBSAN_OPTIONS=print_stacktrace=1:$options
+  # The interpreter is not built with the sanitizer, whose library must come first, and then the one that throws.
+  local interpreter=("${launcher[@]}" env "LD_PRELOAD=$(g++ "-print-file-name=$runtime") libstdc++.so.6" "$python")
+  # shellcheck disable=SC2317
+  sanitized_python() { "${interpreter[@]}" "$@"; }
+  # The peers keep to one thread, whose locks a sanitizer could not see.
+  full='' python=sanitized_python PYTHONPATH=$root/build/$preset/python OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 \
+    conformance "$preset" cpu -m 'not plain_build' \
+    --ignore-glob=tests/python/test_{generate*,transcribe,qview,tokenizer,resnet,cli,julia,c_example,families,package}.py \
+    --ignore=tests/python/test_doc_snippets.py || status=1
+  for report in "$reports/$preset"-report.*; do
+    [[ ! -f $report ]] || { cat "$report" && status=1; }
+  done
+  return $status
 }
 
-step_address() { under_sanitizer address; }
+step_address() { under_sanitizer address libasan.so; }
 
-# Older sanitizers cannot cope with the address randomisation of newer kernels.
-step_thread() { under_sanitizer thread setarch -R; }
+step_thread() {
+  # This sanitizer cannot see the atomics of Open MPI or Graphviz, or start threads after a fork.
+  export PYTEST_ADDOPTS="--ignore=tests/python/test_distributed.py -k 'not after_a_fork and not graphviz'"
+  # Older sanitizers cannot cope with the address randomisation of newer kernels.
+  under_sanitizer thread libtsan.so setarch -R
+}
 
 # The inputs that a run finds stay in build/fuzz/corpus for the next.
 step_fuzz() {

@@ -14,7 +14,11 @@ set(package_root ${PROJECT_BINARY_DIR}/python)
 set(package ${package_root}/raddle)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-nanobind_add_module(raddle_python NB_STATIC NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
+# A sanitizer's report needs the symbols.
+if(CMAKE_CXX_FLAGS MATCHES -fsanitize)
+  set(keep_symbols NOSTRIP)
+endif()
+nanobind_add_module(raddle_python NB_STATIC NOMINSIZE NB_SUPPRESS_WARNINGS ${keep_symbols} ${sources})
 target_link_libraries(raddle_python PRIVATE raddle::raddle)
 # The generator expression keeps multi-configuration generators from adding a folder.
 set_target_properties(raddle_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY $<1:${package}>)

@@ -133,6 +133,7 @@ def public_modules(module=rd):
 
 
 @pytest.mark.parametrize("module", list(public_modules()), ids=lambda module: module.__name__)
+@pytest.mark.plain_build
 def test_every_function_has_a_docstring_and_a_stub(module):
     functions = {name: value for name, value in vars(module).items() if hasattr(value, "__nb_signature__")}
     assert [

@@ -179,6 +179,7 @@ def test_bfloat16_widens_without_ml_dtypes():
 @pytest.mark.parametrize(
     ("module", "stub"), [(rd, "_core"), (rd.nn, "nn"), (rd.random, "random")], ids=["rd", "nn", "random"]
 )
+@pytest.mark.plain_build
 def test_public_names_are_documented_and_typed(module, stub):
     package = Path(rd.__file__).parent
     declarations = (package / f"{stub}.pyi").read_text() + (package / "_capture.py").read_text()

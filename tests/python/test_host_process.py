@@ -66,6 +66,7 @@ def test_a_host_out_of_memory_raises_and_goes_on():
     assert printed.split() == ["refused", "True", "True", "True", "True", "refused", "True"]
 
 
+@pytest.mark.plain_build
 def test_a_million_pending_operations_hold_few_inputs():
     script = f"""{RESIDENT}
         x = rd.zeros(1024)
@@ -79,6 +80,7 @@ def test_a_million_pending_operations_hold_few_inputs():
 
 
 @pytest.mark.full
+@pytest.mark.plain_build
 def test_a_soak_of_changing_shapes_levels_off():
     script = f"import runpy; runpy.run_path({str(ROOT / 'bench/soak.py')!r}, run_name='__main__')"
     marks = [json.loads(line) for line in run_python(script, RADDLE_DEVICE="cpu").splitlines()]
@@ -153,6 +155,7 @@ LONG_WORK = """
 
 
 @pytest.mark.parametrize("wait", ["y[0, 0].item()", "rd.synchronize()", "rd.Stream.current().synchronize()"])
+@pytest.mark.plain_build
 def test_ctrl_c_ends_a_wait_and_loses_nothing(device, wait):
     """The other thread presses it, which it could not if the GIL were held."""
     script = f"""{LONG_WORK}
@@ -177,6 +180,7 @@ def test_ctrl_c_ends_a_wait_and_loses_nothing(device, wait):
     assert run_python(script.replace("SIZE", str(size)), RADDLE_DEVICE=device).split() == ["True", "True"]
 
 
+@pytest.mark.plain_build
 def test_children_forked_while_the_parent_compiles_go_on_and_exit():
     script = """
         import os, signal, sys, time

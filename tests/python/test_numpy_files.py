@@ -146,6 +146,7 @@ def test_a_cut_is_refused_and_no_damage_to_an_archive_gives_other_numbers(cpu, t
             del loaded
 
 
+@pytest.mark.plain_build
 def test_opening_a_large_file_costs_no_memory(tmp_path):
     large = rd.zeros(50_000_000, device="cpu")
     rd.save(tmp_path / "a.npy", large)
