@@ -25,6 +25,8 @@ constinit std::atomic<Phase> phase = Phase::running;
 constinit std::atomic<Communicator*> world = nullptr;
 
 struct Job {
+  /// Held around MPI_Init, so `leave`, which runs under MPI's locks, must not take it.
+  std::mutex starting;
   std::mutex mutex;
   std::string mpi_path = environment_variable("RADDLE_MPI_LIBRARY");
   std::string nccl_path = environment_variable("RADDLE_NCCL_LIBRARY");
@@ -117,7 +119,7 @@ void start(const Mpi& mpi) {
 
 Communicator& world_communicator() {
   if (Communicator* known = world.load(std::memory_order_acquire)) return *known;
-  const std::lock_guard lock(job().mutex);
+  const std::lock_guard lock(job().starting);
   try {
     if (job().groups.empty()) {
       job().mpi = Mpi::load(job().mpi_path);
@@ -150,7 +152,7 @@ std::string nccl_library_path() {
 namespace raddle::distributed {
 
 void set_mpi_library(const std::string& path) {
-  const std::lock_guard lock(interop::job().mutex);
+  const std::lock_guard lock(interop::job().starting);
   if (interop::world != nullptr)
     fail<ValueError>("set_mpi_library: call it before the first use of a group.");
   interop::job().mpi_path = path;
