@@ -27,9 +27,9 @@ class Stream final : public CommandStream, public SmallReads {
     counters.bytes_copied += bytes;
   }
   void download(void* destination, const Binding& source, std::int64_t bytes) override {
-    session_.transfers.download(destination, source, bytes, [](auto /*is_done*/) {});
-    counters.bytes_copied += bytes;
+    read(destination, source, bytes, [](auto /*is_done*/) {});
   }
+  /// Takes any size.
   void read(void* destination, const Binding& source, std::int64_t bytes, Poll poll) override {
     session_.transfers.download(destination, source, bytes, poll);
     counters.bytes_copied += bytes;
